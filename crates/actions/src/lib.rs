@@ -1,0 +1,1 @@
+//! Carries out one attempt of a Tocsin job.

@@ -1,0 +1,3 @@
+//! A job scheduler that speaks every schedule language.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Reads jobs files and other schedulers' files into Tocsin job definitions.

@@ -1,0 +1,1 @@
+//! The loop that joins Tocsin's clock, engine, store and actions.

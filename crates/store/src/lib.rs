@@ -1,0 +1,1 @@
+//! Tocsin's jobs, runs and logs, behind one storage contract.
