@@ -1,0 +1,95 @@
+//! The small, printable part of a source that a diagnostic shows.
+
+use std::fmt;
+use std::ops::Range;
+
+use crate::Source;
+
+const CONTEXT_CHARS: usize = 60;
+const UNDERLINED_CHARS: usize = 160;
+
+/// Wide enough for any excerpt, even one of tabs, so that the renderer cuts nothing more.
+pub(super) const MAX_WIDTH: usize = 5 * (2 * CONTEXT_CHARS + UNDERLINED_CHARS);
+
+/// A place in a source. It keeps an excerpt, since the source may be 64 MiB long.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Location {
+    pub(super) file: String,
+    pub(super) span: Range<usize>,
+    /// From 1.
+    pub(super) line: usize,
+    /// From 1, in characters.
+    pub(super) column: usize,
+    pub(super) excerpt: String,
+    /// The bytes of the excerpt that stand for the span.
+    pub(super) underline: Range<usize>,
+}
+
+impl Location {
+    pub(super) fn new(source: &Source, span: Range<usize>) -> Self {
+        let text = source.text.as_str();
+        // What is missing at the end is shown after the last word, not on an empty line below it.
+        let last = text.trim_end().len();
+        let start = text.floor_char_boundary(span.start.min(last));
+        let end = text.ceil_char_boundary(span.end.min(last)).max(start);
+
+        let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+        let before = &text[line_start..start];
+        let shown_before = last_chars(before, CONTEXT_CHARS);
+        let marked =
+            first_chars(&text[start..end], UNDERLINED_CHARS).trim_end_matches(['\r', '\n']);
+        let after = text[start + marked.len()..].lines().next().unwrap_or("");
+        let shown_after = first_chars(after, CONTEXT_CHARS);
+
+        let mut excerpt = String::new();
+        if shown_before.len() < before.len() {
+            excerpt.push('…');
+        }
+        excerpt += &printable(shown_before);
+        let underline_start = excerpt.len();
+        excerpt += &printable(marked);
+        let underline = underline_start..excerpt.len();
+        excerpt += &printable(shown_after);
+        if shown_after.len() < after.len() {
+            excerpt.push('…');
+        }
+
+        Self {
+            file: source.name.clone(),
+            span: start..end,
+            line: 1 + text[..line_start].matches('\n').count(),
+            column: 1 + before.chars().count(),
+            excerpt,
+            underline,
+        }
+    }
+
+    pub(super) fn shows_line_start(&self) -> bool {
+        self.column <= CONTEXT_CHARS + 1
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", printable(&self.file), self.line, self.column)
+    }
+}
+
+fn first_chars(text: &str, count: usize) -> &str {
+    let cut = text.char_indices().nth(count);
+    cut.map_or(text, |(at, _)| &text[..at])
+}
+
+fn last_chars(text: &str, count: usize) -> &str {
+    let cut = text.char_indices().nth_back(count - 1);
+    cut.map_or(text, |(at, _)| &text[at..])
+}
+
+/// `text` with `�` for each character that would steer a terminal. Newlines and tabs stay.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        reorders || (c.is_control() && !matches!(c, '\n' | '\t'))
+    };
+    text.replace("\r\n", "\n").replace(steers, "\u{fffd}")
+}
