@@ -21,6 +21,10 @@ pub enum ErrorKind {
     Unsupported,
     /// The text is past a stated limit.
     Limit,
+    /// The schedule has no occurrence at all.
+    Never,
+    /// The schedule, or a one-time part of it, lies in the past.
+    Past,
 }
 
 /// A refusal: where in the text, what was found, and what would work.

@@ -1,0 +1,173 @@
+//! The dates that a calendar selects.
+
+use super::civil::{self, Year};
+use super::direction::Direction;
+
+/// A set of dates.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Dates {
+    pub(crate) years: Years,
+    /// Bit 1 is January.
+    pub(crate) months: u16,
+    pub(crate) month_days: MonthDays,
+    pub(crate) week_days: WeekDays,
+    pub(crate) day_match: DayMatch,
+}
+
+/// How the days of the month and the days of the week combine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum DayMatch {
+    Both,
+    Either,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Years {
+    /// Every year that the language can express.
+    Any { first: i16, last: i16 },
+    /// In ascending order.
+    Listed(Box<[i16]>),
+}
+
+/// Days chosen by their place in the month.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct MonthDays {
+    /// Bit 1 is the 1st.
+    pub(crate) numbered: u32,
+    pub(crate) last: bool,
+}
+
+/// Days chosen by their weekday. In each set, bit 0 is Sunday.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct WeekDays {
+    pub(crate) every: u8,
+    /// The weekdays whose first, second, … fifth appearance in the month is chosen.
+    pub(crate) nth: [u8; 5],
+    /// The weekdays whose last appearance in the month is chosen.
+    pub(crate) last: u8,
+}
+
+impl Years {
+    /// One more at each end than a timestamp can reach, since wall time runs ahead and behind.
+    pub(crate) const ALL: Self = Self::Any {
+        first: -10_000,
+        last: 10_000,
+    };
+
+    fn seek<D: Direction>(&self, from: i32) -> Option<i32> {
+        match self {
+            Self::Any { first, last } => {
+                let (first, last) = (i32::from(*first), i32::from(*last));
+                let year = D::pick(from.max(first), from.min(last));
+                (first..=last).contains(&year).then_some(year)
+            }
+            Self::Listed(years) => {
+                let split =
+                    years.partition_point(|year| i32::from(*year) < D::pick(from, from + 1));
+                D::pick(years[split..].first(), years[..split].last()).map(|year| i32::from(*year))
+            }
+        }
+    }
+}
+
+impl MonthDays {
+    pub(crate) const ALL: Self = Self {
+        numbered: !1,
+        last: false,
+    };
+
+    fn in_month(self, length: u32) -> u64 {
+        u64::from(self.numbered) | u64::from(self.last) << length
+    }
+}
+
+impl WeekDays {
+    pub(crate) const ALL: Self = Self {
+        every: 0x7f,
+        nth: [0; 5],
+        last: 0,
+    };
+
+    fn in_month(self, length: u32, first_weekday: u32) -> u64 {
+        const EVERY_WEEK: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
+        // Turns a set of weekdays into the days of the month's first week, counted from 0.
+        let first_week = |set: u8| (u64::from(set) << 7 | u64::from(set)) >> first_weekday & 0x7f;
+        let mut days = first_week(self.every) * EVERY_WEEK;
+        if self.last != 0 {
+            days |= (first_week(self.last) * EVERY_WEEK) & 0x7f << (length - 7);
+        }
+        if self.nth != [0; 5] {
+            for (week, set) in self.nth.into_iter().enumerate() {
+                days |= first_week(set) << (7 * week);
+            }
+        }
+        days << 1
+    }
+}
+
+impl Dates {
+    pub(crate) const ALL_MONTHS: u16 = 0x1ffe;
+    pub(crate) const EVERY_DAY: Self = Self {
+        years: Years::ALL,
+        months: Self::ALL_MONTHS,
+        month_days: MonthDays::ALL,
+        week_days: WeekDays::ALL,
+        day_match: DayMatch::Both,
+    };
+
+    /// The nearest selected day number at or beyond `from`.
+    ///
+    /// Once a whole year of each of the fourteen kinds has proved empty, every year is.
+    pub(super) fn seek<D: Direction>(&self, from: i64) -> Option<i64> {
+        let (mut year, month, day) = civil::date(from as i32);
+        if self.years.seek::<D>(year.number)? == year.number
+            && let Some(found) = self.seek_in_year::<D>(year, month, day)
+        {
+            return Some(found);
+        }
+        let mut empty_kinds = 0_u32;
+        while empty_kinds != (1 << Year::KINDS) - 1 {
+            year = Year::new(self.years.seek::<D>(year.number + D::STEP as i32)?);
+            let kind = 1 << year.kind();
+            if empty_kinds & kind == 0
+                && let Some(found) = self.seek_in_year::<D>(year, D::pick(1, 12), D::pick(1, 31))
+            {
+                return Some(found);
+            }
+            empty_kinds |= kind;
+        }
+        None
+    }
+
+    fn seek_in_year<D: Direction>(
+        &self,
+        year: Year,
+        from_month: u32,
+        from_day: u32,
+    ) -> Option<i64> {
+        let mut months = D::starting_at(self.months.into(), from_month);
+        while let Some(month) = D::first(months) {
+            let (first_day, length) = year.month(month);
+            let mut days = self.in_month(length, civil::weekday(first_day));
+            if month == from_month {
+                days = D::starting_at(days, from_day);
+            }
+            if let Some(day) = D::first(days) {
+                return Some(i64::from(first_day) + i64::from(day) - 1);
+            }
+            months &= !(1 << month);
+        }
+        None
+    }
+
+    /// The selected days of a month, where bit 1 is the 1st.
+    fn in_month(&self, length: u32, first_weekday: u32) -> u64 {
+        let by_number = self.month_days.in_month(length);
+        let by_weekday = self.week_days.in_month(length, first_weekday);
+        let days = match self.day_match {
+            DayMatch::Both => by_number & by_weekday,
+            DayMatch::Either => by_number | by_weekday,
+        };
+        days & ((1 << length) - 1) << 1
+    }
+}

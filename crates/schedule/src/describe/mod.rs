@@ -1,0 +1,64 @@
+//! English sentences, made from the model alone.
+
+mod clock_changes;
+mod dates;
+mod times;
+mod words;
+
+pub(crate) use self::dates::weekdays;
+pub(crate) use self::words::{MONTHS, WEEKDAYS, list};
+use crate::Schedule;
+use crate::calendar::Calendar;
+use crate::model::Rule;
+use crate::schedule::Single;
+
+const PART_SEPARATOR: &str = "; and ";
+
+impl Schedule {
+    /// The schedule in English, without its zone or a full stop. The wording may improve between
+    /// releases.
+    ///
+    /// ```
+    /// let schedule: tocsin_schedule::Schedule = "0 0 0 * * 5L".parse()?;
+    /// assert_eq!(schedule.describe(), "At 00:00 on the last Friday of every month");
+    /// # Ok::<(), tocsin_schedule::Error>(())
+    /// ```
+    pub fn describe(&self) -> String {
+        let phrases: Vec<_> = self.singles().map(Single::phrase).collect();
+        let mut sentence = phrases.join(PART_SEPARATOR);
+        if let Some(initial) = sentence.get_mut(..1) {
+            initial.make_ascii_uppercase();
+        }
+        sentence
+    }
+}
+
+impl Single {
+    /// The description, starting in lowercase.
+    pub(crate) fn phrase(&self) -> String {
+        let rule = match &self.rule {
+            Rule::Calendars(calendars) => calendars
+                .iter()
+                .map(calendar)
+                .collect::<Vec<_>>()
+                .join(PART_SEPARATOR),
+            Rule::Interval(interval) => words::every(interval.length()),
+        };
+        match self.notes.as_deref() {
+            Some(notes) if !notes.events.is_empty() => list(
+                notes.events.iter().map(|event| format!("when {event}")),
+                "or",
+            ),
+            Some(notes) if notes.polls_files => rule + ", if files are waiting",
+            _ => rule,
+        }
+    }
+}
+
+pub(crate) fn calendar(calendar: &Calendar) -> String {
+    let times = times::describe(&calendar.times);
+    match dates::describe(&calendar.dates, times.needs_a_day) {
+        dates if dates.is_empty() => times.text,
+        dates => format!("{} {dates}", times.text),
+    }
+}

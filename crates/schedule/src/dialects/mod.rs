@@ -1,0 +1,61 @@
+//! The languages. Each turns text into the model, and knows nothing of evaluation.
+
+mod at;
+mod cron;
+mod every;
+mod token;
+
+use self::token::Token;
+use crate::model::Parsed;
+use crate::suggest::nearest;
+use crate::{Dialect, Error, ErrorKind, Parser};
+
+pub(crate) fn parse(dialect: Dialect, text: &str, _parser: &Parser) -> Result<Parsed, Error> {
+    let whole = Token::whole(text);
+    match dialect {
+        Dialect::Cron => cron::parse(&cron::CRON, whole),
+        Dialect::Cassiopeia => cron::parse(&cron::CASSIOPEIA, whole),
+        Dialect::Every => every::parse(whole),
+        Dialect::At => at::parse(whole),
+        Dialect::Cleo => {
+            Err(whole.error(ErrorKind::Unsupported, "cleo schedules are not supported"))
+        }
+
+        Dialect::Oddjob => {
+            Err(whole.error(ErrorKind::Unsupported, "oddjob schedules are not supported"))
+        }
+    }
+}
+
+/// Lets the shape of the text choose the language.
+pub(crate) fn detect(text: &str, parser: &Parser) -> Result<(Dialect, Parsed), Error> {
+    let whole = Token::whole(text);
+    let first = whole.words().next().unwrap_or(whole);
+    let dialect = match first.text.as_bytes().first() {
+        Some(b'<') => Dialect::Oddjob,
+        Some(b'@') => return cron::detect(whole),
+        _ if first.is("every") => Dialect::Every,
+        _ if first.is("at") => Dialect::At,
+        _ if first.is("on") || first.is("for") || first.is("continuously") => Dialect::Cleo,
+        _ if whole.text.contains('@') => Dialect::Cleo,
+        Some(b'0'..=b'9' | b'*') if first.text != whole.text => return cron::detect(whole),
+        _ if (5..=7).contains(&whole.words().take(8).count()) => return cron::detect(whole),
+        _ => return Err(unrecognised(whole, first)),
+    };
+    Ok((dialect, parse(dialect, text, parser)?))
+}
+
+fn unrecognised(whole: Token<'_>, first: Token<'_>) -> Error {
+    let help = if every::parse(whole).is_ok() {
+        format!("for an interval, write `every {}`", whole.text)
+    } else if at::parse(whole).is_ok() {
+        format!("for a time of day, write `at {}`", whole.text)
+    } else if let Some(word) = nearest(first.text, ["every", "continuously"]) {
+        format!("did you mean `{word}`?")
+    } else if let Some(name) = cron::nearest_macro(&cron::CRON, first.text) {
+        format!("did you mean `@{name}`?")
+    } else {
+        "schedules look like `0 9 * * MON-FRI`, `every 5m`, `at 06:00` or `on Mo-Fr @17:00`".into()
+    };
+    whole.expected("a schedule").with_help(help)
+}

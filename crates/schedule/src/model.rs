@@ -1,0 +1,53 @@
+//! What every language parses into.
+
+use std::ops::Range;
+
+use jiff::tz::TimeZone;
+
+use crate::calendar::Calendar;
+use crate::interval::Interval;
+use crate::{EventFilter, Warning};
+
+/// When a schedule falls due. Evaluation sees only this, never the language.
+#[derive(Clone, Debug)]
+pub(crate) enum Rule {
+    /// Whenever any of these patterns matches the wall clock. An event schedule has none.
+    Calendars(Box<[Calendar]>),
+    /// On a grid of elapsed time.
+    Interval(Interval),
+}
+
+/// What a text says besides its rule.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Notes {
+    pub(crate) warnings: Vec<Warning>,
+    pub(crate) polls_files: bool,
+    pub(crate) events: Vec<EventFilter>,
+    /// For a one-time schedule, where each of its calendars was written, in their order.
+    pub(crate) one_time_parts: Vec<Range<usize>>,
+}
+
+/// What a language makes of a text.
+#[derive(Debug)]
+pub(crate) struct Parsed {
+    pub(crate) rule: Rule,
+    /// A zone written in the text, which wins over the parser's.
+    pub(crate) zone: Option<TimeZone>,
+    pub(crate) notes: Notes,
+}
+
+impl From<Rule> for Parsed {
+    fn from(rule: Rule) -> Self {
+        Self {
+            rule,
+            zone: None,
+            notes: Notes::default(),
+        }
+    }
+}
+
+impl From<Calendar> for Parsed {
+    fn from(calendar: Calendar) -> Self {
+        Rule::Calendars(Box::new([calendar])).into()
+    }
+}

@@ -1,0 +1,96 @@
+//! Stepping over many occurrences at once.
+
+use jiff::Timestamp;
+
+use crate::calendar::tally;
+use crate::cursor::just_before;
+use crate::model::Rule;
+use crate::schedule::Single;
+use crate::{Cursor, Occurrence, Schedule};
+
+/// Counting in bulk costs about as much as this many single steps.
+const STEPS_BETWEEN_LEAPS: u64 = 32;
+
+/// The occurrences that [`Schedule::skip`] stepped over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    /// How many there were: at least one.
+    pub count: u64,
+    /// The earliest of them.
+    pub first: Occurrence,
+    /// The latest of them.
+    pub last: Occurrence,
+}
+
+impl Schedule {
+    /// Steps over at most `limit` occurrences that start at or before `until`, and leaves the
+    /// cursor just before the first one not stepped over. `None` if there were none.
+    ///
+    /// The cost grows with the days crossed for calendar schedules, and not at all for an interval.
+    ///
+    /// ```
+    /// use tocsin_schedule::Schedule;
+    ///
+    /// let schedule: Schedule = "* * * * * *".parse()?;
+    /// let mut cursor = schedule.cursor("2026-01-01T00:00Z".parse()?);
+    /// let missed = schedule.skip(&mut cursor, "2027-01-01T00:00Z".parse()?, u64::MAX).unwrap();
+    /// assert_eq!(missed.count, 365 * 86_400);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn skip(&self, cursor: &mut Cursor, until: Timestamp, limit: u64) -> Option<Skipped> {
+        let mut ends = None;
+        let (mut count, mut steps) = (0, 0);
+        while count < limit {
+            let mut ahead = cursor.clone();
+            let Some(mut last) = self.advance(&mut ahead).filter(|next| next.start <= until) else {
+                break;
+            };
+            *cursor = ahead;
+            let first = ends.map_or(last, |(first, _)| first);
+            count += 1;
+            steps += 1;
+            if steps % STEPS_BETWEEN_LEAPS == 0
+                && let Some((leapt, landing)) = self.leap(cursor, until, limit - count)
+            {
+                count += leapt;
+                cursor.after = landing;
+                last = Occurrence::point(landing);
+            }
+            ends = Some((first, last));
+        }
+        ends.map(|(first, last)| Skipped { count, first, last })
+    }
+
+    /// Counts the points that come next, as far as can be done in bulk, and gives the last.
+    ///
+    /// All calendars are counted together, and an interval alone, so a leap ends where a member
+    /// of another kind is due.
+    fn leap(&self, cursor: &Cursor, until: Timestamp, limit: u64) -> Option<(u64, Timestamp)> {
+        let next_start = |member: &Schedule| Some(member.advance(&mut cursor.clone())?.start);
+        let due = self
+            .members()
+            .iter()
+            .filter_map(|member| Some((next_start(member)?, member.first())));
+        let (_, leader) = due.clone().min_by_key(|(start, _)| *start)?;
+        let joins = |other: &Single| {
+            std::ptr::eq(other, leader)
+                || (leader.calendars().is_some() && other.calendars().is_some())
+        };
+        let until = due
+            .filter(|(_, other)| !joins(other))
+            .fold(until, |until, (start, _)| until.min(just_before(start)));
+        if let Rule::Interval(interval) = leader.rule {
+            return interval.tally(cursor.clone().anchor(), cursor.after, until, limit);
+        }
+        let calendars = self.singles().flat_map(|single| {
+            single
+                .calendars()
+                .unwrap_or_default()
+                .iter()
+                .map(|calendar| (calendar, &single.zone))
+        });
+        leader
+            .calendars()
+            .and_then(|_| tally(calendars, cursor.after, until, limit))
+    }
+}
