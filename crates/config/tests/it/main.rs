@@ -1,4 +1,5 @@
 //! Tests of the public interface.
 
 mod diagnostic;
+mod manifest;
 mod source;
