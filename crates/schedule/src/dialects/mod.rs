@@ -1,6 +1,7 @@
 //! The languages. Each turns text into the model, and knows nothing of evaluation.
 
 mod at;
+mod cleo;
 mod cron;
 mod every;
 mod token;
@@ -10,16 +11,14 @@ use crate::model::Parsed;
 use crate::suggest::nearest;
 use crate::{Dialect, Error, ErrorKind, Parser};
 
-pub(crate) fn parse(dialect: Dialect, text: &str, _parser: &Parser) -> Result<Parsed, Error> {
+pub(crate) fn parse(dialect: Dialect, text: &str, parser: &Parser) -> Result<Parsed, Error> {
     let whole = Token::whole(text);
     match dialect {
         Dialect::Cron => cron::parse(&cron::CRON, whole),
         Dialect::Cassiopeia => cron::parse(&cron::CASSIOPEIA, whole),
         Dialect::Every => every::parse(whole),
         Dialect::At => at::parse(whole),
-        Dialect::Cleo => {
-            Err(whole.error(ErrorKind::Unsupported, "cleo schedules are not supported"))
-        }
+        Dialect::Cleo => cleo::parse(text, parser),
 
         Dialect::Oddjob => {
             Err(whole.error(ErrorKind::Unsupported, "oddjob schedules are not supported"))
@@ -36,7 +35,12 @@ pub(crate) fn detect(text: &str, parser: &Parser) -> Result<(Dialect, Parsed), E
         Some(b'@') => return cron::detect(whole),
         _ if first.is("every") => Dialect::Every,
         _ if first.is("at") => Dialect::At,
-        _ if first.is("on") || first.is("for") || first.is("continuously") => Dialect::Cleo,
+        _ if ["on", "in", "for", "continuously"]
+            .into_iter()
+            .any(|word| first.is(word)) =>
+        {
+            Dialect::Cleo
+        }
         _ if whole.text.contains('@') => Dialect::Cleo,
         Some(b'0'..=b'9' | b'*') if first.text != whole.text => return cron::detect(whole),
         _ if (5..=7).contains(&whole.words().take(8).count()) => return cron::detect(whole),
