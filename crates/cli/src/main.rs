@@ -1,3 +1,47 @@
 //! A job scheduler that speaks every schedule language.
 
-fn main() {}
+mod commands;
+mod failure;
+mod input;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{check, explain, list};
+use crate::failure::Failure;
+
+const AFTER_HELP: &str = "\
+Examples:
+  tocsin next '0 9 * * 1-5' --tz Europe/London
+  tocsin explain 'on Mo-Fr @09:00/00:30-17:00'
+  tocsin check --file schedule.xml
+
+Exit status: 0 for success, 1 when a job or a check failed, 2 for bad usage or bad input.";
+
+/// A job scheduler that speaks every schedule language
+#[derive(Parser)]
+#[command(name = "tocsin", version, max_term_width = 100, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Next(list::Next),
+    Prev(list::Prev),
+    Explain(explain::Explain),
+    Check(check::Check),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Next(command) => command.run(),
+        Command::Prev(command) => command.run(),
+        Command::Explain(command) => command.run(),
+        Command::Check(command) => command.run(),
+    };
+    outcome.unwrap_or_else(Failure::report)
+}

@@ -1,0 +1,5 @@
+//! One module for each command: its arguments, its help, and a `run` method.
+
+pub(crate) mod check;
+pub(crate) mod explain;
+pub(crate) mod list;

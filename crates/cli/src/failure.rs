@@ -1,0 +1,36 @@
+//! How a command ends when it cannot do its work.
+
+use std::process::ExitCode;
+
+use tocsin_config::Diagnostic;
+
+use crate::output;
+
+/// A command's exit status, or the failure that is still to be reported.
+pub(crate) type Outcome = Result<ExitCode, Failure>;
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The input was good, and the work failed: status 1.
+    Failed(Diagnostic),
+    /// Bad usage or bad input: status 2, as for clap's own errors.
+    BadInput(Diagnostic),
+}
+
+impl Failure {
+    /// Prints the failure, and gives its exit status.
+    pub(crate) fn report(self) -> ExitCode {
+        let (diagnostic, status) = match self {
+            Self::Failed(diagnostic) => (diagnostic, 1),
+            Self::BadInput(diagnostic) => (diagnostic, 2),
+        };
+        output::diagnostics([&diagnostic]);
+        ExitCode::from(status)
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::BadInput(diagnostic)
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests that run the real `tocsin` binary.
+
+mod inspect;
+mod support;
