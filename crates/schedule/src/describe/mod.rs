@@ -38,8 +38,8 @@ impl Single {
     pub(crate) fn phrase(&self) -> String {
         let rule = match &self.rule {
             Rule::Calendars(calendars) => calendars
-                .iter()
-                .map(calendar)
+                .chunk_by(|a, b| a.dates == b.dates)
+                .map(on_shared_dates)
                 .collect::<Vec<_>>()
                 .join(PART_SEPARATOR),
             Rule::Interval(interval) => words::every(interval.length()),
@@ -49,16 +49,26 @@ impl Single {
                 notes.events.iter().map(|event| format!("when {event}")),
                 "or",
             ),
-            Some(notes) if notes.polls_files => rule + ", if files are waiting",
+            Some(notes) if notes.polls_files => format!("if files are waiting, {rule}"),
             _ => rule,
         }
     }
 }
 
 pub(crate) fn calendar(calendar: &Calendar) -> String {
-    let times = times::describe(&calendar.times);
-    match dates::describe(&calendar.dates, times.needs_a_day) {
-        dates if dates.is_empty() => times.text,
-        dates => format!("{} {dates}", times.text),
+    on_shared_dates(std::slice::from_ref(calendar))
+}
+
+/// One or more calendars with the same dates, which are said once.
+fn on_shared_dates(calendars: &[Calendar]) -> String {
+    let phrases: Vec<_> = calendars
+        .iter()
+        .map(|each| times::describe(&each.times))
+        .collect();
+    let needs_a_day = phrases.iter().any(|phrase| phrase.needs_a_day);
+    let times = list(phrases.into_iter().map(|phrase| phrase.text), "and");
+    match dates::describe(&calendars[0].dates, needs_a_day) {
+        dates if dates.is_empty() => times,
+        dates => format!("{times} {dates}"),
     }
 }
