@@ -1,7 +1,7 @@
 //! Weekdays and months, which Cleo writes with nothing between them: `MoWe-Fr`, `JanJul-Sep`.
 
 use super::scanner::Scanner;
-use crate::{Error, ErrorKind, Warning};
+use crate::{Error, ErrorKind, Warning, describe};
 
 /// The names of a cycle, in Cleo's order.
 pub(super) struct Names {
@@ -14,35 +14,14 @@ pub(super) struct Names {
 
 pub(super) const WEEKDAYS: Names = Names {
     what: "a weekday",
-    full: &[
-        "Sunday",
-        "Monday",
-        "Tuesday",
-        "Wednesday",
-        "Thursday",
-        "Friday",
-        "Saturday",
-    ],
+    full: &describe::WEEKDAYS,
     short: 2,
     help: "weekdays are Su, Mo, Tu, We, Th, Fr and Sa, written together, as in `MoWe-Fr`",
 };
 
 pub(super) const MONTHS: Names = Names {
     what: "a month",
-    full: &[
-        "January",
-        "February",
-        "March",
-        "April",
-        "May",
-        "June",
-        "July",
-        "August",
-        "September",
-        "October",
-        "November",
-        "December",
-    ],
+    full: &describe::MONTHS,
     short: 3,
     help: "months have three letters and are written together, as in `JanFebJul-Sep`",
 };
