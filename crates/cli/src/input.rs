@@ -9,7 +9,7 @@ use std::time::Duration;
 use tocsin_config::Diagnostic;
 
 pub(crate) use self::instant::{instant, now};
-pub(crate) use self::schedule::{GivenSchedule, ReadingArgs, ScheduleArgs};
+pub(crate) use self::schedule::{GivenSchedule, ScheduleArgs};
 
 /// A `value_parser` for a duration.
 #[allow(dead_code)]

@@ -7,7 +7,7 @@ use serde_json::json;
 use tocsin_config::{Diagnostic, Severity, printable};
 
 use crate::failure::Outcome;
-use crate::input::{self, GivenSchedule, ReadingArgs, ScheduleArgs};
+use crate::input::{self, GivenSchedule, ScheduleArgs};
 use crate::output;
 
 const EXAMPLES: &str = "\
@@ -26,9 +26,6 @@ pub(crate) struct Check {
     #[command(flatten)]
     schedule: ScheduleArgs,
 
-    #[command(flatten)]
-    reading: ReadingArgs,
-
     /// Print a JSON object with `ok` and `diagnostics`
     #[arg(long)]
     json: bool,
@@ -36,7 +33,7 @@ pub(crate) struct Check {
 
 impl Check {
     pub(crate) fn run(self) -> Outcome {
-        let parser = self.reading.resolve()?.parser;
+        let parser = self.schedule.reading.resolve()?.parser;
         match GivenSchedule::parse(self.schedule.source()?, &parser) {
             Ok(given) => {
                 let error = given.check(input::now()).err();

@@ -11,7 +11,7 @@ use tocsin_config::{Diagnostic, printable};
 use tocsin_schedule::{Dialect, Occurrence, Schedule};
 
 use crate::failure::Outcome;
-use crate::input::{self, GivenSchedule, ReadingArgs, ScheduleArgs};
+use crate::input::{self, GivenSchedule, ScheduleArgs};
 use crate::output::{self, BOLD, DIM, Table, human};
 
 const EXAMPLES: &str = "\
@@ -26,9 +26,6 @@ Examples:
 pub(crate) struct Explain {
     #[command(flatten)]
     schedule: ScheduleArgs,
-
-    #[command(flatten)]
-    reading: ReadingArgs,
 
     /// Print a JSON object
     #[arg(long)]
@@ -48,7 +45,7 @@ struct Explanation<'a> {
 
 impl Explain {
     pub(crate) fn run(self) -> Outcome {
-        let parser = self.reading.resolve()?.parser;
+        let parser = self.schedule.reading.resolve()?.parser;
         let given = GivenSchedule::parse(self.schedule.source()?, &parser)?;
         let (schedule, now) = (&given.schedule, input::now());
         let explanation = Explanation {

@@ -10,7 +10,7 @@ use tocsin_config::Diagnostic;
 use tocsin_schedule::{Occurrence, Schedule};
 
 use crate::failure::Outcome;
-use crate::input::{self, GivenSchedule, ReadingArgs, ScheduleArgs};
+use crate::input::{self, GivenSchedule, ScheduleArgs};
 use crate::output::{self, DIM, Table, human};
 
 const NEXT_EXAMPLES: &str = "\
@@ -58,9 +58,6 @@ struct ListArgs {
     #[command(flatten)]
     schedule: ScheduleArgs,
 
-    #[command(flatten)]
-    reading: ReadingArgs,
-
     /// Print a JSON list of `start` and `end`, in UTC
     #[arg(long)]
     json: bool,
@@ -86,7 +83,7 @@ impl Prev {
 
 impl ListArgs {
     fn read(&self, flag: &str, instant: &str) -> Result<Listing, Diagnostic> {
-        let reading = self.reading.resolve()?;
+        let reading = self.schedule.reading.resolve()?;
         let given = GivenSchedule::parse(self.schedule.source()?, &reading.parser)?;
         output::diagnostics(&given.warnings);
         let now = input::now();

@@ -12,7 +12,7 @@ use tocsin_schedule::{Dialect, DstFold, DstGap, Error, Parser, Schedule};
 
 use super::zone;
 
-/// The schedule itself: text, or a file.
+/// A schedule, as text or in a file, and how to read it.
 #[derive(Args)]
 pub(crate) struct ScheduleArgs {
     /// A schedule in any language, in quotes
@@ -26,6 +26,9 @@ pub(crate) struct ScheduleArgs {
     /// Read the schedule, or a Cassiopeia manifest, from a file; `-` is standard input
     #[arg(long, value_name = "PATH")]
     file: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) reading: ReadingArgs,
 }
 
 impl ScheduleArgs {
