@@ -1,3 +1,14 @@
-//! Tests of the public interface.
+//! The library, as its users call it.
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
 mod cleo;
+mod clock_changes;
+mod conformance;
+mod cursors;
+mod examples;
+mod generate;
+mod parsing;
+mod properties;
+mod sentences;
+mod storage;
+mod support;

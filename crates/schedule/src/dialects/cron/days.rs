@@ -72,7 +72,9 @@ impl Grammar {
                     Some(nth @ 1..=5) => days.nth[nth as usize - 1] |= weekday,
                     _ => return Err(nth.out_of_range("a number from 1 to 5 after `#`")),
                 }
-            } else if let Some(weekday) = before_suffix(item, b'L') {
+            } else if let Some(weekday) =
+                before_suffix(item, b'L').filter(|day| !self.is_stray_word(*day))
+            {
                 self.allow_special(item)?;
                 if weekday.text.is_empty() {
                     return Err(item
@@ -85,6 +87,13 @@ impl Grammar {
             }
         }
         Ok(days)
+    }
+
+    /// Whether these are letters that name no weekday, so that an `L` after them is just one more.
+    fn is_stray_word(&self, token: Token<'_>) -> bool {
+        !token.text.is_empty()
+            && token.text.bytes().all(|byte| byte.is_ascii_alphabetic())
+            && self.weekday.named(token).is_none()
     }
 
     fn one_weekday(&self, token: Token<'_>) -> Result<u8, Error> {
