@@ -73,6 +73,12 @@ fn refusals_point_at_the_fault_and_say_what_would_work() {
         ("09:00", Syntax, "09:00", "`at 09:00`"),
         ("every 5", Syntax, "5", "unit"),
         ("every 0s", OutOfRange, "0s", "at least 1ms"),
+        (
+            "every 18446744073709551615s 1000ms",
+            OutOfRange,
+            "18446744073709551615s 1000ms",
+            "64-bit",
+        ),
         ("at 24:00", OutOfRange, "24", "`00:00`"),
         ("at 06:00,9:5", Syntax, "9:5", "HH:MM"),
         ("", Syntax, "", "`every 5m`"),

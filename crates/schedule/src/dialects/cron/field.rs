@@ -47,7 +47,9 @@ impl Field {
     pub(super) fn run(&self, item: Token<'_>) -> Result<Run, Error> {
         let (range, step) = item.cut(b'/');
         let (first, last) = match range.cut(b'-') {
-            _ if range.text == "*" => (self.min, self.max),
+            _ if range.text == "*" || (range.text == "?" && self.question_mark) => {
+                (self.min, self.max)
+            }
             (first, Some(last)) => self.range(range, self.value(first)?, self.value(last)?)?,
             (only, None) => {
                 let first = self.value(only)?;
@@ -126,7 +128,7 @@ impl Field {
             .chain(self.names.iter().copied());
         let help = match token.text {
             "" => "look for a stray `,`, `-` or `/`".into(),
-            "?" => "`?` can only stand alone in one of the two day fields; write `*`".into(),
+            "?" => "`?` stands for `*`, and only in the two day fields".into(),
             text => match nearest(text, names) {
                 Some(name) => format!("did you mean `{name}`?"),
                 None => {

@@ -31,6 +31,8 @@ pub(super) struct Field {
     pub(super) other_names: &'static [(&'static str, u32)],
     /// Whether `max` means the same as `min`, so that a range may end on either.
     pub(super) ends_meet: bool,
+    /// Whether `?` may stand for `*`.
+    pub(super) question_mark: bool,
 }
 
 impl Field {
@@ -42,6 +44,7 @@ impl Field {
             names: &[],
             other_names: &[],
             ends_meet: false,
+            question_mark: false,
         }
     }
 }
@@ -49,13 +52,17 @@ impl Field {
 pub(super) const SECOND: Field = Field::numbers("a second", 0, 59);
 pub(super) const MINUTE: Field = Field::numbers("a minute", 0, 59);
 pub(super) const HOUR: Field = Field::numbers("an hour", 0, 23);
-pub(super) const DAY: Field = Field::numbers("a day of the month", 1, 31);
+pub(super) const DAY: Field = Field {
+    question_mark: true,
+    ..Field::numbers("a day of the month", 1, 31)
+};
 pub(super) const MONTH: Field = Field {
     names: &MONTHS,
     ..Field::numbers("a month", 1, 12)
 };
 pub(super) const SUNDAY_IS_ONE: Field = Field {
     names: &WEEKDAYS,
+    question_mark: true,
     ..Field::numbers("a weekday", 1, 7)
 };
 
