@@ -30,9 +30,8 @@ pub(super) struct Reading {
 impl Calendar {
     /// The nearest firing instant at or beyond `from`.
     pub(super) fn seek_instant<D: Direction>(&self, zone: &TimeZone, mut from: i64) -> Option<i64> {
-        if let Ok(offset) = zone.to_fixed_offset() {
-            let offset = i64::from(offset.seconds());
-            return Some(self.seek_wall::<D>(from + offset)? - offset);
+        if *zone == TimeZone::UTC {
+            return self.seek_wall::<D>(from);
         }
         let mut fruitless = 0;
         while fruitless < STRETCHES_IN_CYCLE {
