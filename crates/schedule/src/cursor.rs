@@ -1,10 +1,13 @@
 //! Iteration that can be stored and resumed.
 
+use std::cmp::Reverse;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::Rule;
 use crate::schedule::Single;
+use crate::windows::{Windows, WindowsCursor};
 use crate::{Occurrence, Schedule};
 
 /// A place in a schedule's sequence, small enough to store after every run.
@@ -30,17 +33,24 @@ pub struct Cursor {
     /// Where the grid of a fixed interval starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     anchor: Option<Timestamp>,
+    /// The place of each member that is made of windows, in their order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) windows: Vec<WindowsCursor>,
 }
 
 impl Cursor {
     /// Asks from `t` next, whether that is earlier or later. Counters and the anchor stay.
     pub fn move_to(&mut self, t: Timestamp) {
         self.after = t;
+        self.windows.iter_mut().for_each(|place| place.move_to(t));
     }
 
     /// Like [`move_to`](Self::move_to), but never moves back.
     pub fn move_up_to(&mut self, t: Timestamp) {
         self.after = self.after.max(t);
+        self.windows
+            .iter_mut()
+            .for_each(|place| place.move_up_to(t));
     }
 
     pub(crate) fn anchor(&mut self) -> Timestamp {
@@ -57,6 +67,7 @@ impl Schedule {
         Cursor {
             after: t,
             anchor: anchors.then_some(t),
+            windows: self.windows().map(|_| WindowsCursor::listing(t)).collect(),
         }
     }
 
@@ -72,6 +83,7 @@ impl Schedule {
     pub fn retry_cursor(&self, t: Timestamp) -> Cursor {
         Cursor {
             after: just_before(t),
+            windows: self.windows().map(|_| WindowsCursor::retrying(t)).collect(),
             ..self.cursor(t)
         }
     }
@@ -90,12 +102,47 @@ impl Schedule {
         cursor: &mut Cursor,
         window: Option<Occurrence>,
     ) -> Option<Occurrence> {
-        let start = self
+        let points = self
             .singles()
-            .filter_map(|single| single.next_point(cursor, window))
-            .min()?;
-        cursor.after = start;
-        Some(Occurrence::point(start))
+            .filter_map(|single| single.next_point(cursor, window));
+        let point = points.min().map(Occurrence::point);
+        let ahead = self.windows_ahead(cursor, window);
+        // Of those that start together, the longest stands for all.
+        let earliest = ahead
+            .iter()
+            .filter_map(|(found, _)| *found)
+            .chain(point)
+            .min_by_key(|found| (found.start, found.end.is_some(), Reverse(found.end)))?;
+        for (place, (found, moved)) in cursor.windows.iter_mut().zip(ahead) {
+            if found.is_none_or(|found| found.start == earliest.start) {
+                *place = moved;
+            }
+        }
+        cursor.after = cursor.after.max(earliest.start);
+        Some(earliest)
+    }
+
+    /// What each member made of windows gives next, and where that would leave it.
+    pub(crate) fn windows_ahead(
+        &self,
+        cursor: &mut Cursor,
+        parent: Option<Occurrence>,
+    ) -> Vec<(Option<Occurrence>, WindowsCursor)> {
+        let after = cursor.after;
+        cursor
+            .windows
+            .resize_with(self.windows().count(), || WindowsCursor::listing(after));
+        let places = self.windows().zip(cursor.windows.iter().cloned());
+        places
+            .map(|(windows, mut place)| (windows.advance(&mut place, parent), place))
+            .collect()
+    }
+
+    pub(crate) fn windows(&self) -> impl Iterator<Item = &Windows> {
+        self.singles().filter_map(|single| match &single.rule {
+            Rule::Windows(windows) => Some(&**windows),
+            _ => None,
+        })
     }
 }
 
@@ -115,6 +162,7 @@ impl Single {
                 .filter_map(|calendar| calendar.next_after(&self.zone, after))
                 .min(),
             Rule::Interval(interval) => interval.next_after(cursor.anchor(), after),
+            Rule::Windows(_) => None,
         };
         point.filter(|point| {
             window

@@ -62,6 +62,7 @@ impl Single {
         match &self.rule {
             Rule::Calendars(_) => true,
             Rule::Interval(_) => false,
+            Rule::Windows(windows) => windows.is_reversible(),
         }
     }
 
@@ -74,6 +75,7 @@ impl Single {
                 starts.max().map(Occurrence::point)
             }
             Rule::Interval(_) => None,
+            Rule::Windows(windows) => windows.previous(before),
         }
     }
 }

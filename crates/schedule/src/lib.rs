@@ -51,6 +51,7 @@ mod schedule;
 mod serialize;
 mod skip;
 mod suggest;
+mod windows;
 mod zone;
 
 pub use cursor::Cursor;
@@ -65,3 +66,8 @@ pub use parser::{MAX_SCHEDULE_BYTES, Parser};
 pub use schedule::Schedule;
 pub use skip::Skipped;
 pub use zone::find_zone;
+
+/// Whole Oddjob documents: their timers, retries and jobs.
+pub mod oddjob {
+    pub use crate::dialects::oddjob::{Exec, MAX_DOCUMENT_BYTES, Retry, RetryAt, Timer, timers};
+}

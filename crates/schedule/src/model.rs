@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 
 use crate::calendar::Calendar;
 use crate::interval::Interval;
+use crate::windows::Windows;
 use crate::{EventFilter, Warning};
 
 /// When a schedule falls due. Evaluation sees only this, never the language.
@@ -15,6 +16,8 @@ pub(crate) enum Rule {
     Calendars(Box<[Calendar]>),
     /// On a grid of elapsed time.
     Interval(Interval),
+    /// At the start of each of a tree's windows.
+    Windows(Box<Windows>),
 }
 
 /// What a text says besides its rule.

@@ -55,10 +55,39 @@ impl Schedule {
                 count += leapt;
                 cursor.after = landing;
                 last = Occurrence::point(landing);
+            } else if steps % STEPS_BETWEEN_LEAPS == 0
+                && let Some((leapt, landing)) = self.leap_slots(cursor, until, limit - count)
+            {
+                count += leapt;
+                last = landing;
             }
             ends = Some((first, last));
         }
         ends.map(|(first, last)| Skipped { count, first, last })
+    }
+
+    /// Moves past the back-to-back slots that come next, until another member is due.
+    fn leap_slots(
+        &self,
+        cursor: &mut Cursor,
+        until: Timestamp,
+        limit: u64,
+    ) -> Option<(u64, Occurrence)> {
+        let ahead = self.windows_ahead(cursor, None).into_iter().enumerate();
+        let mut due: Vec<_> = ahead
+            .filter_map(|(index, (found, _))| Some((found?.start, index)))
+            .collect();
+        due.sort_unstable();
+        let (&(_, leader), others) = due.split_first()?;
+        let until = self
+            .singles()
+            .filter_map(|single| single.next_point(cursor, None))
+            .chain(others.iter().map(|(start, _)| *start))
+            .fold(until, |until, start| until.min(just_before(start)));
+        let windows = self.windows().nth(leader)?;
+        let (count, last) = windows.leap(&mut cursor.windows[leader], until, limit)?;
+        cursor.after = cursor.after.max(last.start);
+        Some((count, last))
     }
 
     /// Counts the points that come next, as far as can be done in bulk, and gives the last.
@@ -66,11 +95,12 @@ impl Schedule {
     /// All calendars are counted together, and an interval alone, so a leap ends where a member
     /// of another kind is due.
     fn leap(&self, cursor: &Cursor, until: Timestamp, limit: u64) -> Option<(u64, Timestamp)> {
-        let next_start = |member: &Schedule| Some(member.advance(&mut cursor.clone())?.start);
+        let ahead = self.windows_ahead(&mut cursor.clone(), None);
+        let windows_due = ahead.into_iter().filter_map(|(found, _)| found);
+        let until = windows_due.fold(until, |until, due| until.min(just_before(due.start)));
         let due = self
-            .members()
-            .iter()
-            .filter_map(|member| Some((next_start(member)?, member.first())));
+            .singles()
+            .filter_map(|single| Some((single.next_point(&mut cursor.clone(), None)?, single)));
         let (_, leader) = due.clone().min_by_key(|(start, _)| *start)?;
         let joins = |other: &Single| {
             std::ptr::eq(other, leader)

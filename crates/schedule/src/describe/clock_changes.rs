@@ -11,6 +11,8 @@ use crate::{DstFold, DstGap, Schedule};
 /// the start of 2026.
 const PRESENT_RULES: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
+const ELAPSED: &str = "It counts elapsed time, so clock changes do not affect it.";
+
 impl Schedule {
     /// One or more sentences on what clock changes do to this schedule in its zone.
     pub fn clock_changes(&self) -> String {
@@ -34,9 +36,11 @@ impl Schedule {
 impl Single {
     fn clock_changes(&self) -> String {
         let rules: Vec<(DstGap, DstFold)> = match &self.rule {
-            Rule::Interval(_) => {
-                return "It counts elapsed time, so clock changes do not affect it.".into();
-            }
+            Rule::Interval(_) => return ELAPSED.into(),
+            Rule::Windows(windows) => match windows.dst() {
+                Some(rules) => vec![rules],
+                None => return ELAPSED.into(),
+            },
             Rule::Calendars(calendars) => calendars
                 .iter()
                 .map(|calendar| (calendar.gap, calendar.fold))

@@ -6,7 +6,7 @@ mod times;
 mod words;
 
 pub(crate) use self::dates::weekdays;
-pub(crate) use self::words::{MONTHS, WEEKDAYS, list};
+pub(crate) use self::words::{MONTHS, WEEKDAYS, every, list, ordinal, time_of_day};
 use crate::Schedule;
 use crate::calendar::Calendar;
 use crate::model::Rule;
@@ -43,6 +43,7 @@ impl Single {
                 .collect::<Vec<_>>()
                 .join(PART_SEPARATOR),
             Rule::Interval(interval) => words::every(interval.length()),
+            Rule::Windows(windows) => windows.describe(),
         };
         match self.notes.as_deref() {
             Some(notes) if !notes.events.is_empty() => list(

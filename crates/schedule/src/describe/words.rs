@@ -71,7 +71,7 @@ pub(super) fn common_step(values: &[u32]) -> Option<u32> {
 }
 
 /// `1st`, `22nd`.
-pub(super) fn ordinal(number: u32) -> String {
+pub(crate) fn ordinal(number: u32) -> String {
     let suffix = match (number % 100, number % 10) {
         (11..=13, _) => "th",
         (_, 1) => "st",
@@ -83,7 +83,7 @@ pub(super) fn ordinal(number: u32) -> String {
 }
 
 /// `09:30`, or `09:30:15` where the seconds matter.
-pub(super) fn time_of_day(seconds: u32) -> String {
+pub(crate) fn time_of_day(seconds: u32) -> String {
     let minutes = format!("{:02}:{:02}", seconds / 3600, seconds / 60 % 60);
     match seconds % 60 {
         0 => minutes,
@@ -92,7 +92,7 @@ pub(super) fn time_of_day(seconds: u32) -> String {
 }
 
 /// `every hour`, `every 2 minutes and 30 seconds`.
-pub(super) fn every(length: Duration) -> String {
+pub(crate) fn every(length: Duration) -> String {
     const SECOND: u128 = 1_000_000_000;
     const UNITS: [(&str, u128); 7] = [
         ("day", 86_400 * SECOND),

@@ -4,12 +4,13 @@ mod at;
 mod cleo;
 mod cron;
 mod every;
+pub(crate) mod oddjob;
 mod token;
 
 use self::token::Token;
 use crate::model::Parsed;
 use crate::suggest::nearest;
-use crate::{Dialect, Error, ErrorKind, Parser};
+use crate::{Dialect, Error, Parser};
 
 pub(crate) fn parse(dialect: Dialect, text: &str, parser: &Parser) -> Result<Parsed, Error> {
     let whole = Token::whole(text);
@@ -20,9 +21,7 @@ pub(crate) fn parse(dialect: Dialect, text: &str, parser: &Parser) -> Result<Par
         Dialect::At => at::parse(whole),
         Dialect::Cleo => cleo::parse(text, parser),
 
-        Dialect::Oddjob => {
-            Err(whole.error(ErrorKind::Unsupported, "oddjob schedules are not supported"))
-        }
+        Dialect::Oddjob => oddjob::parse(text, parser),
     }
 }
 
