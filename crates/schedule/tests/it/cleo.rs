@@ -2,7 +2,6 @@
 
 mod errors;
 mod random;
-mod records;
 
 use std::time::Duration;
 
@@ -294,5 +293,22 @@ fn descriptions_read_as_english() {
         ),
     ] {
         assert_eq!(parse(text).describe(), sentence);
+    }
+}
+
+/// The records' answers come from a model of our own reading, not from Cleo.
+#[test]
+fn the_conformance_records_pass_and_are_detected_as_cleo() {
+    let records = include_str!("../conformance/cleo.jsonl");
+    crate::conformance::run(records);
+    for line in records.lines() {
+        let record: serde_json::Value = serde_json::from_str(line).unwrap();
+        let detected = Parser::new().parse(record["schedule"].as_str().unwrap());
+        let expected = record["invalid"].is_null().then_some(Dialect::Cleo);
+        assert_eq!(
+            detected.ok().map(|schedule| schedule.dialect()),
+            expected,
+            "{line}"
+        );
     }
 }
