@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use humantime::DurationError;
+use tocsin_schedule::ErrorKind;
 
 use crate::Diagnostic;
 
@@ -15,9 +15,9 @@ const SECONDS_PER_YEAR: u64 = 31_557_600;
 /// # Errors
 /// The diagnostic has no location: the caller knows where `text` stands.
 pub fn parse_duration(text: &str) -> Result<Duration, Diagnostic> {
-    match humantime::parse_duration(text) {
+    match tocsin_schedule::parse_duration(text).map_err(|error| error.kind()) {
         Ok(duration) if duration.as_secs() <= MAX_YEARS * SECONDS_PER_YEAR => Ok(duration),
-        Ok(_) | Err(DurationError::NumberOverflow) => Err(Diagnostic::error(format!(
+        Ok(_) | Err(ErrorKind::OutOfRange) => Err(Diagnostic::error(format!(
             "expected a duration of whole nanoseconds, up to {MAX_YEARS} years, found `{text}`"
         ))),
         Err(_) => Err(

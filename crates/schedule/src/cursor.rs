@@ -78,6 +78,19 @@ impl Schedule {
         cursor
     }
 
+    /// Like [`cursor`](Self::cursor), but gives a point exactly at `t` too. A fixed interval still
+    /// first fires one interval on.
+    pub fn cursor_from(&self, t: Timestamp) -> Cursor {
+        Cursor {
+            after: just_before(t),
+            windows: self
+                .windows()
+                .map(|_| WindowsCursor::listing_from(t))
+                .collect(),
+            ..self.cursor(t)
+        }
+    }
+
     /// A cursor for retries after a failure at `t`: its counters are fresh, a point exactly at `t`
     /// is current, and its starts need not increase. A fixed interval first fires one interval on.
     pub fn retry_cursor(&self, t: Timestamp) -> Cursor {

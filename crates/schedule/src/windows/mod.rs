@@ -72,6 +72,14 @@ impl WindowsCursor {
         }
     }
 
+    /// Like [`Self::listing`], with a point exactly at `at`.
+    pub(crate) fn listing_from(at: Timestamp) -> Self {
+        Self {
+            listed: Some(Listed::Since(millis(at) - 1)),
+            ..Self::retrying(at)
+        }
+    }
+
     /// Gives every answer as it comes, with fresh counters.
     pub(crate) fn retrying(at: Timestamp) -> Self {
         Self {
