@@ -1,1 +1,61 @@
 //! Tocsin's job definitions and policies, as a state machine without I/O.
+//!
+//! A [`Machine`] holds one job at one instant. The job's stored state and the time go in; changed
+//! runs, attempts to start or stop, and the next deadline come out. `tocsin run`, `tocsin serve`
+//! and `tocsin simulate` all drive it, so each policy is written once.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use tocsin_engine::{Action, Job, Machine, Moment};
+//!
+//! let mut job = Job::new(Action::Noop);
+//! job.schedule = Some("0 9 * * *".parse()?);
+//! let (name, job) = ("report".parse::<tocsin_engine::JobName>()?, Arc::new(job));
+//!
+//! let created = Moment { now: "2026-03-02T08:00:00Z".parse()?, seed: 1 };
+//! let step = Machine::create(name.clone(), job.clone(), created).finish();
+//! assert_eq!(step.wake_at, Some("2026-03-02T09:00:00Z".parse()?));
+//!
+//! let due = Moment { now: "2026-03-02T09:00:00Z".parse()?, seed: 1 };
+//! let mut machine = Machine::load(name, job, step.state, Vec::new(), due);
+//! machine.tick();
+//! let launch = machine.start_next("here").expect("a run is due");
+//! assert_eq!(launch.id.run.to_string(), "report-1");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod action;
+mod ids;
+mod jitter;
+mod job;
+mod machine;
+mod os_text;
+mod retry;
+mod run;
+mod state;
+mod step;
+
+pub use action::{Action, Command, Program};
+pub use ids::{AttemptId, InvalidId, JobName, RunId};
+pub use job::{CatchUp, FirstRun, Job, Keep, OnFailure, OnLost, Overlap};
+pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};
+pub use os_text::OsText;
+pub use retry::{Backoff, Retry, RetryAt, RetryLimit, RetrySchedule};
+pub use run::{
+    Attempt, Ending, Lane, Outcome, Plan, Progress, Run, RunState, Skip, SkipReason, Trigger,
+};
+pub use state::{JobState, Pause, PauseCause, Success};
+pub use step::{Launch, Notice, Step};
+
+use jiff::Timestamp;
+use std::time::Duration;
+
+/// `at + by`, or the end of time: a user may write a duration of any length.
+pub fn later(at: Timestamp, by: Duration) -> Timestamp {
+    at.checked_add(by).unwrap_or(Timestamp::MAX)
+}
+
+/// `at - by`, or the beginning of time.
+pub fn earlier(at: Timestamp, by: Duration) -> Timestamp {
+    at.checked_sub(by).unwrap_or(Timestamp::MIN)
+}

@@ -1,0 +1,78 @@
+//! What a job does.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::OsText;
+
+/// What each attempt of a job does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// Starts a process.
+    Command(Command),
+    /// Succeeds at once.
+    Noop,
+}
+
+/// A process to start.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Command {
+    /// What to execute.
+    pub program: Program,
+    /// The working folder; Tocsin's own if unset.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<OsText>,
+    /// Variables to add. Values hold `${NAME}` as written, so no secret is stored.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Text for standard input, which is otherwise empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<String>,
+    /// The account to run as.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+}
+
+impl Command {
+    /// Runs `program` in Tocsin's own folder, environment and account.
+    pub fn new(program: Program) -> Self {
+        Self {
+            program,
+            cwd: None,
+            env: BTreeMap::new(),
+            stdin: None,
+            user: None,
+        }
+    }
+}
+
+/// A program and its arguments. A shell line is `sh` with the arguments `-c` and the line.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    /// A path, or a name to look for in `PATH`.
+    pub name: OsText,
+    /// Passed as they are.
+    pub args: Vec<OsText>,
+}
+
+impl Program {
+    /// The first word is the program; `None` if there is none.
+    pub fn from_words(words: impl IntoIterator<Item = impl Into<OsText>>) -> Option<Self> {
+        let mut words = words.into_iter().map(Into::into);
+        Some(Self {
+            name: words.next()?,
+            args: words.collect(),
+        })
+    }
+
+    /// Hands `line` to `shell`.
+    pub fn shell(shell: impl Into<OsText>, line: &str) -> Self {
+        Self {
+            name: shell.into(),
+            args: vec!["-c".into(), line.into()],
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! A job's definition: when it runs, what it does, and its policies.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tocsin_schedule::Schedule;
+
+use crate::{Action, OsText, Retry};
+
+const THIRTY_DAYS: Duration = Duration::from_hours(30 * 24);
+
+/// A job's definition, with every default, zone and path resolved.
+///
+/// Its JSON is what the store keeps, so a new field needs a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Job {
+    /// With none, the job runs only when triggered.
+    pub schedule: Option<Schedule>,
+    /// What each attempt does.
+    pub action: Action,
+    /// Variables for the action and for its `${NAME}` references, read at each attempt.
+    pub env_file: Option<OsText>,
+    /// How long one attempt may take.
+    pub timeout: Option<Duration>,
+    /// The longest delay added to a scheduled run.
+    pub jitter: Duration,
+    /// When a failed attempt is followed by another.
+    pub retry: Option<Retry>,
+    /// What follows an attempt whose server died.
+    pub on_lost: OnLost,
+    /// What becomes of an occurrence while the job is busy.
+    pub overlap: Overlap,
+    /// What becomes of missed occurrences.
+    pub catch_up: CatchUp,
+    /// What follows a run that failed for good.
+    pub on_failure: OnFailure,
+    /// Whether a new job runs at once.
+    pub first_run: FirstRun,
+    /// How many scheduled runs there may be. Retries and skips do not count.
+    pub repeat: Option<NonZeroU64>,
+    /// No scheduled run starts before this.
+    pub start: Option<Timestamp>,
+    /// No scheduled run starts after this.
+    pub until: Option<Timestamp>,
+    /// The pool that limits this job's running attempts.
+    pub pool: Option<String>,
+    /// Where attempts compete for a place, the highest starts first.
+    pub priority: i32,
+    /// Labels for finding the job.
+    pub tags: Vec<String>,
+    /// A disabled job starts nothing by itself.
+    pub enabled: bool,
+    /// How much history is kept.
+    pub keep: Keep,
+}
+
+impl Job {
+    /// A job without a schedule, with the default policies.
+    pub fn new(action: Action) -> Self {
+        Self {
+            schedule: None,
+            action,
+            env_file: None,
+            timeout: None,
+            jitter: Duration::ZERO,
+            retry: None,
+            on_lost: OnLost::default(),
+            overlap: Overlap::default(),
+            catch_up: CatchUp::default(),
+            on_failure: OnFailure::default(),
+            first_run: FirstRun::default(),
+            repeat: None,
+            start: None,
+            until: None,
+            pool: None,
+            priority: 0,
+            tags: Vec::new(),
+            enabled: true,
+            keep: Keep::default(),
+        }
+    }
+}
+
+impl Default for Job {
+    fn default() -> Self {
+        Self::new(Action::Noop)
+    }
+}
+
+/// What becomes of an occurrence while a run is active or waiting to retry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Overlap {
+    /// It is skipped.
+    #[default]
+    Skip,
+    /// One waits, and further ones are skipped.
+    Queue,
+    /// It runs alongside.
+    Allow,
+    /// The active run is cancelled, and the new one starts when that has ended.
+    Replace,
+}
+
+/// What becomes of occurrences that passed while nothing was scheduling.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CatchUp {
+    /// The newest runs.
+    #[default]
+    Latest,
+    /// Each runs, in order, one after another.
+    All {
+        /// Older ones are skipped.
+        window: Duration,
+        /// Only this many of the newest run.
+        limit: NonZeroU64,
+    },
+    /// The newest runs only if its window is open or it is under a minute late.
+    None,
+}
+
+impl CatchUp {
+    /// The default `window` of [`CatchUp::All`].
+    pub const WINDOW: Duration = THIRTY_DAYS;
+    /// The default `limit` of [`CatchUp::All`].
+    pub const LIMIT: NonZeroU64 = NonZeroU64::new(1000).expect("not zero");
+    /// [`CatchUp::All`] with its default bounds.
+    pub const ALL: Self = Self::All {
+        window: Self::WINDOW,
+        limit: Self::LIMIT,
+    };
+}
+
+/// What follows a run that failed for good.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnFailure {
+    /// The schedule goes on.
+    #[default]
+    Continue,
+    /// The job is paused until someone resumes it.
+    Pause,
+}
+
+/// What follows an attempt whose server died.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnLost {
+    /// It counts as a failed attempt, and is tried again if the retry policy allows.
+    #[default]
+    Fail,
+    /// It is tried again at once, and does not count.
+    Rerun,
+}
+
+/// When a new job first runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FirstRun {
+    /// When it is due, which is at once if a window is open.
+    #[default]
+    Wait,
+    /// At once, without jitter.
+    Now,
+}
+
+/// How much of a job's history is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Keep {
+    /// Runs past this many are pruned.
+    pub runs: u32,
+    /// Runs older than this are pruned.
+    pub age: Duration,
+    /// Bytes of log kept for each attempt: half from its head, half from its tail.
+    pub log_bytes: u64,
+}
+
+impl Default for Keep {
+    fn default() -> Self {
+        Self {
+            runs: 1000,
+            age: THIRTY_DAYS,
+            log_bytes: 1 << 20,
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Starting attempts, and what follows when they end.
+
+use jiff::Timestamp;
+
+use super::Machine;
+use crate::retry::Failure;
+use crate::{
+    Attempt, AttemptId, Ending, Job, Lane, Launch, Notice, OnFailure, OnLost, Outcome, Overlap,
+    Pause, PauseCause, Progress, Run, Success, Trigger,
+};
+
+impl Machine {
+    /// If an attempt could start now, when it fell due.
+    pub fn ready_since(&self) -> Option<Timestamp> {
+        self.next_ready().map(due_at)
+    }
+
+    /// Starts the attempt that is first in line, on `node`.
+    pub fn start_next(&mut self, node: &str) -> Option<Launch> {
+        let number = self.next_ready()?.id.number;
+        let run = self.live.get_mut(&number)?;
+        let due_at = due_at(run);
+        self.dequeued |= run.lane() != Some(Lane::Active);
+        self.changed.insert(number);
+        run.progress = Progress::Running;
+        run.attempts.push(Attempt {
+            started_at: self.moment.now,
+            ended_at: None,
+            outcome: None,
+            exit_code: None,
+            node: node.to_owned(),
+            error: None,
+        });
+        Some(Launch {
+            id: last_attempt(run),
+            job: run.plan.definition.as_ref().unwrap_or(&self.job).clone(),
+            scheduled_at: run.scheduled_at,
+            due_at,
+            payload: run.payload.clone(),
+        })
+    }
+
+    /// Takes the report that an attempt is over. A second report of the same attempt changes nothing.
+    pub fn attempt_ended(&mut self, id: &AttemptId, ending: &Ending) {
+        let now = self.moment.now;
+        let number = id.run.number;
+        let Some(run) = self.live.get_mut(&number) else {
+            return;
+        };
+        if run.progress != Progress::Running || last_attempt(run) != *id {
+            return;
+        }
+        let Some(attempt) = run.attempts.last_mut() else {
+            return;
+        };
+        attempt.started_at = ending.started_at.unwrap_or(attempt.started_at);
+        attempt.ended_at = Some(ending.ended_at.unwrap_or(now).max(attempt.started_at));
+        attempt.outcome = Some(ending.outcome);
+        attempt.exit_code = ending.exit_code;
+        attempt.error.clone_from(&ending.error);
+        let attempt = attempt.clone();
+
+        let progress = match ending.outcome {
+            Outcome::Succeeded => Progress::Succeeded,
+            Outcome::Cancelled => Progress::Cancelled,
+            _ if run.plan.cancelling => Progress::Cancelled,
+            _ if self.state.removed => Progress::Failed,
+            outcome => {
+                let job = run
+                    .plan
+                    .definition
+                    .clone()
+                    .unwrap_or_else(|| self.job.clone());
+                match retry_time(&job, run, outcome, now) {
+                    Some(retry_at) => Progress::Retrying {
+                        retry_at: retry_at.max(now),
+                    },
+                    None => Progress::Failed,
+                }
+            }
+        };
+        let retry_at = match progress {
+            Progress::Retrying { retry_at } => Some(retry_at),
+            _ => None,
+        };
+        let at = attempt.ended_at.unwrap_or(now);
+        self.notices.push(Notice::AttemptEnded {
+            id: id.clone(),
+            attempt,
+            retry_at,
+        });
+        if retry_at.is_some() {
+            run.progress = progress;
+            self.changed.insert(number);
+            return;
+        }
+
+        self.close(number, progress);
+        match progress {
+            Progress::Succeeded => {
+                (self.state.failures, self.state.last_success) = (0, Some(Success { number, at }))
+            }
+            Progress::Failed => self.count_failure(id),
+            _ => {}
+        }
+    }
+
+    fn count_failure(&mut self, id: &AttemptId) {
+        self.state.failures += 1;
+        if self.job.on_failure == OnFailure::Pause && self.state.pause.is_none() {
+            self.state.pause = Some(Pause {
+                since: self.moment.now,
+                cause: PauseCause::Failure,
+            });
+            self.notices.push(Notice::Paused { by: id.run.clone() });
+        }
+    }
+
+    /// Whether a run that is waiting has reached its time.
+    pub(super) fn is_due(&self, run: &Run) -> bool {
+        matches!(run.progress, Progress::Queued | Progress::Retrying { .. })
+            && not_before(run).is_none_or(|at| at <= self.moment.now)
+    }
+
+    fn next_ready(&self) -> Option<&Run> {
+        let allow = self.job.overlap == Overlap::Allow;
+        let under_way = self.live.values().any(Run::is_under_way);
+        let backfilling = self
+            .live
+            .values()
+            .any(|run| run.is_under_way() && run.trigger == Trigger::Backfill);
+        let may_start = |run: &Run| match run.lane() {
+            _ if run.is_under_way() => true,
+            // A long backfill would otherwise start all at once.
+            Some(Lane::Backfill) if allow => !backfilling,
+            _ => allow || !under_way,
+        };
+        let ready = self
+            .live
+            .values()
+            .filter(|run| self.is_due(run) && may_start(run));
+        ready.min_by_key(|run| (run.lane(), run.scheduled_at))
+    }
+}
+
+/// The instant that a waiting run waits for.
+pub(super) fn not_before(run: &Run) -> Option<Timestamp> {
+    match run.progress {
+        Progress::Queued => run.plan.not_before,
+        Progress::Retrying { retry_at } => Some(retry_at),
+        _ => None,
+    }
+}
+
+fn due_at(run: &Run) -> Timestamp {
+    not_before(run).unwrap_or_else(|| run.due())
+}
+
+pub(super) fn last_attempt(run: &Run) -> AttemptId {
+    AttemptId {
+        run: run.id.clone(),
+        number: u32::try_from(run.attempts.len()).unwrap_or(u32::MAX),
+    }
+}
+
+fn retry_time(job: &Job, run: &mut Run, outcome: Outcome, now: Timestamp) -> Option<Timestamp> {
+    let is_forgiven = |outcome| job.on_lost == OnLost::Rerun && outcome == Some(Outcome::Lost);
+    if is_forgiven(Some(outcome)) {
+        return Some(now);
+    }
+    let attempts = run.attempts.get(run.plan.earlier_attempts..)?;
+    let failures = attempts
+        .iter()
+        .filter(|attempt| !is_forgiven(attempt.outcome))
+        .count();
+    let failure = Failure {
+        now,
+        count: u32::try_from(failures).unwrap_or(u32::MAX),
+        first_started_at: attempts.first()?.started_at,
+        occurrence: run.plan.occurrence,
+    };
+    job.retry
+        .as_ref()?
+        .next(&failure, &mut run.plan.retry_cursor)
+}

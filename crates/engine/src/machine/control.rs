@@ -1,0 +1,122 @@
+//! What an operator may ask of a job and its runs.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tocsin_schedule::Occurrence;
+
+use super::Machine;
+use super::attempts::last_attempt;
+use crate::{Lane, Overlap, Pause, PauseCause, Plan, Progress, Run, RunId, RunState, Trigger};
+
+/// Why a request about a run was turned down. It has changed nothing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The machine has no such run.
+    #[error("there is no run {0}")]
+    UnknownRun(RunId),
+    /// Only an unfinished run can be cancelled.
+    #[error("run {0} has already finished: its state is {1}")]
+    AlreadyFinished(RunId, RunState),
+    /// Only a failed or cancelled run can be retried.
+    #[error(
+        "run {0} is {1}, and only a failed or cancelled run can be retried; trigger or backfill the job instead"
+    )]
+    NotRetryable(RunId, RunState),
+}
+
+impl Machine {
+    /// Adds a run, now or `at` a later time. It ignores a pause, and queues where an occurrence would be skipped.
+    pub fn trigger(&mut self, at: Option<Timestamp>, payload: Option<serde_json::Value>) -> RunId {
+        let now = self.moment.now;
+        let not_before = at.filter(|&at| at > now);
+        if not_before.is_none() && self.job.overlap == Overlap::Replace {
+            self.make_way();
+        }
+        let plan = Plan {
+            lane: Lane::Manual,
+            not_before,
+            ..Plan::default()
+        };
+        let run = self.enqueue(Trigger::Manual, not_before.unwrap_or(now), plan);
+        run.payload = payload.map(Arc::new);
+        run.id.clone()
+    }
+
+    /// Adds a run for a past occurrence, without moving the cursor. Such runs go one at a time, oldest first.
+    pub fn backfill(&mut self, occurrence: Occurrence) -> RunId {
+        let now = self.moment.now;
+        let plan = Plan {
+            lane: Lane::Backfill,
+            ..Plan::default()
+        };
+        let run = self.enqueue(Trigger::Backfill, occurrence.start, plan);
+        run.due_at = Some(now);
+        run.id.clone()
+    }
+
+    /// Cancels a run. One that is running is cancelled once its attempt has stopped.
+    pub fn cancel(&mut self, id: &RunId) -> Result<(), Refusal> {
+        let state = self.state_of(id)?;
+        if state.is_finished() {
+            return Err(Refusal::AlreadyFinished(id.clone(), state));
+        }
+        self.cancel_live(id.number);
+        Ok(())
+    }
+
+    pub(super) fn cancel_live(&mut self, number: i64) {
+        match self.live.get_mut(&number) {
+            Some(run) if run.progress == Progress::Running => {
+                run.plan.cancelling = true;
+                self.changed.insert(number);
+                self.stops.push(last_attempt(run));
+            }
+            _ => self.close(number, Progress::Cancelled),
+        }
+    }
+
+    /// Queues a failed or cancelled run again, with the job's present definition and a fresh retry policy.
+    pub fn retry(&mut self, id: &RunId) -> Result<(), Refusal> {
+        let state = self.state_of(id)?;
+        if !matches!(state, RunState::Failed | RunState::Cancelled) {
+            return Err(Refusal::NotRetryable(id.clone(), state));
+        }
+        if let Some(run) = self.finished.remove(&id.number) {
+            let plan = Plan {
+                lane: Lane::Manual,
+                earlier_attempts: run.attempts.len(),
+                ..Plan::default()
+            };
+            self.admit(Run {
+                progress: Progress::Queued,
+                plan,
+                ..run
+            });
+        }
+        Ok(())
+    }
+
+    /// Skips every occurrence from now on. Runs that are under way finish, with their retries.
+    pub fn pause(&mut self) {
+        self.tick();
+        let pause = Pause {
+            since: self.moment.now,
+            cause: PauseCause::Operator,
+        };
+        self.state.pause.get_or_insert(pause);
+    }
+
+    /// Ends a pause. The time spent paused is not caught up.
+    pub fn resume(&mut self) {
+        self.tick();
+        self.state.pause = None;
+    }
+
+    fn state_of(&self, id: &RunId) -> Result<RunState, Refusal> {
+        self.run(id.number)
+            .map(Run::state)
+            .ok_or_else(|| Refusal::UnknownRun(id.clone()))
+    }
+}

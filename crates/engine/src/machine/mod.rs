@@ -1,0 +1,220 @@
+//! The state machine for one job.
+
+mod attempts;
+mod control;
+mod cursor;
+mod edits;
+mod occurrences;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::{
+    AttemptId, Job, JobName, JobState, Lane, Notice, Plan, Progress, Run, RunId, Step, Trigger,
+};
+
+pub use control::Refusal;
+
+/// An occurrence that is found less late than this was not missed.
+pub const ON_TIME: Duration = Duration::from_secs(60);
+
+/// With this many of a job's runs under way or waiting for a place, even `overlap = "allow"` skips.
+pub const MAX_UNFINISHED_SCHEDULED: usize = 1000;
+
+/// What the engine is told about the world.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    /// The wall clock. It may have moved either way since the last step.
+    pub now: Timestamp,
+    /// Sets this installation's jitter apart from others'.
+    pub seed: u64,
+}
+
+/// One job at one instant.
+///
+/// Call, in this order:
+///
+/// 1. [`create`](Self::create) or [`load`](Self::load);
+/// 2. a method for each thing that has happened, such as [`attempt_ended`](Self::attempt_ended);
+/// 3. [`tick`](Self::tick), which deals with the occurrences that are due;
+/// 4. [`start_next`](Self::start_next), as often as there is a place for an attempt;
+/// 5. [`finish`](Self::finish), and store the [`Step`] before carrying out any attempt.
+#[derive(Debug)]
+pub struct Machine {
+    name: JobName,
+    job: Arc<Job>,
+    state: JobState,
+    moment: Moment,
+    /// The unfinished runs that were loaded or made, by number.
+    live: BTreeMap<i64, Run>,
+    finished: BTreeMap<i64, Run>,
+    changed: BTreeSet<i64>,
+    /// A queue's head was taken, so what stands behind it needs a look.
+    dequeued: bool,
+    stops: Vec<AttemptId>,
+    notices: Vec<Notice>,
+}
+
+impl Machine {
+    /// A job that is new. It has nothing to catch up, but an open window runs at once.
+    pub fn create(name: JobName, job: Arc<Job>, moment: Moment) -> Self {
+        let state = JobState {
+            created_at: moment.now,
+            ..JobState::default()
+        };
+        let mut machine = Self::load(name, job, state, Vec::new(), moment);
+        machine.seat_new();
+        machine
+    }
+
+    /// A job as it was stored, with its unfinished runs: see [`Lane`] for which are needed.
+    pub fn load(
+        name: JobName,
+        job: Arc<Job>,
+        state: JobState,
+        runs: Vec<Run>,
+        moment: Moment,
+    ) -> Self {
+        let mut machine = Self {
+            name,
+            job,
+            state,
+            moment,
+            live: BTreeMap::new(),
+            finished: BTreeMap::new(),
+            changed: BTreeSet::new(),
+            dequeued: false,
+            stops: Vec::new(),
+            notices: Vec::new(),
+        };
+        runs.into_iter().for_each(|run| machine.include(run));
+        machine
+    }
+
+    /// Adds a stored run that a request names, unless the machine has its own, newer, copy.
+    pub fn include(&mut self, run: Run) {
+        if self.run(run.id.number).is_none() {
+            let runs = if run.state().is_finished() {
+                &mut self.finished
+            } else {
+                &mut self.live
+            };
+            runs.insert(run.id.number, run);
+        }
+    }
+
+    /// The job's definition.
+    pub fn job(&self) -> &Arc<Job> {
+        &self.job
+    }
+
+    /// The job's state so far.
+    pub fn state(&self) -> &JobState {
+        &self.state
+    }
+
+    /// A run that the machine was given or has made.
+    pub fn run(&self, number: i64) -> Option<&Run> {
+        self.live
+            .get(&number)
+            .or_else(|| self.finished.get(&number))
+    }
+
+    /// Ends the step.
+    pub fn finish(mut self) -> Step {
+        let wake_at = self.wake_at();
+        let ready_since = self.ready_since();
+        self.live.append(&mut self.finished);
+        let runs = self
+            .changed
+            .iter()
+            .filter_map(|number| self.live.remove(number))
+            .collect();
+        Step {
+            at: self.moment.now,
+            state: self.state,
+            runs,
+            stops: self.stops,
+            notices: self.notices,
+            wake_at,
+            ready_since,
+        }
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        let now = self.moment.now;
+        if self.dequeued && self.state.unfinished > self.live.len() {
+            return Some(now);
+        }
+        let waits = self
+            .live
+            .values()
+            .filter_map(attempts::not_before)
+            .filter(|&at| at > now);
+        waits.chain(self.schedule_deadline()).min()
+    }
+
+    fn next_id(&mut self) -> RunId {
+        self.state.last_number += 1;
+        RunId {
+            job: self.name.clone(),
+            number: self.state.last_number,
+        }
+    }
+
+    /// Adds a run to the end of a lane.
+    fn enqueue(&mut self, trigger: Trigger, scheduled_at: Timestamp, plan: Plan) -> &mut Run {
+        let run = Run {
+            plan,
+            ..Run::new(self.next_id(), trigger, scheduled_at, Progress::Queued)
+        };
+        self.admit(run)
+    }
+
+    fn admit(&mut self, run: Run) -> &mut Run {
+        self.state.unfinished += 1;
+        self.changed.insert(run.id.number);
+        self.live.entry(run.id.number).insert_entry(run).into_mut()
+    }
+
+    /// Gives an unfinished run its last state.
+    fn close(&mut self, number: i64, progress: Progress) {
+        let Some(mut run) = self.live.remove(&number) else {
+            return;
+        };
+        self.dequeued |= run.lane() != Some(Lane::Active);
+        self.state.unfinished -= 1;
+        run.progress = progress;
+        run.plan = Plan::default();
+        self.notices.push(match progress {
+            Progress::Skipped(skip) => Notice::Skipped {
+                id: run.id.clone(),
+                first: run.scheduled_at,
+                skip,
+                continued: false,
+            },
+            _ => Notice::RunEnded {
+                id: run.id.clone(),
+                state: run.state(),
+                failures_before: self.state.failures,
+            },
+        });
+        self.record(run);
+    }
+
+    fn record(&mut self, run: Run) {
+        self.changed.insert(run.id.number);
+        self.finished.insert(run.id.number, run);
+    }
+
+    fn numbers(&self, wanted: impl Fn(&Run) -> bool) -> Vec<i64> {
+        self.live
+            .values()
+            .filter(|run| wanted(run))
+            .map(|run| run.id.number)
+            .collect()
+    }
+}

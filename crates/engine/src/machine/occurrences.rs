@@ -1,0 +1,217 @@
+//! What becomes of each occurrence: catch-up, overlap, pauses and bounds.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{MAX_UNFINISHED_SCHEDULED, Machine, ON_TIME};
+use crate::state::OpenSkip;
+use crate::{
+    CatchUp, Lane, Notice, Overlap, Plan, Progress, Run, RunId, Skip, SkipReason, Trigger, earlier,
+    later,
+};
+
+impl Machine {
+    /// Turns every occurrence that is due into a run or a skip. It does nothing when called early or twice.
+    pub fn tick(&mut self) {
+        self.withdraw_unwanted();
+        let due = self.count_due(self.moment.now);
+        if self.state.is_held(&self.job) {
+            self.state.catching_up = false;
+            return self.skip(due, SkipReason::Paused);
+        }
+        if due == 0 {
+            self.state.catching_up &= self.is_busy();
+            return;
+        }
+        match self.job.catch_up {
+            _ if self.is_past_until() => self.skip(due, SkipReason::Missed),
+            CatchUp::All { window, limit } if self.state.catching_up || !self.is_on_time(due) => {
+                self.work_off_backlog(due, window, limit);
+            }
+            catch_up => {
+                self.state.catching_up = false;
+                self.skip(due - 1, SkipReason::Missed);
+                if catch_up == CatchUp::None && !self.is_on_time(1) && !self.is_window_open() {
+                    self.skip(1, SkipReason::Missed);
+                } else {
+                    self.apply_overlap();
+                }
+            }
+        }
+    }
+
+    /// When the schedule next needs a tick.
+    pub(super) fn schedule_deadline(&self) -> Option<Timestamp> {
+        let due_at = self.state.upcoming(&self.job)?.due_at;
+        // A backlog moves on when its run ends. A disabled job's skips are counted when it is next looked at.
+        let waits = self.state.catching_up && due_at <= self.moment.now && self.is_busy();
+        (self.job.enabled && !waits).then_some(due_at)
+    }
+
+    /// Whether `due` occurrences are just the one that was expected about now.
+    pub(super) fn is_on_time(&self, due: u64) -> bool {
+        let position = self.state.position.as_ref();
+        due == 1 && position.is_some_and(|next| self.moment.now < later(next.due_at, ON_TIME))
+    }
+
+    fn is_window_open(&self) -> bool {
+        self.state
+            .position
+            .as_ref()
+            .is_some_and(|position| position.next.is_open_at(self.moment.now))
+    }
+
+    /// An occurrence exactly at `until` is allowed, and is always found a moment after it.
+    fn is_past_until(&self) -> bool {
+        const TIMER_SLACK: Duration = Duration::from_millis(50);
+        self.job
+            .until
+            .is_some_and(|until| self.moment.now > later(until, TIMER_SLACK))
+    }
+
+    /// Whether a run is under way, or would be if it had a place.
+    pub(super) fn is_busy(&self) -> bool {
+        self.live
+            .values()
+            .any(|run| run.is_under_way() || self.is_due(run))
+    }
+
+    fn work_off_backlog(&mut self, due: u64, window: Duration, limit: NonZeroU64) {
+        let too_old = self.count_due(earlier(self.moment.now, window.max(ON_TIME)));
+        let dropped = too_old.max(due.saturating_sub(limit.get()));
+        self.skip(dropped, SkipReason::Missed);
+        self.state.catching_up |= dropped < due;
+        if dropped < due && !self.is_busy() {
+            self.run_next();
+        }
+    }
+
+    fn apply_overlap(&mut self) {
+        let runs = match self.job.overlap {
+            Overlap::Skip => !self.is_busy(),
+            Overlap::Queue => !self.live.values().any(is_scheduled_and_waiting),
+            Overlap::Allow => {
+                let active = self
+                    .live
+                    .values()
+                    .filter(|run| run.lane() == Some(Lane::Active));
+                active.count() < MAX_UNFINISHED_SCHEDULED
+            }
+            Overlap::Replace => {
+                self.make_way();
+                true
+            }
+        };
+        if runs {
+            self.run_next()
+        } else {
+            self.skip(1, SkipReason::Overlap)
+        }
+    }
+
+    /// Clears the job for a run that replaces the active ones.
+    pub(super) fn make_way(&mut self) {
+        self.withdraw_waiting(SkipReason::Overlap);
+        for number in self.numbers(Run::is_under_way) {
+            self.cancel_live(number);
+        }
+    }
+
+    fn run_next(&mut self) {
+        let Some(position) = &self.state.position else {
+            return;
+        };
+        let (occurrence, due_at) = (position.next, position.due_at);
+        self.pass_over(1);
+        self.state.scheduled_runs += 1;
+        self.state.open_skip = None;
+        let plan = Plan {
+            not_before: Some(due_at),
+            occurrence: Some(occurrence),
+            ..Plan::default()
+        };
+        let run = self.enqueue(Trigger::Schedule, occurrence.start, plan);
+        run.due_at = (due_at != occurrence.start).then_some(due_at);
+    }
+
+    /// Records the next `count` occurrences as skipped, in the last record if that has the same reason.
+    pub(super) fn skip(&mut self, count: u64, reason: SkipReason) {
+        let Some((first, last_scheduled_at)) = self.pass_over(count) else {
+            return;
+        };
+        let skip = Skip {
+            reason,
+            count,
+            last_scheduled_at,
+        };
+        let neighbour = self
+            .state
+            .open_skip
+            .filter(|open| open.skip.reason == reason);
+        let open = match neighbour {
+            Some(open) => OpenSkip {
+                skip: Skip {
+                    count: open.skip.count + count,
+                    ..skip
+                },
+                ..open
+            },
+            None => OpenSkip {
+                number: self.next_id().number,
+                first,
+                skip,
+            },
+        };
+        self.state.open_skip = Some(open);
+        let id = RunId {
+            job: self.name.clone(),
+            number: open.number,
+        };
+        self.record(Run::new(
+            id.clone(),
+            Trigger::Schedule,
+            open.first,
+            Progress::Skipped(open.skip),
+        ));
+        self.notices.push(Notice::Skipped {
+            id,
+            first,
+            skip,
+            continued: neighbour.is_some(),
+        });
+    }
+
+    /// Ends the runs that were waiting when the job was removed, paused or ran out of time.
+    fn withdraw_unwanted(&mut self) {
+        if self.state.removed {
+            for number in self.numbers(|run| run.progress != Progress::Running) {
+                self.close(number, Progress::Cancelled);
+            }
+        } else if self.state.is_held(&self.job) {
+            self.withdraw_waiting(SkipReason::Paused);
+        } else if self.is_past_until() {
+            self.withdraw_waiting(SkipReason::Overlap);
+        }
+    }
+
+    fn withdraw_waiting(&mut self, reason: SkipReason) {
+        for number in self.numbers(is_scheduled_and_waiting) {
+            let last_scheduled_at = self.live[&number].scheduled_at;
+            self.state.scheduled_runs = self.state.scheduled_runs.saturating_sub(1);
+            self.close(
+                number,
+                Progress::Skipped(Skip {
+                    reason,
+                    count: 1,
+                    last_scheduled_at,
+                }),
+            );
+        }
+    }
+}
+
+fn is_scheduled_and_waiting(run: &Run) -> bool {
+    run.progress == Progress::Queued && run.plan.lane == Lane::Active
+}

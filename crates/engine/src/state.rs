@@ -1,0 +1,168 @@
+//! What is remembered about a job between steps.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tocsin_schedule::{Cursor, Occurrence};
+
+use crate::machine::ON_TIME;
+use crate::{Job, Skip, later};
+
+/// What is remembered about a job between steps. Its JSON is what the store keeps.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobState {
+    /// Unset where there is no schedule, or it has ended.
+    pub(crate) position: Option<Position>,
+    /// Nothing at or before this instant may run again, whatever the clock or an edit says.
+    pub(crate) dealt_until: Timestamp,
+    /// When the job was added.
+    pub(crate) created_at: Timestamp,
+    /// When the schedule last changed or was reset.
+    pub(crate) scheduled_since: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pause: Option<Pause>,
+    pub(crate) removed: bool,
+    /// A backlog is being worked off. It waits in the cursor, so its length costs nothing.
+    pub(crate) catching_up: bool,
+    /// Scheduled runs so far, for `repeat`.
+    pub(crate) scheduled_runs: u64,
+    pub(crate) last_number: i64,
+    pub(crate) unfinished: usize,
+    /// The newest scheduled record, if it is a skip: a neighbour with the same reason joins it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) open_skip: Option<OpenSkip>,
+    /// Runs that have failed since the last success.
+    pub(crate) failures: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_success: Option<Success>,
+}
+
+/// A run that succeeded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Success {
+    /// The run's number.
+    pub number: i64,
+    /// When it ended.
+    pub at: Timestamp,
+}
+
+/// The next occurrence, and a cursor that stands just past it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Position {
+    pub(crate) next: Occurrence,
+    /// `next.start` with its jitter, or the moment at which an open window was found.
+    pub(crate) due_at: Timestamp,
+    pub(crate) cursor: Cursor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OpenSkip {
+    pub(crate) number: i64,
+    pub(crate) first: Timestamp,
+    pub(crate) skip: Skip,
+}
+
+/// Since when, and why, a job is paused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pause {
+    /// When it began.
+    pub since: Timestamp,
+    /// Who began it.
+    pub cause: PauseCause,
+}
+
+/// Who paused a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PauseCause {
+    /// Someone asked.
+    Operator,
+    /// A run failed, and the job's policy is to pause.
+    Failure,
+}
+
+impl JobState {
+    /// When the next scheduled run falls due; `None` if none will, as things stand.
+    pub fn next_run(&self, job: &Job) -> Option<Timestamp> {
+        self.upcoming(job)
+            .filter(|_| !self.is_held(job))
+            .map(|position| position.due_at)
+    }
+
+    /// Whether the schedule has ended and every run has finished.
+    pub fn is_over(&self, job: &Job) -> bool {
+        self.upcoming(job).is_none() && self.unfinished == 0
+    }
+
+    /// Set while the job is paused.
+    pub fn pause(&self) -> Option<Pause> {
+        self.pause
+    }
+
+    /// Whether the job was removed, and only its history remains.
+    pub fn is_removed(&self) -> bool {
+        self.removed
+    }
+
+    /// Whether a backlog of missed occurrences is being worked off.
+    pub fn is_catching_up(&self) -> bool {
+        self.catching_up
+    }
+
+    /// When the job was added.
+    pub fn created_at(&self) -> Timestamp {
+        self.created_at
+    }
+
+    /// Since when the present schedule has been in force.
+    pub fn scheduled_since(&self) -> Timestamp {
+        self.scheduled_since
+    }
+
+    /// How far the schedule has been dealt with, if that lies well ahead of `now`.
+    ///
+    /// The clock has then been set back, and the job waits for it to catch up, or for a reset.
+    pub fn ahead_of(&self, now: Timestamp) -> Option<Timestamp> {
+        (self.position.is_some() && self.dealt_until > later(now, ON_TIME))
+            .then_some(self.dealt_until)
+    }
+
+    /// Scheduled runs so far, as `repeat` counts them.
+    pub fn scheduled_runs(&self) -> u64 {
+        self.scheduled_runs
+    }
+
+    /// The number of the newest run record.
+    pub fn last_number(&self) -> i64 {
+        self.last_number
+    }
+
+    /// How many runs have not finished.
+    pub fn unfinished(&self) -> usize {
+        self.unfinished
+    }
+
+    /// Runs that have failed since the last success.
+    pub fn failures(&self) -> u64 {
+        self.failures
+    }
+
+    /// The run that last succeeded.
+    pub fn last_success(&self) -> Option<Success> {
+        self.last_success
+    }
+
+    /// The next occurrence, if the job's bounds allow it.
+    pub(crate) fn upcoming(&self, job: &Job) -> Option<&Position> {
+        self.position.as_ref().filter(|position| {
+            job.repeat
+                .is_none_or(|repeat| self.scheduled_runs < repeat.get())
+                && job.until.is_none_or(|until| position.next.start <= until)
+        })
+    }
+
+    /// Whether occurrences are skipped as `paused`.
+    pub(crate) fn is_held(&self, job: &Job) -> bool {
+        self.pause.is_some() || !job.enabled
+    }
+}

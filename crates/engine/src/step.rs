@@ -1,0 +1,83 @@
+//! What comes out of the engine.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::{Attempt, AttemptId, Job, JobState, Run, RunId, RunState, Skip};
+
+/// All that one step changed. Store it in one transaction, and only then act on it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Step {
+    /// When it was taken.
+    pub at: Timestamp,
+    /// The job's new state.
+    pub state: JobState,
+    /// Run records that are new or changed.
+    pub runs: Vec<Run>,
+    /// Running attempts to stop. Each is still reported when it has ended.
+    pub stops: Vec<AttemptId>,
+    /// What happened, for logs and alerts.
+    pub notices: Vec<Notice>,
+    /// When the job next needs a step, if nothing happens first.
+    pub wake_at: Option<Timestamp>,
+    /// Set if an attempt could start but was given no place: when it fell due.
+    pub ready_since: Option<Timestamp>,
+}
+
+/// An attempt to carry out, once the step that started it is safely stored.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launch {
+    /// Names it in the report of its end.
+    pub id: AttemptId,
+    /// The definition that its run started with.
+    pub job: Arc<Job>,
+    /// The run's nominal time.
+    pub scheduled_at: Timestamp,
+    /// When this attempt fell due.
+    pub due_at: Timestamp,
+    /// Data that came with the trigger.
+    pub payload: Option<Arc<serde_json::Value>>,
+}
+
+/// Something that a person may want to hear of.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Notice {
+    /// An attempt is over.
+    AttemptEnded {
+        /// Which one.
+        id: AttemptId,
+        /// Its record.
+        attempt: Attempt,
+        /// When the next one falls due, if there will be one.
+        retry_at: Option<Timestamp>,
+    },
+    /// A run succeeded, failed for good or was cancelled.
+    RunEnded {
+        /// Which one.
+        id: RunId,
+        /// How.
+        state: RunState,
+        /// How many of the job's runs in a row had failed before it.
+        failures_before: u64,
+    },
+    /// Occurrences did not run.
+    Skipped {
+        /// The record that accounts for them.
+        id: RunId,
+        /// The oldest of them.
+        first: Timestamp,
+        /// These occurrences alone, without earlier ones in the same record.
+        skip: Skip,
+        /// Whether they joined a record that was already there.
+        continued: bool,
+    },
+    /// A failure paused the job.
+    Paused {
+        /// The run that failed.
+        by: RunId,
+    },
+}
