@@ -1,0 +1,80 @@
+//! Asking an attempt to stop.
+
+use std::future::pending;
+use std::time::Duration;
+
+use tocsin_engine::{Ending, Outcome};
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+/// A request to stop an attempt, with the outcome to record for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Give it time to clean up.
+    Gently(Outcome),
+    /// End it at once.
+    Now(Outcome),
+}
+
+/// The end that asks.
+#[derive(Debug)]
+pub struct Stopper(watch::Sender<Option<Stop>>);
+
+/// The end that an attempt listens to.
+#[derive(Debug)]
+pub struct StopSignal(watch::Receiver<Option<Stop>>);
+
+impl Stopper {
+    /// Both ends.
+    pub fn new() -> (Self, StopSignal) {
+        let (sender, receiver) = watch::channel(None);
+        (Self(sender), StopSignal(receiver))
+    }
+
+    /// Asks the attempt to stop. A gentle request never softens an earlier one.
+    pub fn stop(&self, stop: Stop) {
+        self.0.send_modify(|asked| {
+            if asked.is_none() || matches!(stop, Stop::Now(_)) {
+                *asked = Some(stop);
+            }
+        });
+    }
+}
+
+impl StopSignal {
+    /// Waits until the attempt is asked to stop or has run out of time, and says how to record that.
+    pub(crate) async fn interrupted(&mut self, timeout: Option<Duration>) -> Ending {
+        let expired = async {
+            let Some(timeout) = timeout else {
+                return pending().await;
+            };
+            sleep(timeout).await;
+            format!(
+                "it ran for longer than its timeout of {}",
+                humantime::format_duration(timeout)
+            )
+        };
+        tokio::select! {
+            outcome = self.wait(|_| true) => Ending::new(outcome),
+            cause = expired => Ending::because(Outcome::TimedOut, cause),
+        }
+    }
+
+    /// Waits until the attempt is asked to end at once.
+    pub(crate) async fn forced(&mut self) {
+        self.wait(|stop| matches!(stop, Stop::Now(_))).await;
+    }
+
+    async fn wait(&mut self, wanted: fn(Stop) -> bool) -> Outcome {
+        let asked = self
+            .0
+            .wait_for(|asked| asked.is_some_and(wanted))
+            .await
+            .ok()
+            .and_then(|asked| *asked);
+        match asked {
+            Some(Stop::Gently(outcome) | Stop::Now(outcome)) => outcome,
+            None => pending().await,
+        }
+    }
+}
