@@ -1,1 +1,23 @@
 //! The loop that joins Tocsin's clock, engine, store and actions.
+//!
+//! A [`Scheduler`] makes one [`Pass`] at a time it is given: one transaction over every job that
+//! needs a step. [`Runtime`] drives it from a real clock and carries out the attempts;
+//! [`Simulation`] drives it from a virtual one and carries out none.
+
+mod attempts;
+mod clock;
+mod error;
+mod handle;
+mod pass;
+mod placement;
+mod runtime;
+mod scheduler;
+mod simulation;
+
+pub use clock::{Clock, SystemClock};
+pub use error::Error;
+pub use handle::{Handle, Health};
+pub use pass::Pass;
+pub use runtime::Runtime;
+pub use scheduler::{JobUpdate, Report, Scheduler, Settings};
+pub use simulation::{Behaviour, Simulation};

@@ -1,1 +1,26 @@
 //! Tocsin's jobs, runs and logs, behind one storage contract.
+//!
+//! The contract is [`Reader`] and [`Writer`]. Their SQL is written once, over a driver that only
+//! binds values and returns rows. A job's cursor and its runs change in one version-checked
+//! transaction, and what [`Store::write`] has returned is on disk.
+
+mod driver;
+mod error;
+mod history;
+mod jobs;
+mod nodes;
+mod places;
+mod prune;
+mod runs;
+mod schema;
+mod sqlite;
+mod store;
+
+pub use error::Error;
+pub use history::{RunCursor, RunFilter};
+pub use jobs::{Claim, Definition, JobFilter, Origin, StoredJob};
+pub use nodes::{Node, NodeId};
+pub use store::{Reader, Store, Writer};
+
+/// The result of a store operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,76 @@
+//! The attempts that this process is carrying out.
+
+use std::collections::HashMap;
+use std::sync::{Arc, mpsc};
+
+use tocsin_actions::{Executor, Stop, Stopper};
+use tocsin_engine::{AttemptId, Ending, Launch, Outcome};
+
+use crate::Clock;
+use crate::handle::Message;
+
+pub(crate) struct Attempts {
+    pub(crate) executor: Arc<Executor>,
+    pub(crate) tokio: tokio::runtime::Handle,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) messages: mpsc::Sender<Message>,
+    pub(crate) stoppers: HashMap<AttemptId, Stopper>,
+}
+
+impl Attempts {
+    pub(crate) fn start(&mut self, launch: Launch) {
+        let (stopper, stop) = Stopper::new();
+        self.stoppers.insert(launch.id.clone(), stopper);
+        let mut reporter = Reporter {
+            id: launch.id.clone(),
+            ending: None,
+            messages: self.messages.clone(),
+        };
+        let (executor, clock) = (self.executor.clone(), self.clock.clone());
+        self.tokio.spawn(async move {
+            let started_at = clock.now();
+            let mut ending = executor.execute(&launch, stop).await;
+            (ending.started_at, ending.ended_at) = (Some(started_at), Some(clock.now()));
+            reporter.finish(ending);
+        });
+    }
+
+    pub(crate) fn stop(&self, id: &AttemptId, stop: Stop) {
+        if let Some(stopper) = self.stoppers.get(id) {
+            stopper.stop(stop);
+        }
+    }
+
+    pub(crate) fn stop_all(&self, stop: Stop) {
+        self.stoppers
+            .values()
+            .for_each(|stopper| stopper.stop(stop));
+    }
+
+    pub(crate) fn forget(&mut self, id: &AttemptId) {
+        self.stoppers.remove(id);
+    }
+}
+
+/// Reports an attempt when dropped, so that even a task that panics leaves no run stuck.
+struct Reporter {
+    id: AttemptId,
+    ending: Option<Ending>,
+    messages: mpsc::Sender<Message>,
+}
+
+impl Reporter {
+    fn finish(&mut self, ending: Ending) {
+        self.ending = Some(ending);
+    }
+}
+
+impl Drop for Reporter {
+    fn drop(&mut self) {
+        let ending = self
+            .ending
+            .take()
+            .unwrap_or_else(|| Ending::because(Outcome::Lost, "its task ended abruptly"));
+        let _ = self.messages.send(Message::Ended(self.id.clone(), ending));
+    }
+}

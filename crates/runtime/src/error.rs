@@ -1,0 +1,24 @@
+//! Why a request to the scheduler came to nothing.
+
+use tocsin_engine::{JobName, Refusal};
+
+/// Why a request to the scheduler came to nothing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No job has this name, or it was removed.
+    #[error("there is no job {0}")]
+    UnknownJob(JobName),
+    /// A definition names a pool that does not exist.
+    #[error("there is no pool `{0}`; pools are defined under [pools] in the jobs file")]
+    UnknownPool(String),
+    /// The engine turned the request down.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The database failed during this request.
+    #[error(transparent)]
+    Store(#[from] tocsin_store::Error),
+    /// The scheduler has stopped, or could not commit the request.
+    #[error("{0}")]
+    Unavailable(String),
+}

@@ -1,0 +1,149 @@
+//! Talking to a runtime from other threads and tasks.
+
+use std::sync::{Arc, mpsc};
+
+use jiff::Timestamp;
+use tocsin_actions::Stop;
+use tocsin_engine::{AttemptId, Ending, Outcome};
+use tocsin_store::Store;
+use tokio::sync::{oneshot, watch};
+
+use crate::{Clock, Error, Pass};
+
+pub(crate) enum Message {
+    Request(Box<dyn Request>),
+    Ended(AttemptId, Ending),
+    Drain,
+    StopAll(Stop),
+}
+
+/// Work for a pass, whose answer is held back until the pass is committed.
+pub(crate) trait Request: Send {
+    fn apply(&mut self, pass: &mut Pass<'_, '_>) -> Result<(), tocsin_store::Error>;
+    fn answer(self: Box<Self>, commit: Result<(), &tocsin_store::Error>);
+}
+
+struct Call<F, T, E> {
+    work: Option<F>,
+    result: Option<Result<T, E>>,
+    reply: oneshot::Sender<Result<T, E>>,
+}
+
+impl<F, T, E> Request for Call<F, T, E>
+where
+    F: FnOnce(&mut Pass<'_, '_>) -> Result<Result<T, E>, Error> + Send,
+    T: Send,
+    E: From<Error> + Send,
+{
+    fn apply(&mut self, pass: &mut Pass<'_, '_>) -> Result<(), tocsin_store::Error> {
+        self.result = match self.work.take().map(|work| work(pass)) {
+            // The request may be half done, so the whole pass is undone.
+            Some(Err(Error::Store(error))) => return Err(error),
+            result => result.map(|result| result.unwrap_or_else(|refusal| Err(refusal.into()))),
+        };
+        Ok(())
+    }
+
+    fn answer(self: Box<Self>, commit: Result<(), &tocsin_store::Error>) {
+        let failure = commit
+            .err()
+            .map(|error| Err(Error::Unavailable(error.to_string()).into()));
+        if let Some(answer) = failure.or(self.result) {
+            // The caller may have stopped waiting.
+            let _ = self.reply.send(answer);
+        }
+    }
+}
+
+/// Whether a runtime is scheduling.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Health {
+    /// Its last pass was committed.
+    Working,
+    /// Its last pass failed, for this reason. It starts nothing, and keeps trying.
+    Failing(String),
+    /// It starts nothing, and waits for its attempts.
+    Draining,
+    /// It has ended.
+    Stopped,
+}
+
+/// A way to talk to a [`Runtime`](crate::Runtime). Clones share it.
+#[derive(Clone)]
+pub struct Handle {
+    pub(crate) messages: mpsc::Sender<Message>,
+    pub(crate) health: watch::Receiver<Health>,
+    pub(crate) store: Store,
+    pub(crate) clock: Arc<dyn Clock>,
+}
+
+impl Handle {
+    /// Does `work` in the next pass, and answers once that is on disk.
+    pub async fn act<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.decide(|pass| work(pass).map(Ok)).await
+    }
+
+    /// Like [`act`](Self::act), for work that has refusals of its own, which it returns as `Ok(Err(…))`.
+    pub async fn decide<T: Send + 'static, E: From<Error> + Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Pass<'_, '_>) -> Result<Result<T, E>, Error> + Send + 'static,
+    ) -> Result<T, E> {
+        let (reply, answer) = oneshot::channel();
+        self.send(Message::Request(Box::new(Call {
+            work: Some(work),
+            result: None,
+            reply,
+        })));
+        answer
+            .await
+            .unwrap_or_else(|_| Err(Error::Unavailable("the scheduler has stopped".into()).into()))
+    }
+
+    /// The store, for reading.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The time on the runtime's clock.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// Whether the runtime is scheduling.
+    pub fn health(&self) -> Health {
+        match self.health.has_changed() {
+            Ok(_) => self.health.borrow().clone(),
+            Err(_) => Health::Stopped,
+        }
+    }
+
+    /// Starts nothing more. The runtime ends when its attempts have.
+    pub fn drain(&self) {
+        self.send(Message::Drain);
+    }
+
+    /// Drains, and asks every attempt to stop, recording it with `outcome`.
+    pub fn stop(&self, outcome: Outcome) {
+        self.send(Message::StopAll(Stop::Gently(outcome)));
+    }
+
+    /// Drains, and ends every attempt at once, recording it with `outcome`.
+    pub fn kill(&self, outcome: Outcome) {
+        self.send(Message::StopAll(Stop::Now(outcome)));
+    }
+
+    /// Waits until the runtime has ended.
+    pub async fn stopped(&self) {
+        let mut health = self.health.clone();
+        while health.changed().await.is_ok() {}
+    }
+
+    fn send(&self, message: Message) {
+        // A runtime that has ended needs no telling.
+        let _ = self.messages.send(message);
+    }
+}

@@ -1,0 +1,164 @@
+//! The thread that drives a scheduler from a real clock.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_actions::{Executor, Stop};
+use tocsin_engine::Outcome;
+use tokio::sync::watch;
+
+use crate::attempts::Attempts;
+use crate::handle::{Message, Request};
+use crate::{Clock, Handle, Health, Report, Scheduler};
+
+/// Timers count neither a suspend nor a clock step, so the wall clock is read this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// A flood of messages must not keep a pass from being committed.
+const MESSAGES_A_PASS: usize = 1024;
+
+/// Drives a [`Scheduler`] from a clock, on a thread of its own, and carries out its attempts.
+///
+/// Whatever arrives while one pass is being committed goes into the next, so a busy server syncs
+/// once for many changes.
+pub struct Runtime {
+    scheduler: Scheduler,
+    attempts: Attempts,
+    clock: Arc<dyn Clock>,
+    messages: mpsc::Receiver<Message>,
+    health: watch::Sender<Health>,
+    observe: Box<dyn FnMut(Report) + Send>,
+    wake_at: Option<Timestamp>,
+}
+
+impl Runtime {
+    /// Starts scheduling. Call it inside a Tokio runtime, which carries the attempts.
+    ///
+    /// `first` is a pass that was made before, such as the one that loaded the jobs. `observe` gets
+    /// each report on the scheduling thread, and must not block.
+    pub fn start(
+        scheduler: Scheduler,
+        first: Report,
+        executor: Executor,
+        clock: Arc<dyn Clock>,
+        observe: impl FnMut(Report) + Send + 'static,
+    ) -> io::Result<Handle> {
+        let (sender, messages) = mpsc::channel();
+        let (health, health_receiver) = watch::channel(Health::Working);
+        let store = scheduler.store().clone();
+        let handle = Handle {
+            messages: sender.clone(),
+            health: health_receiver,
+            store,
+            clock: clock.clone(),
+        };
+        let attempts = Attempts {
+            executor: Arc::new(executor),
+            tokio: tokio::runtime::Handle::current(),
+            clock: clock.clone(),
+            messages: sender,
+            stoppers: HashMap::new(),
+        };
+        let observe = Box::new(observe);
+        let mut runtime = Self {
+            scheduler,
+            attempts,
+            clock,
+            messages,
+            health,
+            observe,
+            wake_at: None,
+        };
+        std::thread::Builder::new()
+            .name("scheduler".into())
+            .spawn(move || {
+                runtime.act_on(first);
+                runtime.run();
+            })?;
+        Ok(handle)
+    }
+
+    fn run(mut self) {
+        while !(self.scheduler.is_draining() && self.scheduler.running() == 0) {
+            let first = self.messages.recv_timeout(self.sleep()).ok();
+            let messages: Vec<Message> = first
+                .into_iter()
+                .chain(self.messages.try_iter().take(MESSAGES_A_PASS))
+                .collect();
+            let now = self.clock.now();
+            let failing = matches!(*self.health.borrow(), Health::Failing(_));
+            if failing || !messages.is_empty() || self.wake_at.is_some_and(|at| at <= now) {
+                let requests = messages
+                    .into_iter()
+                    .filter_map(|message| self.receive(message))
+                    .collect();
+                self.pass(now, requests);
+            }
+        }
+    }
+
+    fn sleep(&self) -> Duration {
+        let left = |at| Duration::try_from(self.clock.now().duration_until(at)).unwrap_or_default();
+        self.wake_at.map_or(LONGEST_SLEEP, left).min(LONGEST_SLEEP)
+    }
+
+    fn receive(&mut self, message: Message) -> Option<Box<dyn Request>> {
+        match message {
+            Message::Request(request) => return Some(request),
+            Message::Ended(id, ending) => {
+                self.attempts.forget(&id);
+                self.scheduler.attempt_ended(id, ending);
+            }
+            Message::Drain => self.scheduler.drain(),
+            Message::StopAll(stop) => {
+                self.scheduler.drain();
+                self.attempts.stop_all(stop);
+            }
+        }
+        None
+    }
+
+    fn pass(&mut self, now: Timestamp, mut requests: Vec<Box<dyn Request>>) {
+        let result = self.scheduler.pass(now, |pass| {
+            requests
+                .iter_mut()
+                .try_for_each(|request| request.apply(pass))
+        });
+        let commit = result.map(|((), report)| self.act_on(report));
+        let health = match &commit {
+            Ok(()) if self.scheduler.is_draining() => Health::Draining,
+            Ok(()) => Health::Working,
+            Err(error) => {
+                self.wake_at = None;
+                Health::Failing(error.to_string())
+            }
+        };
+        let before = self.health.send_replace(health.clone());
+        match (&before, &health) {
+            (_, Health::Failing(error)) if before != health => {
+                tracing::error!("{error}; nothing starts until it works again");
+            }
+            (Health::Failing(_), Health::Working) => tracing::info!("the database works again"),
+            _ => {}
+        }
+        requests
+            .into_iter()
+            .for_each(|request| request.answer(commit.as_ref().copied()));
+    }
+
+    fn act_on(&mut self, report: Report) {
+        self.wake_at = report.wake_at;
+        report
+            .launches
+            .iter()
+            .for_each(|launch| self.attempts.start(launch.clone()));
+        report
+            .stops
+            .iter()
+            .for_each(|id| self.attempts.stop(id, Stop::Gently(Outcome::Cancelled)));
+        (self.observe)(report);
+    }
+}

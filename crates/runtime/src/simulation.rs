@@ -1,0 +1,179 @@
+//! The real scheduler on a virtual clock.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_engine::{AttemptId, Ending, Launch, Outcome, later};
+use tocsin_store::Store;
+
+use crate::{Error, Pass, Report, Scheduler, Settings};
+
+/// What a pretend attempt does.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Behaviour {
+    /// How long it runs, unless it times out or is stopped.
+    pub takes: Duration,
+    /// Whether it then fails.
+    pub fails: bool,
+}
+
+/// The real scheduler and store, on a clock that jumps from one deadline to the next. Nothing is executed.
+pub struct Simulation<F> {
+    store: Store,
+    settings: Settings,
+    now: Timestamp,
+    /// Unset while the server is off.
+    server: Option<Server>,
+    behave: F,
+}
+
+struct Server {
+    scheduler: Scheduler,
+    wake_at: Option<Timestamp>,
+    /// Each running attempt, by the instant at which it will end.
+    running: BTreeMap<(Timestamp, AttemptId), Outcome>,
+}
+
+impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
+    /// An empty store, with its server off. `behave` is told of each start, and decides what the attempt does.
+    pub fn new(now: Timestamp, settings: Settings, behave: F) -> Result<Self, Error> {
+        Ok(Self {
+            store: Store::in_memory()?,
+            settings,
+            now,
+            server: None,
+            behave,
+        })
+    }
+
+    /// The virtual time.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// The store, for reading what happened.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Does `work` now, starting the server first if it is off.
+    pub fn act<T>(
+        &mut self,
+        work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let server = match &mut self.server {
+            Some(server) => server,
+            off => {
+                let scheduler = Scheduler::join(self.store.clone(), &self.settings, self.now)?;
+                off.insert(Server {
+                    scheduler,
+                    wake_at: None,
+                    running: BTreeMap::new(),
+                })
+            }
+        };
+        while let Some(first) = server
+            .running
+            .first_entry()
+            .filter(|first| first.key().0 <= self.now)
+        {
+            let ((_, id), outcome) = first.remove_entry();
+            server.scheduler.attempt_ended(id, pretend_ending(outcome));
+        }
+        let (value, report) = server.scheduler.pass(self.now, work)?;
+        server.act_on(&report, &mut self.behave);
+        Ok(value)
+    }
+
+    /// Starts the server if it is off, and gives it one pass.
+    pub fn wake(&mut self) -> Result<(), Error> {
+        self.act(|_| Ok(()))
+    }
+
+    /// Turns the server off without warning. Its running attempts are lost.
+    pub fn crash(&mut self) {
+        self.server = None;
+    }
+
+    /// Lets time pass up to and including `end`.
+    pub fn run_until(&mut self, end: Timestamp) -> Result<(), Error> {
+        while self.step_until(end)? {}
+        Ok(())
+    }
+
+    /// Goes to the next deadline and makes a pass. If there is none by `end`, goes there and returns `false`.
+    pub fn step_until(&mut self, end: Timestamp) -> Result<bool, Error> {
+        let deadline = self
+            .server
+            .as_ref()
+            .and_then(Server::deadline)
+            .filter(|&at| at <= end);
+        self.now = self.now.max(deadline.unwrap_or(end));
+        deadline.map_or(Ok(false), |_| self.wake().map(|()| true))
+    }
+
+    /// Sets the wall clock, either way, with no time passing for the running attempts.
+    pub fn set_clock(&mut self, to: Timestamp) {
+        let step = self.now.duration_until(to);
+        self.now = to;
+        if let Some(server) = &mut self.server {
+            let running = std::mem::take(&mut server.running).into_iter();
+            server.running = running
+                .map(|((end, id), outcome)| ((end.checked_add(step).unwrap_or(end), id), outcome))
+                .collect();
+        }
+    }
+}
+
+impl Server {
+    fn deadline(&self) -> Option<Timestamp> {
+        self.running
+            .keys()
+            .next()
+            .map(|(end, _)| *end)
+            .into_iter()
+            .chain(self.wake_at)
+            .min()
+    }
+
+    fn act_on(
+        &mut self,
+        report: &Report,
+        behave: &mut impl FnMut(&Launch, Timestamp) -> Behaviour,
+    ) {
+        self.wake_at = report.wake_at;
+        for launch in &report.launches {
+            let (takes, outcome) = match (behave(launch, report.at), launch.job.timeout) {
+                (Behaviour { takes, .. }, Some(timeout)) if takes > timeout => {
+                    (timeout, Outcome::TimedOut)
+                }
+                (Behaviour { takes, fails: true }, _) => (takes, Outcome::Failed),
+                (
+                    Behaviour {
+                        takes,
+                        fails: false,
+                    },
+                    _,
+                ) => (takes, Outcome::Succeeded),
+            };
+            self.running
+                .insert((later(report.at, takes), launch.id.clone()), outcome);
+        }
+        for id in &report.stops {
+            self.running.retain(|(_, running), _| running != id);
+            self.running
+                .insert((report.at, id.clone()), Outcome::Cancelled);
+        }
+    }
+}
+
+fn pretend_ending(outcome: Outcome) -> Ending {
+    let mut ending = Ending::new(outcome);
+    ending.exit_code = match outcome {
+        Outcome::Succeeded => Some(0),
+        Outcome::Failed => Some(1),
+        _ => None,
+    };
+    ending
+}

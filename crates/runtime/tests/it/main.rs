@@ -1,0 +1,6 @@
+//! The scheduler, its engine and its store together, on a virtual clock.
+
+mod clock;
+mod foreground;
+mod retry;
+mod world;

@@ -1,0 +1,186 @@
+//! A simulated server, with short ways to write times and read what happened.
+
+use std::cell::RefCell;
+use std::num::NonZeroU32;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_engine::{Backoff, Job, JobName, JobState, Launch, Machine, Progress, Retry, Run};
+use tocsin_runtime::{Behaviour, Settings, Simulation};
+use tocsin_store::{Definition, Origin, RunFilter};
+
+/// `10:00`, `Tue 10:00:30` or a whole timestamp. The week is that of Monday 2 March 2026, in UTC.
+pub(crate) fn at(text: &str) -> Timestamp {
+    let (day, time) = text.split_once(' ').unwrap_or(("Mon", text));
+    let days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+    let date = 2 + days
+        .iter()
+        .position(|&name| name == day)
+        .expect("a weekday");
+    let in_week = format!("2026-03-{date:02}T{time}Z");
+    text.parse().or_else(|_| in_week.parse()).expect("a time")
+}
+
+/// The reverse of [`at`].
+pub(crate) fn short(time: Timestamp) -> String {
+    if !(at("00:00")..=at("Sun 23:59:59")).contains(&time) {
+        return time.to_string();
+    }
+    let text = time.strftime("%a %H:%M:%S%.f").to_string();
+    text.strip_suffix(":00")
+        .unwrap_or(&text)
+        .trim_start_matches("Mon ")
+        .to_owned()
+}
+
+pub(crate) fn span(text: &str) -> Duration {
+    humantime::parse_duration(text).expect("a duration")
+}
+
+pub(crate) fn name(text: &str) -> JobName {
+    text.parse().expect("a job's name")
+}
+
+/// A job on `schedule`, changed by `adjust`.
+pub(crate) fn job(schedule: &str, adjust: impl FnOnce(&mut Job)) -> Job {
+    let mut job = Job::default();
+    job.schedule = (!schedule.is_empty()).then(|| schedule.parse().expect("a schedule"));
+    adjust(&mut job);
+    job
+}
+
+pub(crate) fn attempts(count: u32, backoff: &str) -> Option<Retry> {
+    NonZeroU32::new(count).map(|count| Retry::Backoff(Backoff::fixed(count, span(backoff))))
+}
+
+pub(crate) fn definition(job: Job) -> Definition {
+    Definition {
+        origin: Origin::Api,
+        spec: "{}".into(),
+        job: Arc::new(job),
+    }
+}
+
+type Behave = Box<dyn FnMut(&Launch, Timestamp) -> Behaviour>;
+
+pub(crate) struct World {
+    pub(crate) simulation: Simulation<Behave>,
+    behaviour: Rc<RefCell<Behaviour>>,
+    pub(crate) launches: Rc<RefCell<Vec<(Timestamp, Launch)>>>,
+}
+
+impl World {
+    pub(crate) fn empty(now: &str) -> Self {
+        Self::with_settings(now, Settings::new("here", 7))
+    }
+
+    pub(crate) fn with_settings(now: &str, settings: Settings) -> Self {
+        let (behaviour, launches) = (
+            Rc::<RefCell<Behaviour>>::default(),
+            Rc::<RefCell<Vec<_>>>::default(),
+        );
+        let (told, log) = (behaviour.clone(), launches.clone());
+        let behave: Behave = Box::new(move |launch, now| {
+            log.borrow_mut().push((now, launch.clone()));
+            *told.borrow()
+        });
+        let simulation = Simulation::new(at(now), settings, behave).expect("a store in memory");
+        Self {
+            simulation,
+            behaviour,
+            launches,
+        }
+    }
+
+    /// A server with one job, called `job`, whose attempts succeed at once.
+    pub(crate) fn with(now: &str, job: Job) -> Self {
+        let mut world = Self::empty(now);
+        world.define("job", job);
+        world
+    }
+
+    /// Attempts that start from now on take this long.
+    pub(crate) fn takes(&mut self, length: &str) -> &mut Self {
+        self.behaviour.borrow_mut().takes = span(length);
+        self
+    }
+
+    /// Attempts that start from now on fail, or succeed.
+    pub(crate) fn fails(&mut self, fails: bool) -> &mut Self {
+        self.behaviour.borrow_mut().fails = fails;
+        self
+    }
+
+    pub(crate) fn define(&mut self, called: &str, job: Job) -> &mut Self {
+        self.simulation
+            .act(|pass| pass.define(&name(called), &definition(job)))
+            .expect("the job is defined");
+        self
+    }
+
+    pub(crate) fn ask<T>(&mut self, request: impl FnOnce(&mut Machine) -> T) -> T {
+        self.simulation
+            .act(|pass| pass.job(&name("job")).map(request))
+            .expect("the job exists")
+    }
+
+    pub(crate) fn until(&mut self, end: &str) -> &mut Self {
+        self.simulation.run_until(at(end)).expect("the store works");
+        self
+    }
+
+    /// Kills the server now, and starts it again at `end`.
+    pub(crate) fn down_until(&mut self, end: &str) -> &mut Self {
+        self.simulation.crash();
+        self.until(end).wake()
+    }
+
+    pub(crate) fn wake(&mut self) -> &mut Self {
+        self.simulation.wake().expect("the store works");
+        self
+    }
+
+    /// Sets the clock under the running server, which then looks at it.
+    pub(crate) fn set_clock(&mut self, to: &str) -> &mut Self {
+        self.simulation.set_clock(at(to));
+        self.wake()
+    }
+
+    /// When each attempt started.
+    pub(crate) fn starts(&self) -> Vec<String> {
+        self.launches
+            .borrow()
+            .iter()
+            .map(|(now, _)| short(*now))
+            .collect()
+    }
+
+    /// Every stored run, oldest first.
+    pub(crate) fn runs(&self) -> Vec<Run> {
+        let runs = self
+            .simulation
+            .store()
+            .read(|db| db.runs(&RunFilter::default(), usize::MAX));
+        runs.expect("the store works").into_iter().rev().collect()
+    }
+
+    /// Every stored run in a few words, oldest first.
+    pub(crate) fn history(&self) -> Vec<String> {
+        let describe = |run: &Run| match run.progress {
+            Progress::Skipped(skip) => format!(
+                "{} {} x{}",
+                short(run.scheduled_at),
+                skip.reason,
+                skip.count
+            ),
+            _ => format!("{} {}", short(run.scheduled_at), run.state()),
+        };
+        self.runs().iter().map(describe).collect()
+    }
+
+    pub(crate) fn state(&mut self) -> JobState {
+        self.ask(|machine| machine.state().clone())
+    }
+}

@@ -1,0 +1,172 @@
+//! The little that a database must do for the store: bind values, and return rows.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tocsin_engine::JobName;
+
+use crate::{Error, Result};
+
+/// One connection. Parameters are written `?1`, `?2` and so on.
+pub(crate) trait Driver: Send {
+    /// Runs statements that take no parameters.
+    fn script(&mut self, sql: &str) -> Result<()>;
+    /// Runs one statement, and returns how many rows it changed.
+    fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64>;
+    /// Runs one statement, and hands each row to `each`.
+    fn query(
+        &mut self,
+        sql: &str,
+        params: &[Value<'_>],
+        each: &mut dyn FnMut(Row<'_>) -> Result<()>,
+    ) -> Result<()>;
+    /// The names of the database's tables.
+    fn tables(&mut self) -> Result<Vec<String>>;
+    /// Starts a transaction.
+    fn begin(&mut self, access: Access) -> Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+/// Builds a statement's parameters.
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { &[$($crate::driver::Value::from($value)),*] };
+}
+pub(crate) use params;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value<'a> {
+    Null,
+    Integer(i64),
+    Text(Cow<'a, str>),
+    Bytes(&'a [u8]),
+}
+
+impl Value<'_> {
+    pub(crate) fn json(value: &impl Serialize) -> Result<Self> {
+        Ok(serde_json::to_string(value)?.into())
+    }
+
+    /// Rounds up, so that a row is never found due before its deadline.
+    pub(crate) fn deadline(at: Option<Timestamp>) -> Self {
+        at.map(|at| at.as_millisecond() + i64::from(at.subsec_nanosecond() % 1_000_000 > 0))
+            .into()
+    }
+}
+
+macro_rules! values_from {
+    ($($source:ty => |$value:ident| $made:expr;)*) => {
+        $(impl<'a> From<$source> for Value<'a> {
+            fn from($value: $source) -> Self { $made }
+        })*
+    };
+}
+
+values_from! {
+    i64 => |number| Self::Integer(number);
+    i32 => |number| Self::Integer(number.into());
+    u32 => |number| Self::Integer(number.into());
+    usize => |number| Self::Integer(number.try_into().unwrap_or(i64::MAX));
+    bool => |flag| Self::Integer(flag.into());
+    Timestamp => |at| Self::Integer(at.as_millisecond());
+    &'a str => |text| Self::Text(text.into());
+    String => |text| Self::Text(text.into());
+    &'a JobName => |name| Self::Text(name.as_str().into());
+    &'a [u8] => |bytes| Self::Bytes(bytes);
+}
+
+impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+/// One row of an answer.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a>(pub(crate) &'a [Value<'a>]);
+
+impl<'a> Row<'a> {
+    /// Reads a column that may be null, as in `row.optional(2, Row::time)`.
+    pub(crate) fn optional<T>(
+        self,
+        column: usize,
+        read: fn(Self, usize) -> Result<T>,
+    ) -> Result<Option<T>> {
+        match self.0.get(column) {
+            Some(Value::Null) => Ok(None),
+            _ => read(self, column).map(Some),
+        }
+    }
+
+    pub(crate) fn number<T: TryFrom<i64>>(self, column: usize) -> Result<T> {
+        match self.0.get(column) {
+            Some(&Value::Integer(number)) => number
+                .try_into()
+                .map_err(|_| self.mismatch(column, "a smaller number")),
+            _ => Err(self.mismatch(column, "a number")),
+        }
+    }
+
+    pub(crate) fn text(self, column: usize) -> Result<&'a str> {
+        match self.0.get(column) {
+            Some(Value::Text(text)) => Ok(text),
+            _ => Err(self.mismatch(column, "text")),
+        }
+    }
+
+    pub(crate) fn time(self, column: usize) -> Result<Timestamp> {
+        // A deadline at the end of time is rounded up past it.
+        Ok(Timestamp::from_millisecond(self.number(column)?).unwrap_or(Timestamp::MAX))
+    }
+
+    pub(crate) fn json<T: DeserializeOwned>(self, column: usize) -> Result<T> {
+        Ok(serde_json::from_str(self.text(column)?)?)
+    }
+
+    pub(crate) fn parse<T: FromStr<Err: Display>>(self, column: usize) -> Result<T> {
+        self.text(column)?
+            .parse()
+            .map_err(|error: T::Err| Error::Unreadable(error.to_string()))
+    }
+
+    fn mismatch(self, column: usize, expected: &str) -> Error {
+        Error::Unreadable(format!(
+            "expected {expected} in column {column}, found {:?}",
+            self.0.get(column)
+        ))
+    }
+}
+
+/// A query whose conditions depend on a filter. Users' values are only ever bound.
+pub(crate) struct Select<'a> {
+    pub(crate) sql: String,
+    pub(crate) params: Vec<Value<'a>>,
+}
+
+impl<'a> Select<'a> {
+    pub(crate) fn new(sql: &str) -> Self {
+        Self {
+            sql: sql.to_owned(),
+            params: Vec::new(),
+        }
+    }
+
+    /// Appends `clause`, in which each `?` stands for one of `values`.
+    pub(crate) fn push(&mut self, clause: &'static str, values: &[Value<'a>]) {
+        let mut pieces = clause.split('?');
+        self.sql.push(' ');
+        self.sql.extend(pieces.next());
+        for (piece, value) in pieces.zip(values) {
+            self.params.push(value.clone());
+            self.sql += &format!("?{}{piece}", self.params.len());
+        }
+    }
+}

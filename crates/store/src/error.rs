@@ -1,0 +1,55 @@
+//! What can go wrong with a database.
+
+use std::path::PathBuf;
+
+use tocsin_engine::JobName;
+
+/// What can go wrong with a database. The transaction in which it happened has changed nothing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The database or its disk failed.
+    #[error("the database failed: {0}")]
+    Database(Box<dyn std::error::Error + Send + Sync>),
+    /// The file could not be opened.
+    #[error("cannot open the database {}: {cause}", path.display())]
+    Open {
+        /// The database's file.
+        path: PathBuf,
+        /// Why not.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// Another server is using the file.
+    #[error("the database {} is in use by another server: {holder}", path.display())]
+    Held {
+        /// The database's file.
+        path: PathBuf,
+        /// How that server described itself.
+        holder: String,
+    },
+    /// The database was written by a later release.
+    #[error(
+        "the database has format {found}, from a newer Tocsin; this one reads up to format {known}, and has left it untouched"
+    )]
+    Newer {
+        /// The database's format.
+        found: i64,
+        /// The newest format that this release knows.
+        known: i64,
+    },
+    /// The database belongs to some other program.
+    #[error("the database holds another program's tables, and has been left untouched")]
+    Foreign,
+    /// Someone else changed a job since it was read.
+    #[error("job {0} was changed by someone else")]
+    Conflict(JobName),
+    /// A stored value makes no sense.
+    #[error("a stored value cannot be read: {0}")]
+    Unreadable(String),
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}

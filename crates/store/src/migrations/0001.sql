@@ -1,0 +1,66 @@
+-- Times are milliseconds since 1970, in UTC.
+
+CREATE TABLE tocsin_format (version BIGINT PRIMARY KEY);
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- A removed job keeps its rows, so that its history stays and its run numbers go on.
+CREATE TABLE jobs (
+    name TEXT PRIMARY KEY,
+    origin TEXT NOT NULL,
+    spec TEXT NOT NULL,       -- as its author wrote it
+    definition TEXT NOT NULL  -- as the engine reads it
+);
+
+CREATE TABLE job_tags (job TEXT NOT NULL, tag TEXT NOT NULL, PRIMARY KEY (job, tag));
+CREATE INDEX job_tags_by_tag ON job_tags (tag, job);
+
+-- Apart from `jobs`, because these rows are rewritten at every step.
+CREATE TABLE job_states (
+    name TEXT PRIMARY KEY,
+    revision BIGINT NOT NULL, -- counts definitions
+    version BIGINT NOT NULL,  -- counts steps
+    removed BIGINT NOT NULL,
+    pool TEXT NOT NULL,       -- empty for none
+    priority BIGINT NOT NULL,
+    wake_at BIGINT,
+    ready_since BIGINT,
+    pruned_until BIGINT,      -- the newest nominal time whose record was pruned
+    state TEXT NOT NULL
+);
+CREATE INDEX job_states_due ON job_states (wake_at, priority DESC) WHERE wake_at IS NOT NULL;
+CREATE INDEX job_states_ready ON job_states (pool, priority DESC, ready_since) WHERE ready_since IS NOT NULL;
+
+CREATE TABLE runs (
+    job TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    scheduled_at BIGINT NOT NULL,
+    state TEXT NOT NULL,
+    lane BIGINT,              -- null once finished
+    plan TEXT,                -- null once finished
+    finish_order BIGINT,      -- counts the job's finished records
+    changed_at BIGINT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (job, number)
+);
+CREATE INDEX runs_by_job ON runs (job, scheduled_at, number);
+CREATE INDEX runs_by_time ON runs (scheduled_at, job, number);
+CREATE INDEX runs_by_state ON runs (state, scheduled_at, job, number) WHERE state <> 'succeeded';
+CREATE INDEX runs_unfinished ON runs (job, lane, scheduled_at, number) WHERE lane IS NOT NULL;
+CREATE INDEX runs_finished ON runs (job, finish_order) WHERE finish_order IS NOT NULL;
+
+CREATE TABLE pools (name TEXT PRIMARY KEY, size BIGINT NOT NULL);
+
+-- One row for each start of a server. An attempt whose node has no row is lost.
+CREATE TABLE nodes (id BIGINT PRIMARY KEY, name TEXT NOT NULL, started_at BIGINT NOT NULL);
+
+-- The attempts that are running, each holding a place on a node and perhaps in a pool.
+CREATE TABLE places (
+    job TEXT NOT NULL,
+    run BIGINT NOT NULL,
+    attempt BIGINT NOT NULL,
+    node BIGINT NOT NULL,
+    pool TEXT NOT NULL,
+    PRIMARY KEY (job, run, attempt)
+);
+CREATE INDEX places_by_pool ON places (pool) WHERE pool <> '';

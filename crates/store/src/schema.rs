@@ -1,0 +1,55 @@
+//! The database's format, and the migrations that lead to it.
+
+use crate::driver::params;
+use crate::{Error, Reader, Result, Writer};
+
+/// Format N is what the first N scripts make. A released script never changes.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/0001.sql")];
+
+/// The database's format, which is 0 if it is empty. Writes nothing.
+pub(crate) fn format(db: &mut Reader<'_>) -> Result<usize> {
+    let tables = db.driver.tables()?;
+    if !tables.iter().any(|table| table == "tocsin_format") {
+        return if tables.is_empty() {
+            Ok(0)
+        } else {
+            Err(Error::Foreign)
+        };
+    }
+    let found = db.first("SELECT max(version) FROM tocsin_format", params![], |row| {
+        row.number(0)
+    })?;
+    match found.unwrap_or(0) {
+        found if found <= MIGRATIONS.len() => Ok(found),
+        found => Err(Error::Newer {
+            found: found as i64,
+            known: MIGRATIONS.len() as i64,
+        }),
+    }
+}
+
+pub(crate) fn migrate(db: &mut Writer<'_>) -> Result<()> {
+    for (done, script) in MIGRATIONS.iter().enumerate().skip(format(db)?) {
+        db.driver.script(script)?;
+        db.execute(
+            "INSERT INTO tocsin_format (version) VALUES (?1)",
+            params![done + 1],
+        )?;
+    }
+    Ok(())
+}
+
+impl Writer<'_> {
+    /// The installation's random number. The first `candidate` that is offered stays for good.
+    pub fn seed(&mut self, candidate: u64) -> Result<u64> {
+        let sql =
+            "INSERT INTO settings (name, value) VALUES ('seed', ?1) ON CONFLICT (name) DO NOTHING";
+        self.execute(sql, params![candidate.to_string()])?;
+        let stored = self.first(
+            "SELECT value FROM settings WHERE name = 'seed'",
+            params![],
+            |row| row.parse(0),
+        )?;
+        Ok(stored.unwrap_or(candidate))
+    }
+}

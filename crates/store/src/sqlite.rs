@@ -1,0 +1,155 @@
+//! The SQLite driver.
+
+use std::fs::{File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Params, params_from_iter};
+
+use crate::driver::{Access, Driver, Row, Value};
+use crate::{Error, Result};
+
+pub(crate) struct Sqlite(Connection);
+
+impl Sqlite {
+    pub(crate) fn in_memory() -> Result<Self> {
+        Self::new(Connection::open_in_memory()?)
+    }
+
+    /// Opens a connection without writing to the file.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        Self::new(Connection::open(path)?)
+    }
+
+    fn new(connection: Connection) -> Result<Self> {
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.busy_timeout(Duration::from_secs(5))?;
+        Ok(Self(connection))
+    }
+
+    /// Lets readers work beside the one writer, and syncs every commit.
+    pub(crate) fn make_durable(&mut self) -> Result<()> {
+        self.script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216")
+    }
+}
+
+/// Makes this process the database's only server, until the returned file is closed.
+///
+/// The lock is on a file of its own, because closing any other handle on the database would drop
+/// SQLite's locks.
+pub(crate) fn hold(path: &Path, holder: &str) -> Result<File> {
+    let failed = |cause: std::io::Error| Error::Open {
+        path: path.to_owned(),
+        cause: cause.into(),
+    };
+    // Logs may hold anything, so only the owner reads a new database.
+    let private = |path: &Path| {
+        File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(path)
+    };
+    if !path.exists() {
+        private(path).map_err(failed)?;
+    }
+    // Every link to the database must lead to the same lock.
+    let lock_path = path
+        .canonicalize()
+        .map_err(failed)?
+        .with_added_extension("lock");
+    let mut lock = private(&lock_path).map_err(failed)?;
+    match lock.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            let holder = std::fs::read_to_string(&lock_path).map_err(failed)?;
+            return Err(Error::Held {
+                path: path.to_owned(),
+                holder,
+            });
+        }
+        Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+    }
+    lock.set_len(0)
+        .and_then(|()| lock.write_all(holder.as_bytes()))
+        .map_err(failed)?;
+    Ok(lock)
+}
+
+impl Driver for Sqlite {
+    fn script(&mut self, sql: &str) -> Result<()> {
+        Ok(self.0.execute_batch(sql)?)
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
+        Ok(self.0.prepare_cached(sql)?.execute(bind(params))? as u64)
+    }
+
+    fn query(
+        &mut self,
+        sql: &str,
+        params: &[Value<'_>],
+        each: &mut dyn FnMut(Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let columns = statement.column_count();
+        let mut rows = statement.query(bind(params))?;
+        while let Some(row) = rows.next()? {
+            let values = (0..columns)
+                .map(|column| value(row.get_ref(column)?))
+                .collect::<Result<Vec<_>>>()?;
+            each(Row(&values))?;
+        }
+        Ok(())
+    }
+
+    fn tables(&mut self) -> Result<Vec<String>> {
+        let mut statement = self
+            .0
+            .prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?;
+        Ok(statement
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?)
+    }
+
+    fn begin(&mut self, access: Access) -> Result<()> {
+        // A transaction that a panic or a failed rollback left open must never be committed.
+        if !self.0.is_autocommit() {
+            self.script("ROLLBACK")?;
+        }
+        self.script(match access {
+            Access::Read => "BEGIN",
+            Access::Write => "BEGIN IMMEDIATE",
+        })
+    }
+}
+
+fn value(column: ValueRef<'_>) -> Result<Value<'_>> {
+    match column {
+        ValueRef::Null => Ok(Value::Null),
+        ValueRef::Integer(number) => Ok(number.into()),
+        ValueRef::Blob(bytes) => Ok(bytes.into()),
+        other => other
+            .as_str()
+            .map(Value::from)
+            .map_err(|error| Error::Unreadable(error.to_string())),
+    }
+}
+
+fn bind<'a>(params: &'a [Value<'_>]) -> impl Params + 'a {
+    params_from_iter(params.iter().map(|value| match value {
+        Value::Null => ValueRef::Null,
+        Value::Integer(number) => ValueRef::Integer(*number),
+        Value::Text(text) => ValueRef::Text(text.as_bytes()),
+        Value::Bytes(bytes) => ValueRef::Blob(bytes),
+    }))
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(error.into())
+    }
+}

@@ -1,0 +1,177 @@
+//! Opening a database, and its transactions.
+
+use std::fs::File;
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::driver::{Access, Driver, Row, Select, Value};
+use crate::sqlite::{self, Sqlite};
+use crate::{Error, Result, schema};
+
+const IDLE_READERS: usize = 4;
+
+/// An open database. Clones share it. Every call blocks.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    writer: Mutex<Box<dyn Driver>>,
+    /// Unset for a database in memory, which has only one connection.
+    file: Option<OnDisk>,
+}
+
+struct OnDisk {
+    path: PathBuf,
+    readers: Mutex<Vec<Box<dyn Driver>>>,
+    _lock: File,
+}
+
+impl Store {
+    /// A database that ends with the process.
+    pub fn in_memory() -> Result<Self> {
+        Self::migrated(Box::new(Sqlite::in_memory()?), None)
+    }
+
+    /// Opens or creates an SQLite file, as its only server. Another server is refused, and shown `holder`.
+    pub fn sqlite(path: &Path, holder: &str) -> Result<Self> {
+        let open = || {
+            let lock = sqlite::hold(path, holder)?;
+            let mut driver = Sqlite::open(path)?;
+            schema::format(&mut Reader {
+                driver: &mut driver,
+            })?;
+            driver.make_durable()?;
+            let file = OnDisk {
+                path: path.to_owned(),
+                readers: Mutex::default(),
+                _lock: lock,
+            };
+            Self::migrated(Box::new(driver), Some(file))
+        };
+        open().map_err(|error| match error {
+            Error::Database(cause) => Error::Open {
+                path: path.to_owned(),
+                cause,
+            },
+            other => other,
+        })
+    }
+
+    fn migrated(driver: Box<dyn Driver>, file: Option<OnDisk>) -> Result<Self> {
+        let store = Self(Arc::new(Shared {
+            writer: Mutex::new(driver),
+            file,
+        }));
+        store.write(schema::migrate)?;
+        Ok(store)
+    }
+
+    /// Runs `work` on one consistent view, without holding up the writer.
+    pub fn read<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Reader<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let Some(file) = &self.0.file else {
+            return transact(self.0.writer.lock().as_mut(), Access::Read, |db| work(db));
+        };
+        let idle = file.readers.lock().pop();
+        let mut driver = match idle {
+            Some(driver) => driver,
+            None => Box::new(Sqlite::open(&file.path)?),
+        };
+        let result = transact(driver.as_mut(), Access::Read, |db| work(db));
+        let mut readers = file.readers.lock();
+        if readers.len() < IDLE_READERS {
+            readers.push(driver);
+        }
+        result
+    }
+
+    /// Runs `work` in a transaction, which is committed and synced if it succeeds, and undone if not.
+    pub fn write<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        transact(self.0.writer.lock().as_mut(), Access::Write, work)
+    }
+}
+
+fn transact<T, E: From<Error>>(
+    driver: &mut dyn Driver,
+    access: Access,
+    work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
+) -> Result<T, E> {
+    driver.begin(access)?;
+    let result = work(&mut Writer(Reader { driver })).and_then(|value| {
+        driver.script("COMMIT")?;
+        Ok(value)
+    });
+    if result.is_err() {
+        // The database may have rolled back by itself, and the first error is the one that matters.
+        let _ = driver.script("ROLLBACK");
+    }
+    result
+}
+
+/// The questions that can be asked in a transaction.
+pub struct Reader<'a> {
+    pub(crate) driver: &'a mut dyn Driver,
+}
+
+impl Reader<'_> {
+    pub(crate) fn all<T>(
+        &mut self,
+        sql: &str,
+        params: &[Value<'_>],
+        mut read: impl FnMut(Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.driver.query(sql, params, &mut |row| {
+            read(row).map(|value| rows.push(value))
+        })?;
+        Ok(rows)
+    }
+
+    pub(crate) fn first<T>(
+        &mut self,
+        sql: &str,
+        params: &[Value<'_>],
+        read: impl FnMut(Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.all(sql, params, read)?.into_iter().next())
+    }
+
+    pub(crate) fn select<T>(
+        &mut self,
+        select: &Select<'_>,
+        read: impl FnMut(Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.all(&select.sql, &select.params, read)
+    }
+}
+
+/// The changes that can be made in a transaction. It is also a [`Reader`].
+pub struct Writer<'a>(Reader<'a>);
+
+impl Writer<'_> {
+    pub(crate) fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
+        self.0.driver.execute(sql, params)
+    }
+}
+
+impl<'a> Deref for Writer<'a> {
+    type Target = Reader<'a>;
+
+    fn deref(&self) -> &Reader<'a> {
+        &self.0
+    }
+}
+
+impl DerefMut for Writer<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
