@@ -4,24 +4,38 @@ mod instant;
 mod schedule;
 mod zone;
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use tocsin_config::Diagnostic;
 
 pub(crate) use self::instant::{instant, now};
-pub(crate) use self::schedule::{GivenSchedule, ScheduleArgs};
+pub(crate) use self::schedule::{GivenSchedule, ReadingArgs, ScheduleArgs};
 
 /// A `value_parser` for a duration.
-#[allow(dead_code)]
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     tocsin_config::parse_duration(text).map_err(|error| for_clap(&error))
 }
 
 /// The wording of an error in a flag's value, where clap itself names the flag.
-#[allow(dead_code)]
 pub(crate) fn for_clap(error: &Diagnostic) -> String {
     match error.help() {
         Some(help) => format!("{error}\n\n  tip: {help}"),
         None => error.to_string(),
     }
+}
+
+/// A `value_parser` for a duration that would make no sense as zero.
+pub(crate) fn positive_duration(text: &str) -> Result<Duration, String> {
+    let duration = duration(text)?;
+    if duration.is_zero() {
+        return Err("expected a duration longer than zero".into());
+    }
+    Ok(duration)
+}
+
+/// A `value_parser` for a `NonZero` count.
+pub(crate) fn at_least_one<T: FromStr>(text: &str) -> Result<T, String> {
+    text.parse()
+        .map_err(|_| "expected a whole number, at least 1".into())
 }

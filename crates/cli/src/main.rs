@@ -9,11 +9,12 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{check, explain, list};
+use crate::commands::{check, explain, list, run};
 use crate::failure::Failure;
 
 const AFTER_HELP: &str = "\
 Examples:
+  tocsin run --every 5m --retry 3 -- ./poll.sh
   tocsin next '0 9 * * 1-5' --tz Europe/London
   tocsin explain 'on Mo-Fr @09:00/00:30-17:00'
   tocsin check --file schedule.xml
@@ -30,6 +31,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Run),
     Next(list::Next),
     Prev(list::Prev),
     Explain(explain::Explain),
@@ -38,6 +40,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Run(command) => command.run(),
         Command::Next(command) => command.run(),
         Command::Prev(command) => command.run(),
         Command::Explain(command) => command.run(),

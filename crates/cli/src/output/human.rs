@@ -58,7 +58,6 @@ pub(crate) fn length(length: Duration) -> String {
 
 /// A zone's name, or else its offset or POSIX rule.
 pub(crate) fn zone(zone: &TimeZone) -> String {
-    // Only a zone that the host reads from a copied file has none of the three.
     let name = DateTimePrinter::new().time_zone_to_string(zone);
     name.unwrap_or_else(|_| "local".into())
 }

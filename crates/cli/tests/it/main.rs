@@ -1,4 +1,7 @@
 //! Tests that run the real `tocsin` binary.
 
 mod inspect;
+mod process;
+mod run;
+mod run_manifest;
 mod support;

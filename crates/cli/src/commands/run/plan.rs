@@ -1,0 +1,161 @@
+//! From the arguments of `tocsin run` to a job.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use tempfile::NamedTempFile;
+use tocsin_config::{Diagnostic, FailureMode, Source};
+use tocsin_engine::{
+    Action, Backoff, Command, FirstRun, Job, JobName, Keep, Overlap, Program, Retry,
+};
+use tocsin_schedule::{Dialect, Parser};
+
+use super::{Policy, Run, Trigger};
+use crate::input::GivenSchedule;
+
+/// What `tocsin run` is to do.
+pub(super) struct Plan {
+    pub(super) name: JobName,
+    pub(super) job: Job,
+    /// Counts from the moment that scheduling begins.
+    pub(super) duration: Option<Duration>,
+    pub(super) on_failure: FailureMode,
+    /// The zone in which times are shown.
+    pub(super) zone: TimeZone,
+    pub(super) warnings: Vec<Diagnostic>,
+    /// A file that the command needs, deleted with the plan.
+    pub(super) scratch: Option<NamedTempFile>,
+}
+
+impl Plan {
+    pub(super) fn new(args: Run, now: Timestamp) -> Result<Self, Diagnostic> {
+        let reading = args.reading.resolve()?;
+        let mut job = Job::default();
+        job.overlap = Overlap::Queue;
+        job.timeout = args.timeout;
+        // Nobody can read the history, so keep as little as the store will.
+        job.keep = Keep {
+            runs: 0,
+            ..Keep::default()
+        };
+        let mut plan = Self {
+            name: JobName::from_lossy("job"),
+            job,
+            duration: None,
+            on_failure: FailureMode::Abort,
+            zone: reading.zone,
+            warnings: Vec::new(),
+            scratch: None,
+        };
+        if let Some(program) = Program::from_words(args.command) {
+            plan.set_command(Command::new(program));
+        }
+        match &args.trigger.manifest {
+            Some(path) => {
+                plan.read_manifest(&Source::read(path)?, &reading.parser, &args.policy, now)?
+            }
+            None => plan.read_trigger(args.trigger, reading.parser, now)?,
+        }
+        if !plan.has_command() {
+            return Err(no_command());
+        }
+        plan.apply(&args.policy);
+        Ok(plan)
+    }
+
+    pub(super) fn has_command(&self) -> bool {
+        matches!(self.job.action, Action::Command(_))
+    }
+
+    pub(super) fn set_command(&mut self, command: Command) {
+        let program = command
+            .program
+            .name
+            .as_path()
+            .file_name()
+            .unwrap_or_default();
+        self.name = JobName::from_lossy(&program.to_string_lossy());
+        self.job.action = Action::Command(command);
+    }
+
+    fn read_trigger(
+        &mut self,
+        trigger: Trigger,
+        parser: Parser,
+        now: Timestamp,
+    ) -> Result<(), Diagnostic> {
+        let (flag, dialect, text) = match trigger {
+            Trigger {
+                every: Some(text), ..
+            } => ("--every", Some(Dialect::Every), text),
+            Trigger {
+                cron: Some(text), ..
+            } => ("--cron", Some(Dialect::Cassiopeia), text),
+            Trigger {
+                at: Some(times), ..
+            } => ("--at", Some(Dialect::At), times.join(",")),
+            Trigger { schedule, .. } => ("--schedule", None, schedule.unwrap_or_default()),
+        };
+        let source = Source::inline(flag, text);
+        let parser = match dialect {
+            Some(dialect) => parser.dialect(dialect),
+            None => parser,
+        };
+        let given = GivenSchedule::parse(source.clone(), &parser).map_err(|error| {
+            if dialect == Some(Dialect::Cassiopeia) && source.text.split_whitespace().count() == 5 {
+                let text = source.text.trim();
+                error.with_help(format!(
+                    "for an ordinary cron line use --schedule '{text}'; --cron takes seconds first, and counts weekdays from 1 for Sunday"
+                ))
+            } else {
+                error
+            }
+        })?;
+        given.check(now)?;
+        refuse_unsupported(&given, &source)?;
+        self.job.first_run = if dialect.is_some() {
+            FirstRun::Now
+        } else {
+            FirstRun::Wait
+        };
+        self.job.schedule = Some(given.schedule);
+        self.warnings = given.warnings;
+        Ok(())
+    }
+
+    fn apply(&mut self, policy: &Policy) {
+        let job = &mut self.job;
+        job.repeat = policy.repeat.or(job.repeat);
+        job.jitter = policy.jitter.unwrap_or(job.jitter);
+        if let Some(attempts) = policy.retry {
+            let backoff = policy.retry_backoff.unwrap_or(Backoff::DEFAULT_PAUSE);
+            job.retry = Some(Retry::Backoff(Backoff::fixed(attempts, backoff)));
+        }
+        job.first_run = match policy.first_run {
+            Some(super::FirstRun::Now) => FirstRun::Now,
+            Some(super::FirstRun::Wait) => FirstRun::Wait,
+            None => job.first_run,
+        };
+        self.duration = policy.schedule_duration.or(self.duration);
+        self.on_failure = policy.on_failure.unwrap_or(self.on_failure);
+    }
+}
+
+fn no_command() -> Diagnostic {
+    Diagnostic::error("there is no command to run")
+        .with_help("give one after `--`, as in: tocsin run --every 5m -- ./poll.sh")
+}
+
+fn refuse_unsupported(given: &GivenSchedule, source: &Source) -> Result<(), Diagnostic> {
+    let feature = match &given.schedule {
+        schedule if schedule.polls_files() => "file polling",
+        schedule if !schedule.events().is_empty() => "events",
+        _ => return Ok(()),
+    };
+    Err(
+        Diagnostic::error(format!("`tocsin run` does not support {feature}"))
+            .at(source, 0..source.text.len())
+            .with_help("give a schedule that depends on the time alone"),
+    )
+}

@@ -1,0 +1,129 @@
+//! Runs a plan on the same runtime as the server, with a store in memory.
+
+use std::error::Error;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use tocsin_actions::Executor;
+use tocsin_config::{Diagnostic, FailureMode};
+use tocsin_engine::{Notice, OnFailure, Outcome, RunState, later};
+use tocsin_runtime::{Clock, Handle, Report, Runtime, Scheduler, Settings, SystemClock};
+use tocsin_store::{Definition, Origin, Store};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use super::plan::Plan;
+use super::screen::Screen;
+use crate::failure::{self, Failure};
+
+pub(super) fn run(plan: Plan) -> failure::Outcome {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build();
+    let any_failed = runtime
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(supervise(&plan)));
+    match any_failed {
+        Ok(true) if plan.on_failure != FailureMode::Ignore => Ok(ExitCode::FAILURE),
+        Ok(_) => Ok(ExitCode::SUCCESS),
+        Err(error) => Err(Failure::Failed(Diagnostic::error(error.to_string()))),
+    }
+}
+
+/// Returns, once the schedule has ended or been stopped, whether any run failed.
+async fn supervise(plan: &Plan) -> Result<bool, Box<dyn Error>> {
+    let signals = [
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::hangup())?,
+    ];
+    let mut screen = Screen::new(plan);
+    let (sender, mut reports) = mpsc::unbounded_channel();
+    let handle = start(plan, sender)?;
+    // A task of its own, so that signals are obeyed even while our output is blocked.
+    tokio::spawn(obey(signals, handle.clone()));
+
+    let mut any_failed = false;
+    loop {
+        let report = tokio::select! {
+            report = reports.recv() => report,
+            () = screen.count_down() => continue,
+        };
+        let Some(report) = report else { break };
+        screen.show(&report);
+        let failed = |notice: &Notice| {
+            matches!(
+                notice,
+                Notice::RunEnded {
+                    state: RunState::Failed,
+                    ..
+                }
+            )
+        };
+        any_failed |= report.notices.iter().any(failed);
+        if report
+            .jobs
+            .iter()
+            .any(|job| job.state.is_over(&job.job) || job.state.pause().is_some())
+        {
+            handle.drain();
+        }
+        if let Some((_, cause)) = report.unreadable.first() {
+            return Err(cause.clone().into());
+        }
+    }
+    screen.finish();
+    Ok(any_failed)
+}
+
+fn start(plan: &Plan, reports: mpsc::UnboundedSender<Report>) -> Result<Handle, Box<dyn Error>> {
+    let store = Store::in_memory()?;
+    let now = SystemClock.now();
+    let mut job = plan.job.clone();
+    job.until = plan.duration.map(|duration| later(now, duration));
+    if plan.on_failure == FailureMode::Abort {
+        // The engine itself holds back a run that is waiting, so none can slip in before we drain.
+        job.on_failure = OnFailure::Pause;
+    }
+    let definition = Definition {
+        origin: Origin::File,
+        spec: "{}".into(),
+        job: Arc::new(job),
+    };
+
+    let mut scheduler =
+        Scheduler::join(store, &Settings::new("foreground", fastrand::u64(..)), now)?;
+    let ((), first) = scheduler.pass(now, |pass| {
+        pass.define(&plan.name, &definition)?;
+        if definition.job.schedule.is_none() {
+            pass.job(&plan.name)?.trigger(None, None);
+        }
+        Ok::<_, tocsin_runtime::Error>(())
+    })?;
+    let observe = move |report| drop(reports.send(report));
+    Ok(Runtime::start(
+        scheduler,
+        first,
+        Executor::default(),
+        Arc::new(SystemClock),
+        observe,
+    )?)
+}
+
+async fn obey(
+    [mut interrupt, mut terminate, mut hangup]: [tokio::signal::unix::Signal; 3],
+    handle: Handle,
+) {
+    let mut next = async || {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    };
+    next().await;
+    handle.stop(Outcome::Cancelled);
+    next().await;
+    handle.kill(Outcome::Cancelled);
+}
