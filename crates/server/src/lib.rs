@@ -1,0 +1,1 @@
+//! Tocsin's REST API, web pages and metrics.
