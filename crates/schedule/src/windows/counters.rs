@@ -28,6 +28,11 @@ impl Counters {
         std::mem::replace(asks, asks.saturating_add(1))
     }
 
+    /// The tally of a counter that has no parent.
+    pub(super) fn total(&self, counter: u32) -> u32 {
+        self.0.get(&(counter, None)).copied().unwrap_or(0)
+    }
+
     /// Keeps a stored cursor small, however long its job has run.
     pub(super) fn forget_ended(&mut self, at: Millis) {
         let ends = self.0.keys().filter_map(|(_, parent)| Some((*parent)?.to));

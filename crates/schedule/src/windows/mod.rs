@@ -17,10 +17,10 @@ use serde::{Deserialize, Serialize};
 
 use self::counters::Counters;
 use self::model::{DAY, Day, HOUR, Millis, Node};
-use self::search::Search;
+use self::search::{HORIZON, Search};
 use self::wall::WallClock;
 pub(crate) use self::wall::day_number;
-use self::window::{Answer, BEGINNING, Window, millis};
+use self::window::{Answer, BEGINNING, END, Window, millis};
 use crate::calendar::repeated_time;
 use crate::{ClockChange, DstFold, DstGap, Occurrence};
 
@@ -172,6 +172,10 @@ impl Windows {
         let limit = millis(before) + Millis::from(before.subsec_nanosecond() % 1_000_000 != 0);
         let mut counters = Counters::default();
         let mut search = Search::new(self, &mut counters);
+        if self.last_named_day.is_none() {
+            // With no date in it a tree repeats, so one that has no future had no past.
+            search.answer(limit.min(END - HORIZON), None)?;
+        }
         let mut early = |at, listed| {
             first_unlisted(&mut search, at, None, listed).filter(|it| it.window.from < limit)
         };
@@ -196,7 +200,8 @@ impl Windows {
                 }
             }
         }
-        (!search.has_given_up()).then(|| best.window.to_occurrence())
+        Some(best.window.to_occurrence())
+            .filter(|found| found.start < before && !search.has_given_up())
     }
 
     /// The tree in English, starting in lowercase.
@@ -241,6 +246,8 @@ fn first_unlisted(
         if !listed.is_some_and(|listed| listed.is_past(answer.window)) {
             return Some(answer);
         }
-        at = answer.next?;
+        at = answer
+            .next
+            .filter(|&next| next > at || search.has_counted())?;
     }
 }

@@ -9,6 +9,8 @@ pub(crate) const DAY: Millis = 24 * HOUR;
 /// A local date, counted in days from 1970-01-01.
 pub(crate) type Day = i64;
 
+const YEAR_9999: Day = 2_932_532;
+
 /// A schedule that is asked inside each window of another.
 pub(crate) type Refinement = Option<Box<Node>>;
 
@@ -150,10 +152,10 @@ impl Node {
         }
     }
 
-    /// The latest date that the tree names.
+    /// The latest date that the tree names. An end in the year 9999 is a way to name none.
     pub(super) fn last_named_day(&self) -> Option<Day> {
         let own = match self {
-            Self::Dates { from, to, .. } => (*from).max(*to),
+            Self::Dates { from, to, .. } => (*from).max(to.filter(|&day| day < YEAR_9999)),
             _ => None,
         };
         let children = self.children().into_iter();

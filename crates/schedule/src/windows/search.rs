@@ -8,7 +8,7 @@ use super::window::{Answer, BEGINNING, END, Window};
 
 /// How far a search runs past the last date that it knows of. Every kind of year, by length and
 /// first weekday, comes round within 40.
-const HORIZON: Millis = 50 * 366 * DAY;
+pub(super) const HORIZON: Millis = 50 * 366 * DAY;
 /// How many elements one search may ask. Nesting multiplies loops, so a horizon is not enough.
 const MAX_ASKS: u32 = 1_000_000;
 
@@ -22,6 +22,8 @@ pub(super) struct Search<'a> {
     /// are asked, but only what has ended by this one is past.
     present: Millis,
     horizon: Millis,
+    /// Whether a recurring element ran into the horizon, rather than out of windows.
+    met_horizon: bool,
 }
 
 impl<'a> Search<'a> {
@@ -33,11 +35,17 @@ impl<'a> Search<'a> {
             asks_left: MAX_ASKS,
             present: BEGINNING,
             horizon: END,
+            met_horizon: false,
         }
     }
 
     pub(super) fn has_given_up(&self) -> bool {
         self.asks_left == 0
+    }
+
+    /// Whether asking again at the same instant might give something else.
+    pub(super) fn has_counted(&self) -> bool {
+        !self.counters.is_empty()
     }
 
     /// The whole tree's answer. A search that was cut short has none, rather than a wrong one.
@@ -105,13 +113,21 @@ impl<'a> Search<'a> {
             Node::Count {
                 limit,
                 counter,
-                per_parent,
+                per_parent: true,
+                of,
+            } => (self.counters.tally(*counter, parent) < *limit)
+                .then(|| self.ask(of, at, parent))?,
+            // A tally that is never reset must not be spent on asks that find nothing.
+            Node::Count {
+                limit,
+                counter,
+                per_parent: false,
                 of,
             } => {
-                let earlier = self
-                    .counters
-                    .tally(*counter, parent.filter(|_| *per_parent));
-                (earlier < *limit).then(|| self.ask(of, at, parent))?
+                let is_spent = self.counters.total(*counter) >= *limit;
+                let answer = (!is_spent).then(|| self.ask(of, at, parent))??;
+                self.counters.tally(*counter, None);
+                Some(answer)
             }
             Node::List(members) => members
                 .iter()
@@ -199,6 +215,7 @@ impl<'a> Search<'a> {
             }
             window = cycle.window_at(self.clock, window.to)?;
         }
+        self.met_horizon |= window.from < bounds.to;
         None
     }
 
@@ -268,21 +285,20 @@ impl<'a> Search<'a> {
     }
 
     fn last(&mut self, of: &Node, mut at: Millis, parent: Option<Window>) -> Option<Answer> {
-        if let (Node::Interval(_), Some(parent)) = (of, parent) {
-            at = at.max(parent.to - 1);
+        if let Node::Interval(_) = of {
+            at = at.max(parent.filter(|parent| parent.to < END)?.to - 1);
         }
         let mut answer = self.ask(of, at, parent)?;
         let mut latest = answer;
         while let Some(next) = answer.next.filter(|&next| next > at) {
-            if next > self.horizon {
-                // What never ends has no last.
-                return None;
-            }
             at = next;
-            let Some(later) = self.ask(of, at, parent) else {
-                break;
+            self.met_horizon = false;
+            answer = match self.ask(of, at, parent) {
+                Some(later) if at < self.horizon => later,
+                None if !self.met_horizon => break,
+                // What never ends has no last.
+                _ => return None,
             };
-            answer = later;
             if answer.window.from > latest.window.from {
                 latest = answer;
             }

@@ -7,6 +7,7 @@ mod conformance;
 mod cursors;
 mod examples;
 mod generate;
+mod oddjob;
 mod parsing;
 mod properties;
 mod sentences;
