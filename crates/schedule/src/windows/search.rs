@@ -184,7 +184,8 @@ impl<'a> Search<'a> {
         at: Millis,
         parent: Option<Window>,
     ) -> Option<Answer> {
-        let ahead = self.recurring_ahead(cycle, refinement, at, parent);
+        let bounds = parent.unwrap_or(Window::new(BEGINNING, END));
+        let ahead = self.first_within(bounds, cycle, refinement, at);
         if refinement.is_none() || ahead.is_some_and(|answer| answer.window.from <= at) {
             return ahead.map(Answer::continued);
         }
@@ -198,14 +199,14 @@ impl<'a> Search<'a> {
             .map(Answer::continued)
     }
 
-    fn recurring_ahead(
+    /// The first answer from any window that starts inside `bounds`.
+    fn first_within(
         &mut self,
+        bounds: Window,
         cycle: Cycle,
         refinement: Option<&Node>,
         at: Millis,
-        parent: Option<Window>,
     ) -> Option<Answer> {
-        let bounds = parent.unwrap_or(Window::new(BEGINNING, END));
         let mut window = cycle.window_at(self.clock, at.max(bounds.from))?;
         while window.from < bounds.to.min(self.horizon) && !self.has_given_up() {
             if window.from >= bounds.from

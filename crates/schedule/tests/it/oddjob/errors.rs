@@ -22,30 +22,34 @@ fn assert_refused(text: &str, kind: ErrorKind, underlined: &str, says: &str) {
 
 #[test]
 fn slips_get_the_nearest_name() {
-    assert_refused(
-        "<schedules:dayly/>",
-        Syntax,
-        "<schedules:dayly/>",
-        "did you mean `daily`?",
-    );
-    assert_refused(
-        "<schedules:daily form='9:00'/>",
-        Syntax,
-        "form",
-        "did you mean `from`?",
-    );
-    assert_refused(
-        "<schedules:weekly on='Munday'/>",
-        Syntax,
-        "Munday",
-        "did you mean `Monday`?",
-    );
-    assert_refused(
-        "<daily><refinment/></daily>",
-        Syntax,
-        "<refinment/>",
-        "did you mean `refinement`?",
-    );
+    for (text, kind, underlined, says) in [
+        (
+            "<schedules:dayly/>",
+            Syntax,
+            "<schedules:dayly/>",
+            "did you mean `daily`?",
+        ),
+        (
+            "<schedules:daily form='9:00'/>",
+            Syntax,
+            "form",
+            "did you mean `from`?",
+        ),
+        (
+            "<schedules:weekly on='Munday'/>",
+            Syntax,
+            "Munday",
+            "did you mean `Monday`?",
+        ),
+        (
+            "<daily><refinment/></daily>",
+            Syntax,
+            "<refinment/>",
+            "did you mean `refinement`?",
+        ),
+    ] {
+        assert_refused(text, kind, underlined, says);
+    }
 }
 
 #[test]
@@ -77,59 +81,67 @@ fn values_are_checked() {
 
 #[test]
 fn structure_is_checked() {
-    assert_refused(
-        "<daily at='9:00' to='10:00'/>",
-        Conflict,
-        "to",
-        "sets both ends",
-    );
-    assert_refused("<daily at='9:00' at='10:00'/>", Conflict, "at", "twice");
-    assert_refused(
-        "<weekly><daily/><daily /></weekly>",
-        Conflict,
-        "<daily />",
-        "`<list>`",
-    );
-    assert_refused("<daily>9:00</daily>", Syntax, "<daily>", "cannot hold text");
-    assert_refused("<last/>", Syntax, "<last/>", "needs a schedule");
-    assert_refused("<interval/>", Syntax, "<interval/>", "interval=\"00:15\"");
-    assert_refused(
-        "<monthly onDayOfWeek='1'/>",
-        Ambiguous,
-        "<monthly onDayOfWeek='1'/>",
-        "inWeek",
-    );
-    assert_refused(
-        "<dayofweek><daily><time/></daily></dayofweek>",
-        Ambiguous,
-        "<time/>",
-        "mixes",
-    );
+    for (text, kind, underlined, says) in [
+        (
+            "<daily at='9:00' to='10:00'/>",
+            Conflict,
+            "to",
+            "sets both ends",
+        ),
+        ("<daily at='9:00' at='10:00'/>", Conflict, "at", "twice"),
+        (
+            "<weekly><daily/><daily /></weekly>",
+            Conflict,
+            "<daily />",
+            "`<list>`",
+        ),
+        ("<daily>9:00</daily>", Syntax, "<daily>", "cannot hold text"),
+        ("<last/>", Syntax, "<last/>", "needs a schedule"),
+        ("<interval/>", Syntax, "<interval/>", "interval=\"00:15\""),
+        (
+            "<monthly onDayOfWeek='1'/>",
+            Ambiguous,
+            "<monthly onDayOfWeek='1'/>",
+            "inWeek",
+        ),
+        (
+            "<dayofweek><daily><time/></daily></dayofweek>",
+            Ambiguous,
+            "<time/>",
+            "mixes",
+        ),
+    ] {
+        assert_refused(text, kind, underlined, says);
+    }
 }
 
 #[test]
 fn malformed_xml_is_located() {
-    assert_refused(
-        "\n  <daily at=9:00/>",
-        Syntax,
-        "at=9:00/>",
-        "name=\"value\"",
-    );
-    assert_refused(
-        "<weekly><daily></weekly>",
-        Syntax,
-        "<daily>",
-        "never closed",
-    );
-    assert_refused(
-        "<weekly></weakly>",
-        Syntax,
-        "</weakly>",
-        "expected `</weekly>`",
-    );
-    assert_refused("<daily/> <daily/>", Syntax, "<daily/>", "nothing after");
-    assert_refused("<daily at='é&nbsp;'/>", Syntax, "&", "`&amp;`");
-    assert_refused("<daily", Syntax, "<daily", "never closed");
+    for (text, kind, underlined, says) in [
+        (
+            "\n  <daily at=9:00/>",
+            Syntax,
+            "at=9:00/>",
+            "name=\"value\"",
+        ),
+        (
+            "<weekly><daily></weekly>",
+            Syntax,
+            "<daily>",
+            "never closed",
+        ),
+        (
+            "<weekly></weakly>",
+            Syntax,
+            "</weakly>",
+            "expected `</weekly>`",
+        ),
+        ("<daily/> <daily/>", Syntax, "<daily/>", "nothing after"),
+        ("<daily at='é&nbsp;'/>", Syntax, "&", "`&amp;`"),
+        ("<daily", Syntax, "<daily", "never closed"),
+    ] {
+        assert_refused(text, kind, underlined, says);
+    }
 }
 
 #[test]

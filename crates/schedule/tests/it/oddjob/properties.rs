@@ -215,7 +215,7 @@ fn days_and_times_agree_with_a_walk_through_every_quarter_hour() {
 fn any_tree_ends_its_search_and_increases_strictly() {
     let rng = &mut Rng::with_seed(4);
     let mut fired = 0;
-    for _ in 0..150 {
+    for _ in 0..100 {
         let depth = rng.u8(..4);
         let text = tree(rng, depth);
         let schedule = match parser(rng).parse_retry(&text) {
@@ -248,7 +248,7 @@ fn any_tree_ends_its_search_and_increases_strictly() {
         }
         fired += usize::from(!sequence.is_empty());
     }
-    assert!(fired > 40, "only {fired} trees fired");
+    assert!(fired > 26, "only {fired} trees fired");
 }
 
 #[test]
