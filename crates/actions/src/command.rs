@@ -1,14 +1,21 @@
 //! The command action.
 
 use std::ffi::OsStr;
+use std::future::pending;
+use std::io;
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::{self, Stdio};
 
+use rustix::io::Errno;
 use tocsin_engine::{Command, Ending, Launch, Outcome};
 
+use crate::account::Account;
 use crate::group::ProcessGroup;
+use crate::pipes::{Capture, Feed};
 use crate::reaper::Exit;
-use crate::{Executor, StopSignal};
+use crate::secrets::{Mask, Secrets};
+use crate::{Executor, Sink, StopSignal};
 
 /// The server's own secrets, and the details of a run that started Tocsin itself.
 const NOT_INHERITED: &[&str] = &[
@@ -17,6 +24,7 @@ const NOT_INHERITED: &[&str] = &[
     "TOCSIN_EVENT",
     "TOCSIN_FILE",
     "TOCSIN_PAYLOAD",
+    "NOTIFY_SOCKET",
 ];
 
 /// Where `name` would be found if it were run now.
@@ -28,47 +36,176 @@ pub(crate) async fn run(
     executor: &Executor,
     action: &Command,
     launch: &Launch,
+    sink: Option<Sink<'_>>,
     mut stop: StopSignal,
 ) -> Ending {
-    let mut group = match ProcessGroup::spawn(&mut prepare(action, launch)) {
-        Ok(group) => group,
-        Err(error) => {
-            return Ending::because(
-                Outcome::Failed,
-                format!("cannot start `{}`: {error}", action.program.name),
-            );
+    let timeout = launch.job.timeout;
+    let began = tokio::time::Instant::now();
+    let prepared = tokio::select! {
+        biased;
+        prepared = Prepared::without_blocking(action, launch) => prepared,
+        ending = stop.interrupted(began, timeout) => return ending,
+    };
+    let started = prepared.and_then(|prepared| prepared.start(executor, action, sink));
+    let (mut group, feed, mut capture) = match started {
+        Ok(started) => started,
+        Err(cause) => return Ending::because(Outcome::Failed, cause),
+    };
+    let supervise = async {
+        let ending = tokio::select! {
+            biased;
+            exit = group.leader_exit() => ending_of(exit),
+            ending = stop.interrupted(began, timeout) => ending,
+        };
+        group.end(executor.kill_after, stop.forced()).await;
+        ending
+    };
+    let write = async {
+        if let Some(feed) = feed {
+            feed.write().await;
         }
     };
+    let read = async {
+        if let Some(capture) = &mut capture {
+            capture.follow().await;
+        }
+    };
+    // The processes decide when the attempt is over: anyone may be holding the pipes.
     let ending = tokio::select! {
         biased;
-        exit = group.leader_exit() => ending_of(exit),
-        ending = stop.interrupted(launch.job.timeout) => ending,
+        ending = supervise => ending,
+        never = async { tokio::join!(write, read); pending().await } => never,
     };
-    group.end(executor.kill_after, stop.forced()).await;
+    if let Some(capture) = capture {
+        capture.finish();
+    }
     ending
 }
 
-fn prepare(action: &Command, launch: &Launch) -> process::Command {
-    let mut command = process::Command::new(action.program.name.as_os_str());
-    command.args(action.program.args.iter().map(|arg| arg.as_os_str()));
-    if let Some(cwd) = &action.cwd {
-        command.current_dir(cwd.as_path());
+/// A command with its environment and account, ready to be given its pipes.
+struct Prepared {
+    command: process::Command,
+    account: Option<Account>,
+    mask: Mask,
+}
+
+type Started<'a, 's> = (ProcessGroup, Option<Feed<'a>>, Option<Capture<'s>>);
+
+impl Prepared {
+    /// Files and user directories can be slow, so a command that needs them gets another thread.
+    async fn without_blocking(action: &Command, launch: &Launch) -> Result<Self, String> {
+        if action.user.is_none() && launch.job.env_file.is_none() {
+            return Self::new(action, launch);
+        }
+        let (action, launch) = (action.clone(), launch.clone());
+        tokio::task::spawn_blocking(move || Self::new(&action, &launch))
+            .await
+            .map_err(|error| error.to_string())?
     }
-    // A background process group that read the terminal would be stopped, and the run would hang.
-    command.stdin(Stdio::null());
-    for name in NOT_INHERITED {
-        command.env_remove(name);
+
+    fn new(action: &Command, launch: &Launch) -> Result<Self, String> {
+        let mut command = process::Command::new(action.program.name.as_os_str());
+        command.args(action.program.args.iter().map(|arg| arg.as_os_str()));
+        if let Some(cwd) = &action.cwd {
+            command.current_dir(cwd.as_path());
+        }
+        for name in NOT_INHERITED {
+            command.env_remove(name);
+        }
+        let account = action.user.as_deref().map(Account::find).transpose()?;
+        if let Some(account) = &account {
+            account.apply(&mut command);
+        }
+
+        let env_file = launch.job.env_file.as_ref().map(|path| path.as_path());
+        let mut secrets = Secrets::load(env_file).map_err(|error| error.to_string())?;
+        command.envs(secrets.file_variables());
+        for (name, written) in &action.env {
+            let value = secrets.expand(written);
+            command.env(
+                name,
+                value.map_err(|error| format!("in `env.{name}`: {error}"))?,
+            );
+        }
+        command
+            .env("TOCSIN_JOB", launch.id.run.job.as_str())
+            .env("TOCSIN_RUN_ID", launch.id.run.to_string())
+            .env("TOCSIN_SCHEDULED_AT", launch.scheduled_at.to_string())
+            .env("TOCSIN_ATTEMPT", launch.id.number.to_string());
+        if let Some(payload) = &launch.payload {
+            command.env("TOCSIN_PAYLOAD", payload.to_string());
+        }
+        Ok(Self {
+            command,
+            account,
+            mask: secrets.mask(),
+        })
     }
-    command
-        .envs(&action.env)
-        .env("TOCSIN_JOB", launch.id.run.job.as_str())
-        .env("TOCSIN_RUN_ID", launch.id.run.to_string())
-        .env("TOCSIN_SCHEDULED_AT", launch.scheduled_at.to_string())
-        .env("TOCSIN_ATTEMPT", launch.id.number.to_string());
-    if let Some(payload) = &launch.payload {
-        command.env("TOCSIN_PAYLOAD", payload.to_string());
+
+    /// Takes `self`, because our copies of the command's pipe ends must be closed once it runs.
+    fn start<'a, 's>(
+        mut self,
+        executor: &Executor,
+        action: &'a Command,
+        sink: Option<Sink<'s>>,
+    ) -> Result<Started<'a, 's>, String> {
+        self.spawn(executor, action, sink)
+            .map_err(|error| self.mask.text(&explain(action, &error)))
     }
-    command
+
+    fn spawn<'a, 's>(
+        &mut self,
+        executor: &Executor,
+        action: &'a Command,
+        sink: Option<Sink<'s>>,
+    ) -> io::Result<Started<'a, 's>> {
+        // A background process group that read the terminal would be stopped, and the run would hang.
+        self.command.stdin(Stdio::null());
+        let (mut feed, mut capture) = (None, None);
+        if let Some(text) = &action.stdin {
+            let (ours, theirs) = Feed::new(text)?;
+            self.hand_over(&theirs);
+            self.command.stdin(theirs);
+            feed = Some(ours);
+        }
+        if let Some(sink) = sink {
+            let (ours, theirs) = Capture::new(self.mask.clone(), sink)?;
+            self.hand_over(&theirs);
+            self.command.stderr(theirs.try_clone()?).stdout(theirs);
+            capture = Some(ours);
+        }
+        let output = capture.as_ref().and_then(Capture::inode);
+        let group = ProcessGroup::spawn(&mut self.command, executor.watchdog.as_ref(), output)?;
+        Ok((group, feed, capture))
+    }
+
+    fn hand_over(&self, pipe: impl AsFd) {
+        if let Some(account) = &self.account {
+            account.own(pipe);
+        }
+    }
+}
+
+/// The system gives one error number for the whole start, so the cause has to be worked out.
+fn explain(action: &Command, error: &io::Error) -> String {
+    let program = &action.program.name;
+    if let Some(cwd) = &action.cwd
+        && let Err(cause) = cwd.as_path().join(".").metadata()
+    {
+        return format!("cannot use `{cwd}` as the working folder: {cause}");
+    }
+    match (Errno::from_io_error(error), &action.user) {
+        (Some(Errno::PERM), Some(user)) => {
+            format!("cannot run as `{user}`: {error}; the server must run as root to change user")
+        }
+        (Some(Errno::MFILE), _) => format!(
+            "cannot start `{program}`: {error}; raise the server's hard limit on open files, or lower --max-running"
+        ),
+        (Some(Errno::TOOBIG), _) => format!(
+            "cannot start `{program}`: {error}; an argument, a variable or the payload is larger than the system allows"
+        ),
+        _ => format!("cannot start `{program}`: {error}"),
+    }
 }
 
 fn ending_of(exit: Exit) -> Ending {

@@ -4,24 +4,70 @@ use std::time::Duration;
 
 use tocsin_engine::{Action, Ending, Launch, Outcome};
 
-use crate::{StopSignal, command};
+use crate::{StopSignal, Watchdog, command};
+
+/// Takes an attempt's output, in order and with its secrets masked. It must not block.
+pub type Sink<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
+
+/// Where attempts' output goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output {
+    /// Commands write straight to our own standard output and error.
+    #[default]
+    PassThrough,
+    /// It is stored.
+    Stored,
+    /// It is stored, and also shown on our standard output, each line after its run's id.
+    StoredAndEchoed,
+}
 
 /// Carries out attempts.
+///
+/// A server opens its database first, so that a second server is refused by name, and then:
+///
+/// ```no_run
+/// # use tocsin_actions::{Executor, Output, Watchdog};
+/// let watchdog = Watchdog::for_database("tocsin.db".as_ref())?;
+/// let executor = Executor::new(Output::Stored, watchdog);
+/// # std::io::Result::Ok(())
+/// ```
+///
+/// The default passes output through, and has no watchdog.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Executor {
     /// How long a command has between TERM and KILL.
     pub kill_after: Duration,
+    /// Tells whoever calls [`execute`](Self::execute) which sink to give it.
+    pub output: Output,
+    pub(crate) watchdog: Option<Watchdog>,
 }
 
 impl Executor {
     /// The default of `kill_after`.
     pub const KILL_AFTER: Duration = Duration::from_secs(10);
 
-    /// Carries out one attempt. When this returns, none of the attempt's process group is left.
-    pub async fn execute(&self, launch: &Launch, stop: StopSignal) -> Ending {
+    /// An executor whose commands do not outlive this process.
+    pub fn new(output: Output, watchdog: Watchdog) -> Self {
+        Self {
+            output,
+            watchdog: Some(watchdog),
+            ..Self::default()
+        }
+    }
+
+    /// Carries out one attempt. Without a sink, its output passes through.
+    ///
+    /// When this returns, none of the attempt's process group is left, and `sink` has all its output.
+    pub async fn execute(
+        &self,
+        launch: &Launch,
+        sink: Option<Sink<'_>>,
+        stop: StopSignal,
+    ) -> Ending {
         match &launch.job.action {
-            Action::Command(action) => command::run(self, action, launch, stop).await,
+            Action::Command(action) => command::run(self, action, launch, sink, stop).await,
             Action::Noop => Ending::new(Outcome::Succeeded),
         }
     }
@@ -31,6 +77,8 @@ impl Default for Executor {
     fn default() -> Self {
         Self {
             kill_after: Self::KILL_AFTER,
+            output: Output::default(),
+            watchdog: None,
         }
     }
 }

@@ -10,26 +10,40 @@ use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use crate::reaper::{self, Exit};
+use crate::watchdog::{Watch, Watchdog};
 
 /// Lets a helper such as `tee` finish writing after the command itself has exited.
 const STRAGGLER_GRACE: Duration = Duration::from_millis(250);
 
 /// A process in uninterruptible sleep outlives KILL, and must not hold the job for ever.
-const AFTER_KILL: Duration = Duration::from_secs(5);
+pub(crate) const AFTER_KILL: Duration = Duration::from_secs(5);
 
 /// A process group that is led by one command.
 pub(crate) struct ProcessGroup {
     id: Pid,
     /// Unset once the leader has exited.
     leader: Option<oneshot::Receiver<Exit>>,
+    ended: bool,
+    _watch: Option<Watch>,
 }
 
 impl ProcessGroup {
-    pub(crate) fn spawn(command: &mut Command) -> io::Result<Self> {
+    /// `output` is the inode of the command's output pipe, by which a watchdog can recognise it.
+    pub(crate) fn spawn(
+        command: &mut Command,
+        watchdog: Option<&Watchdog>,
+        output: Option<u64>,
+    ) -> io::Result<Self> {
+        let watch = watchdog.map(|watchdog| watchdog.watch(command, output));
         let (id, exit) = reaper::spawn(command.process_group(0))?;
+        if let Some(watch) = &watch {
+            watch.running(id);
+        }
         Ok(Self {
             id,
             leader: Some(exit),
+            ended: false,
+            _watch: watch,
         })
     }
 
@@ -44,7 +58,12 @@ impl ProcessGroup {
     }
 
     /// Ends whatever is left: TERM, then KILL after `grace` or once `forced` is ready.
-    pub(crate) async fn end(self, grace: Duration, forced: impl Future<Output = ()>) {
+    pub(crate) async fn end(mut self, grace: Duration, forced: impl Future<Output = ()>) {
+        self.empty(grace, forced).await;
+        self.ended = true;
+    }
+
+    async fn empty(&self, grace: Duration, forced: impl Future<Output = ()>) {
         if self.leader.is_none() && timeout(STRAGGLER_GRACE, self.emptied()).await.is_ok() {
             return;
         }
@@ -77,6 +96,15 @@ impl ProcessGroup {
         while test_kill_process_group(self.id).is_ok() {
             sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(50));
+        }
+    }
+}
+
+impl Drop for ProcessGroup {
+    /// An attempt whose task is dropped leaves nothing running.
+    fn drop(&mut self) {
+        if !self.ended {
+            self.signal(Signal::KILL);
         }
     }
 }

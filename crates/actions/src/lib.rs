@@ -3,13 +3,19 @@
 //! Once it has started a command, this crate collects every child of the process: see
 //! [`adopt_orphans`].
 
+mod account;
 mod command;
 mod executor;
 mod group;
+mod pipes;
+mod platform;
 mod reaper;
+pub mod secrets;
 mod stop;
+mod watchdog;
 
 pub use command::find_program;
-pub use executor::Executor;
+pub use executor::{Executor, Output, Sink};
 pub use reaper::adopt_orphans;
 pub use stop::{Stop, StopSignal, Stopper};
+pub use watchdog::Watchdog;

@@ -49,8 +49,7 @@ pub(crate) fn spawn(command: &mut Command) -> io::Result<(Pid, oneshot::Receiver
 }
 
 fn start_collector() -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    crate::platform::become_subreaper()?;
     // A runtime of its own, because it must outlive whichever one first starts a command.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()

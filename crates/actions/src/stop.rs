@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tocsin_engine::{Ending, Outcome};
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 /// A request to stop an attempt, with the outcome to record for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,12 +43,16 @@ impl Stopper {
 
 impl StopSignal {
     /// Waits until the attempt is asked to stop or has run out of time, and says how to record that.
-    pub(crate) async fn interrupted(&mut self, timeout: Option<Duration>) -> Ending {
+    pub(crate) async fn interrupted(
+        &mut self,
+        began: Instant,
+        timeout: Option<Duration>,
+    ) -> Ending {
         let expired = async {
             let Some(timeout) = timeout else {
                 return pending().await;
             };
-            sleep(timeout).await;
+            sleep(timeout.saturating_sub(began.elapsed())).await;
             format!(
                 "it ran for longer than its timeout of {}",
                 humantime::format_duration(timeout)

@@ -36,6 +36,8 @@ enum Command {
     Prev(list::Prev),
     Explain(explain::Explain),
     Check(check::Check),
+    #[command(name = tocsin_actions::Watchdog::SUBCOMMAND, hide = true)]
+    Watchdog(commands::watchdog::Watchdog),
 }
 
 fn main() -> ExitCode {
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         Command::Prev(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Check(command) => command.run(),
+        Command::Watchdog(command) => command.run(),
     };
     outcome.unwrap_or_else(Failure::report)
 }

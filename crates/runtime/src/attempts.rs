@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
-use tocsin_actions::{Executor, Stop, Stopper};
+use tocsin_actions::{Executor, Sink, Stop, Stopper};
 use tocsin_engine::{AttemptId, Ending, Launch, Outcome};
 
 use crate::Clock;
 use crate::handle::Message;
+use crate::logs::Logs;
 
 pub(crate) struct Attempts {
     pub(crate) executor: Arc<Executor>,
+    /// Unset if output passes through.
+    pub(crate) logs: Option<Logs>,
     pub(crate) tokio: tokio::runtime::Handle,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) messages: mpsc::Sender<Message>,
@@ -27,11 +30,17 @@ impl Attempts {
             messages: self.messages.clone(),
         };
         let (executor, clock) = (self.executor.clone(), self.clock.clone());
+        let mut log = self.logs.as_ref().map(|logs| logs.open(&launch));
         self.tokio.spawn(async move {
             let started_at = clock.now();
-            let mut ending = executor.execute(&launch, stop).await;
+            let mut write = log.as_mut().map(|log| |bytes: &[u8]| log.write(bytes));
+            let sink = write.as_mut().map(|write| write as Sink<'_>);
+            let mut ending = executor.execute(&launch, sink, stop).await;
             (ending.started_at, ending.ended_at) = (Some(started_at), Some(clock.now()));
             reporter.finish(ending);
+            if let Some(log) = log {
+                log.close(reporter);
+            }
         });
     }
 
@@ -42,6 +51,9 @@ impl Attempts {
     }
 
     pub(crate) fn stop_all(&self, stop: Stop) {
+        if let Some(logs) = &self.logs {
+            logs.hurry();
+        }
         self.stoppers
             .values()
             .for_each(|stopper| stopper.stop(stop));
@@ -53,7 +65,7 @@ impl Attempts {
 }
 
 /// Reports an attempt when dropped, so that even a task that panics leaves no run stuck.
-struct Reporter {
+pub(crate) struct Reporter {
     id: AttemptId,
     ending: Option<Ending>,
     messages: mpsc::Sender<Message>,

@@ -8,6 +8,7 @@ mod attempts;
 mod clock;
 mod error;
 mod handle;
+mod logs;
 mod pass;
 mod placement;
 mod runtime;

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use crate::attempts::Attempts;
 use crate::handle::{Message, Request};
+use crate::logs::Logs;
 use crate::{Clock, Handle, Health, Report, Scheduler};
 
 /// Timers count neither a suspend nor a clock step, so the wall clock is read this often.
@@ -56,6 +57,7 @@ impl Runtime {
             clock: clock.clone(),
         };
         let attempts = Attempts {
+            logs: Logs::start(executor.output, scheduler.store())?,
             executor: Arc::new(executor),
             tokio: tokio::runtime::Handle::current(),
             clock: clock.clone(),

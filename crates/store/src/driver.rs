@@ -122,6 +122,13 @@ impl<'a> Row<'a> {
         }
     }
 
+    pub(crate) fn bytes(self, column: usize) -> Result<&'a [u8]> {
+        match self.0.get(column) {
+            Some(Value::Bytes(bytes)) => Ok(bytes),
+            _ => Err(self.mismatch(column, "bytes")),
+        }
+    }
+
     pub(crate) fn time(self, column: usize) -> Result<Timestamp> {
         // A deadline at the end of time is rounded up past it.
         Ok(Timestamp::from_millisecond(self.number(column)?).unwrap_or(Timestamp::MAX))

@@ -8,6 +8,7 @@ mod driver;
 mod error;
 mod history;
 mod jobs;
+mod logs;
 mod nodes;
 mod places;
 mod prune;
@@ -19,6 +20,7 @@ mod store;
 pub use error::Error;
 pub use history::{RunCursor, RunFilter};
 pub use jobs::{Claim, Definition, JobFilter, Origin, StoredJob};
+pub use logs::LogChunk;
 pub use nodes::{Node, NodeId};
 pub use store::{Reader, Store, Writer};
 

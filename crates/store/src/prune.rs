@@ -52,6 +52,7 @@ impl Writer<'_> {
     }
 
     fn delete_run(&mut self, job: &JobName, number: i64) -> Result<()> {
+        self.delete_logs(job, number)?;
         let sql = "DELETE FROM runs WHERE job = ?1 AND number = ?2 RETURNING record";
         if let Some(run) = self.first(sql, params![job, number], |row| row.json::<Run>(0))? {
             self.execute(

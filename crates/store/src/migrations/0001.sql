@@ -64,3 +64,13 @@ CREATE TABLE places (
     PRIMARY KEY (job, run, attempt)
 );
 CREATE INDEX places_by_pool ON places (pool) WHERE pool <> '';
+
+-- Attempts' output, a stretch in each row.
+CREATE TABLE logs (
+    job TEXT NOT NULL,
+    run BIGINT NOT NULL,
+    attempt BIGINT NOT NULL,
+    end_offset BIGINT NOT NULL, -- counts all the output up to this row's end, kept or not
+    bytes BYTEA NOT NULL,
+    PRIMARY KEY (job, run, attempt, end_offset)
+);

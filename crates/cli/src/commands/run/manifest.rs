@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use jiff::Timestamp;
+use tocsin_actions::secrets;
 use tocsin_config::{Diagnostic, FailureMode, Manifest, Source};
 use tocsin_engine::{Backoff, CatchUp, Command, FirstRun, JobName, Program, Retry};
 use tocsin_schedule::{Parser, oddjob};
@@ -107,7 +108,11 @@ impl Plan {
             if let Some(program) = Program::from_words(exec.command) {
                 let mut command = Command::new(program);
                 command.cwd = exec.dir.map(Into::into);
-                command.env = exec.env.into_iter().collect();
+                command.env = exec
+                    .env
+                    .into_iter()
+                    .map(|(name, value)| (name, secrets::escape(&value)))
+                    .collect();
                 self.set_command(command);
             }
         }

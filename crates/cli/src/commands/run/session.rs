@@ -4,7 +4,7 @@ use std::error::Error;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use tocsin_actions::Executor;
+use tocsin_actions::{Executor, Output, Watchdog};
 use tocsin_config::{Diagnostic, FailureMode};
 use tocsin_engine::{Notice, OnFailure, Outcome, RunState, later};
 use tocsin_runtime::{Clock, Handle, Report, Runtime, Scheduler, Settings, SystemClock};
@@ -105,7 +105,7 @@ fn start(plan: &Plan, reports: mpsc::UnboundedSender<Report>) -> Result<Handle, 
     Ok(Runtime::start(
         scheduler,
         first,
-        Executor::default(),
+        Executor::new(Output::PassThrough, Watchdog::start()?),
         Arc::new(SystemClock),
         observe,
     )?)

@@ -1,0 +1,114 @@
+//! `${NAME}` references, and keeping their values out of what is stored.
+
+mod env_file;
+mod mask;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env::VarError;
+use std::path::{Path, PathBuf};
+
+pub use self::mask::{Mask, MaskedStream};
+
+/// Why a text could not be expanded. It never shows a value.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The `env_file` could not be read.
+    #[error("cannot read the env_file `{}`: {cause}", path.display())]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// Why not.
+        cause: std::io::Error,
+    },
+    /// The `env_file` has a faulty line.
+    #[error("{}:{line}: {problem}", path.display())]
+    Malformed {
+        /// The file.
+        path: PathBuf,
+        /// Counts from 1.
+        line: usize,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+    /// A reference names no variable.
+    #[error("`${{{0}}}` is not set; set it in the job's env_file or in the server's environment")]
+    Unset(String),
+    /// A variable of the server's is not text.
+    #[error("the value of `${{{0}}}` is not UTF-8")]
+    NotText(String),
+    /// `${` is not followed by a name and `}`.
+    #[error("expected a name and `}}` after `${{`; write `$${{` for the characters themselves")]
+    BadReference,
+}
+
+/// The variables that one attempt can refer to, and the values that it has used.
+pub struct Secrets {
+    file: BTreeMap<String, String>,
+    used: BTreeSet<String>,
+}
+
+impl Secrets {
+    /// Reads `env_file`, whose variables come before the server's own. This blocks.
+    pub fn load(env_file: Option<&Path>) -> Result<Self, Error> {
+        Ok(Self {
+            file: env_file
+                .map(env_file::read)
+                .transpose()?
+                .unwrap_or_default(),
+            used: BTreeSet::new(),
+        })
+    }
+
+    /// What the `env_file` sets.
+    pub fn file_variables(&self) -> &BTreeMap<String, String> {
+        &self.file
+    }
+
+    /// Replaces each `${NAME}` with its value, and each `$${` with `${`.
+    pub fn expand(&mut self, mut written: &str) -> Result<String, Error> {
+        let mut expanded = String::new();
+        while let Some((before, after)) = written.split_once("${") {
+            expanded += before;
+            if before.ends_with('$') {
+                expanded.push('{');
+                written = after;
+                continue;
+            }
+            let (name, rest) = after
+                .split_once('}')
+                .filter(|(name, _)| is_name(name))
+                .ok_or(Error::BadReference)?;
+            let value = self.value(name)?;
+            expanded += &value;
+            self.used.insert(value);
+            written = rest;
+        }
+        Ok(expanded + written)
+    }
+
+    /// Hides every value that has been expanded so far.
+    pub fn mask(&self) -> Mask {
+        Mask::new(&self.used)
+    }
+
+    fn value(&self, name: &str) -> Result<String, Error> {
+        if let Some(value) = self.file.get(name) {
+            return Ok(value.clone());
+        }
+        std::env::var(name).map_err(|error| match error {
+            VarError::NotPresent => Error::Unset(name.into()),
+            VarError::NotUnicode(_) => Error::NotText(name.into()),
+        })
+    }
+}
+
+/// The text that expands to exactly `literal`.
+pub fn escape(literal: &str) -> String {
+    literal.replace("${", "$${")
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

@@ -1,0 +1,223 @@
+//! A process that kills this one's commands when this one dies.
+
+mod process;
+mod protocol;
+
+use std::fs::{File, TryLockError};
+use std::io::{self, PipeWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Weak};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::sync::oneshot;
+
+use self::protocol::{Commands, KEY_VARIABLE, Key, Message, Stage};
+use crate::platform;
+use crate::reaper::{self, Exit};
+
+/// Longer than a watchdog waits for what it has killed.
+const PREDECESSOR_WAIT: Duration = Duration::from_secs(15);
+
+/// A watchdog that leaves its pipe full for this long is replaced.
+const STUCK_AFTER: Duration = Duration::from_secs(2);
+
+/// Keeps a watchdog that cannot start from using up the machine.
+const BETWEEN_STARTS: Duration = Duration::from_secs(1);
+
+const POLL: Duration = Duration::from_millis(5);
+
+/// A process that kills this one's commands when this one dies, by whatever means.
+///
+/// It is the running program started again with the argument [`Watchdog::SUBCOMMAND`], which must
+/// lead to [`Watchdog::main`]. It is replaced if it dies. Starting it also starts
+/// [`adopt_orphans`](crate::adopt_orphans).
+#[derive(Debug)]
+pub struct Watchdog(Arc<Mutex<Link>>);
+
+#[derive(Debug)]
+struct Link {
+    /// Unset while a replacement is due.
+    process: Option<(Pid, PipeWriter)>,
+    /// What a replacement has to be told.
+    commands: Commands,
+    /// Shared with the process, so it stays locked until both of us are gone.
+    lock: Option<File>,
+}
+
+impl Watchdog {
+    /// The argument that makes the program a watchdog.
+    pub const SUBCOMMAND: &str = "watchdog";
+
+    /// Starts one for a process that has no successor to hold back: its database is in memory.
+    pub fn start() -> io::Result<Self> {
+        Self::holding(None)
+    }
+
+    /// Starts one for the server that has opened the SQLite file `database`.
+    ///
+    /// It first blocks until the previous server's watchdog has finished, and fails after 15 s.
+    pub fn for_database(database: &Path) -> io::Result<Self> {
+        let path = database.canonicalize()?.with_added_extension("watchdog");
+        let lock = lock(&path).map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot lock {}: {error}", path.display()),
+            )
+        })?;
+        Self::holding(Some(lock))
+    }
+
+    /// Is the watchdog: listens on standard input until that ends, then kills what it was told of.
+    pub fn main() -> io::Result<()> {
+        process::run()
+    }
+
+    fn holding(lock: Option<File>) -> io::Result<Self> {
+        let mut link = Link {
+            process: None,
+            commands: Commands::new(),
+            lock,
+        };
+        let exit = link.start_process()?;
+        let link = Arc::new(Mutex::new(link));
+        let weak = Arc::downgrade(&link);
+        std::thread::Builder::new()
+            .name("watchdog".into())
+            .spawn(move || keep_alive(&weak, exit))?;
+        Ok(Self(link))
+    }
+
+    /// Announces a command before it starts, and marks it, so that no instant leaves it unwatched.
+    pub(crate) fn watch(&self, command: &mut Command, output: Option<u64>) -> Watch {
+        let watch = Watch {
+            link: self.0.clone(),
+            key: fastrand::u64(..),
+        };
+        command.env(KEY_VARIABLE, watch.key.to_string());
+        watch.tell(Stage::Starting { output });
+        watch
+    }
+}
+
+/// The watchdog's interest in one command, which ends when this is dropped.
+pub(crate) struct Watch {
+    link: Arc<Mutex<Link>>,
+    key: Key,
+}
+
+impl Watch {
+    pub(crate) fn running(&self, group: Pid) {
+        self.tell(Stage::Running { group });
+    }
+
+    fn tell(&self, stage: Stage) {
+        let message = Message(self.key, stage);
+        let mut link = self.link.lock();
+        message.apply(&mut link.commands);
+        link.send(message);
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.tell(Stage::Ended);
+    }
+}
+
+impl Link {
+    fn start_process(&mut self) -> io::Result<oneshot::Receiver<Exit>> {
+        let exit = self.spawn().map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot start the watchdog: {error}"))
+        })?;
+        for (key, stage) in self.commands.clone() {
+            self.send(Message(key, stage));
+        }
+        Ok(exit)
+    }
+
+    fn spawn(&mut self) -> io::Result<oneshot::Receiver<Exit>> {
+        let (reader, writer) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&writer, true)?;
+        let lock = self.lock.as_ref().map(File::try_clone).transpose()?;
+        let (pid, exit) = reaper::spawn(
+            Command::new(platform::own_program()?)
+                .arg0("tocsin")
+                .arg(Watchdog::SUBCOMMAND)
+                .process_group(0)
+                .stdin(reader)
+                .stdout(lock.map_or_else(Stdio::null, Stdio::from))
+                .stderr(Stdio::null()),
+        )?;
+        self.process = Some((pid, writer));
+        Ok(exit)
+    }
+
+    fn send(&mut self, message: Message) {
+        let Some((pid, pipe)) = &mut self.process else {
+            return;
+        };
+        // A pipe takes a short write whole, or not at all.
+        let line = format!("{message}\n");
+        let deadline = Instant::now() + STUCK_AFTER;
+        // Any other error means that it has died, and `keep_alive` hears of that.
+        while pipe
+            .write_all(line.as_bytes())
+            .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        {
+            if Instant::now() > deadline {
+                // Killed first, or it would take the closed pipe for our death.
+                let _ = kill_process(*pid, Signal::KILL);
+                self.process = None;
+                return;
+            }
+            sleep(POLL);
+        }
+    }
+}
+
+fn keep_alive(link: &Weak<Mutex<Link>>, first: oneshot::Receiver<Exit>) {
+    let mut started = Ok(first);
+    let mut next_start = Instant::now();
+    loop {
+        let cause = match started {
+            Ok(exit) => {
+                let _ = exit.blocking_recv();
+                "the watchdog has died".into()
+            }
+            Err::<_, io::Error>(error) => error.to_string(),
+        };
+        sleep(next_start.saturating_duration_since(Instant::now()));
+        let Some(link) = link.upgrade() else { return };
+        started = link.lock().start_process();
+        next_start = Instant::now() + BETWEEN_STARTS;
+        tracing::warn!("{cause}; starting another");
+    }
+}
+
+fn lock(path: &Path) -> io::Result<File> {
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)?;
+    let deadline = Instant::now() + PREDECESSOR_WAIT;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => sleep(POLL),
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::other(
+                    "the previous server's watchdog still holds it, so that server's commands may be running; \
+                     look for a stopped `tocsin watchdog` process, and let it continue",
+                ));
+            }
+        }
+    }
+}

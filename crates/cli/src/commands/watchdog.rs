@@ -1,0 +1,20 @@
+//! `tocsin watchdog`, which `run` and `serve` start by themselves.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use tocsin_config::Diagnostic;
+
+use crate::failure::{Failure, Outcome};
+
+/// Kill a server's commands when it dies
+#[derive(Args)]
+pub(crate) struct Watchdog;
+
+impl Watchdog {
+    pub(crate) fn run(self) -> Outcome {
+        tocsin_actions::Watchdog::main()
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(|error| Failure::Failed(Diagnostic::error(error.to_string())))
+    }
+}

@@ -1,0 +1,103 @@
+//! What attempts have written.
+
+use std::ops::Range;
+
+use tocsin_engine::{AttemptId, JobName};
+
+use crate::driver::{Value, params};
+use crate::{Reader, Result, Writer};
+
+/// No row is longer, so trimming a log rewrites little.
+const ROW_BYTES: usize = 64 * 1024;
+
+/// A stretch of an attempt's output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogChunk {
+    /// How much output came before it, kept or not. A jump is the part left out between head and tail.
+    pub offset: u64,
+    /// The output, which need not be text.
+    pub bytes: Vec<u8>,
+}
+
+impl LogChunk {
+    /// The offset of whatever follows it.
+    pub fn end(&self) -> u64 {
+        self.offset + self.bytes.len() as u64
+    }
+}
+
+impl Reader<'_> {
+    /// What is kept of an attempt's output from the offset `from` on, in order.
+    ///
+    /// Once the attempt's ending is stored, this is complete.
+    pub fn log(&mut self, id: &AttemptId, from: u64) -> Result<Vec<LogChunk>> {
+        self.all(
+            "SELECT end_offset, bytes FROM logs \
+             WHERE job = ?1 AND run = ?2 AND attempt = ?3 AND end_offset > ?4 ORDER BY end_offset",
+            params![&id.run.job, id.run.number, id.number, offset(from)],
+            |row| {
+                let (end, bytes): (u64, _) = (row.number(0)?, row.bytes(1)?);
+                let start = end.saturating_sub(bytes.len() as u64);
+                let seen = from.saturating_sub(start);
+                Ok(LogChunk {
+                    offset: start + seen,
+                    bytes: bytes[seen as usize..].to_vec(),
+                })
+            },
+        )
+    }
+}
+
+impl Writer<'_> {
+    /// Makes `chunk` the end of an attempt's log. After a commit of unknown fate, it can be put again.
+    pub fn put_log(&mut self, id: &AttemptId, chunk: &LogChunk) -> Result<()> {
+        self.delete_rows(id, chunk.offset..u64::MAX)?;
+        let mut end = chunk.offset;
+        for bytes in chunk.bytes.chunks(ROW_BYTES) {
+            end += bytes.len() as u64;
+            self.execute(
+                "INSERT INTO logs (job, run, attempt, end_offset, bytes) VALUES (?1, ?2, ?3, ?4, ?5)",
+                params![&id.run.job, id.run.number, id.number, offset(end), bytes],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the middle of an attempt's log. `gap` starts where a chunk that was put ends.
+    pub fn trim_log(&mut self, id: &AttemptId, gap: Range<u64>) -> Result<()> {
+        if gap.is_empty() {
+            return Ok(());
+        }
+        self.execute(
+            "UPDATE logs SET bytes = substr(bytes, CAST(length(bytes) - (end_offset - ?4) + 1 AS INTEGER)) \
+             WHERE job = ?1 AND run = ?2 AND attempt = ?3 AND end_offset > ?4 AND end_offset < ?5 \
+             AND end_offset - length(bytes) < ?4",
+            params![
+                &id.run.job,
+                id.run.number,
+                id.number,
+                offset(gap.end),
+                offset(gap.end.saturating_add(ROW_BYTES as u64))
+            ],
+        )?;
+        self.delete_rows(id, gap)
+    }
+
+    pub(crate) fn delete_logs(&mut self, job: &JobName, run: i64) -> Result<()> {
+        let sql = "DELETE FROM logs WHERE job = ?1 AND run = ?2";
+        self.execute(sql, params![job, run]).map(drop)
+    }
+
+    /// Deletes the rows whose last byte is in `range`.
+    fn delete_rows(&mut self, id: &AttemptId, range: Range<u64>) -> Result<()> {
+        self.execute(
+            "DELETE FROM logs WHERE job = ?1 AND run = ?2 AND attempt = ?3 AND end_offset > ?4 AND end_offset <= ?5",
+            params![&id.run.job, id.run.number, id.number, offset(range.start), offset(range.end)],
+        )
+        .map(drop)
+    }
+}
+
+fn offset(offset: u64) -> Value<'static> {
+    i64::try_from(offset).unwrap_or(i64::MAX).into()
+}
