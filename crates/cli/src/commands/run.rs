@@ -40,6 +40,10 @@ pub(crate) struct Run {
     #[arg(long, value_name = "DURATION", value_parser = input::positive_duration)]
     timeout: Option<Duration>,
 
+    /// A command that lacks the `--` before it
+    #[arg(hide = true)]
+    stray: Vec<OsString>,
+
     /// The command and its arguments. No shell is involved
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,

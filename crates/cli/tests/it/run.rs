@@ -255,3 +255,29 @@ fn a_host_zone_that_is_a_copied_file_gets_its_name_back() {
         .exits(0)
         .says("America/New_York");
 }
+
+#[test]
+fn a_forgotten_separator_or_quote_is_named() {
+    for (line, word) in [
+        ("run --every 1s echo hi", "echo"),
+        ("run --every 1h 30m -- true", "30m"),
+    ] {
+        let args: Vec<_> = line.split(' ').collect();
+        tocsin(&args)
+            .exits(2)
+            .says(&format!("found `{word}`"))
+            .says("put `--` before the command");
+    }
+}
+
+#[test]
+fn a_missing_program_is_reported_before_the_wait_for_it() {
+    let waiting = Running::start(&mut command(&[
+        "run",
+        "--schedule",
+        "0 0 29 2 *",
+        "--",
+        "./no-such-program",
+    ]));
+    waiting.shows("warning: there is no program `./no-such-program`");
+}

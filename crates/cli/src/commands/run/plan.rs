@@ -1,5 +1,6 @@
 //! From the arguments of `tocsin run` to a job.
 
+use std::ffi::OsStr;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -30,6 +31,9 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn new(args: Run, now: Timestamp) -> Result<Self, Diagnostic> {
+        if let Some(word) = args.stray.first() {
+            return Err(stray(word));
+        }
         let reading = args.reading.resolve()?;
         let mut job = Job::default();
         job.overlap = Overlap::Queue;
@@ -61,6 +65,7 @@ impl Plan {
             return Err(no_command());
         }
         plan.apply(&args.policy);
+        plan.warnings.extend(missing_program(&plan.job));
         Ok(plan)
     }
 
@@ -140,6 +145,33 @@ impl Plan {
         self.duration = policy.schedule_duration.or(self.duration);
         self.on_failure = policy.on_failure.unwrap_or(self.on_failure);
     }
+}
+
+fn stray(word: &OsStr) -> Diagnostic {
+    Diagnostic::error(format!("expected a flag or `--`, found `{}`", word.display())).with_help(
+        "put `--` before the command, and quotes around a value with spaces: tocsin run --every '1h 30m' -- ./poll.sh",
+    )
+}
+
+/// A slip in the command's name would otherwise show only when it is due, which may be tomorrow.
+fn missing_program(job: &Job) -> Option<Diagnostic> {
+    let Action::Command(command) = &job.action else {
+        return None;
+    };
+    let name = command.program.name.as_path();
+    // With a folder or variables of its own, the command looks elsewhere than we would.
+    let is_missing = command.cwd.is_none()
+        && command.env.is_empty()
+        && tocsin_actions::find_program(name.as_os_str()).is_none();
+    (is_missing && job.first_run == FirstRun::Wait).then(|| {
+        Diagnostic::warning(format!(
+            "there is no program `{}` to run yet",
+            name.display()
+        ))
+        .with_help(
+            "check its name, and that it is executable; for a shell line use: -- sh -c 'LINE'",
+        )
+    })
 }
 
 fn no_command() -> Diagnostic {

@@ -108,7 +108,9 @@ impl Screen {
                 let since = human::instant(*first, &self.zone);
                 say(format!("missed {} from {since}", count_runs(skip.count)));
             }
-            Notice::Paused { .. } => say("stopping; --on-failure continue or ignore would go on"),
+            Notice::Paused { .. } => {
+                say("stopping, since the failure mode is abort; continue or ignore would go on")
+            }
             _ => {}
         }
     }
