@@ -61,7 +61,7 @@ impl Diagnostic {
             .at(source, warning.span())
     }
 
-    fn new(severity: Severity, message: String, help: Option<&str>) -> Self {
+    pub(crate) fn new(severity: Severity, message: String, help: Option<&str>) -> Self {
         Self {
             severity,
             message: abridged(message),
@@ -164,7 +164,7 @@ impl Serialize for Diagnostic {
     }
 }
 
-fn abridged(mut text: String) -> String {
+pub(crate) fn abridged(mut text: String) -> String {
     if let Some((cut, _)) = text.char_indices().nth(MAX_MESSAGE_CHARS) {
         text.truncate(cut);
         text.push('…');

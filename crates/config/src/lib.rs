@@ -2,11 +2,18 @@
 
 mod diagnostic;
 mod duration;
+mod fault;
+mod job;
+mod jobs_file;
 mod manifest;
 mod outline;
+mod shape;
 mod source;
 
 pub use diagnostic::{Diagnostic, Severity, nearest, printable};
 pub use duration::parse_duration;
+pub use fault::{Fault, Segment};
+pub use job::{JobContext, ResolvedJob, job_schema, resolve_job};
+pub use jobs_file::{FileJob, JobsFile, MAX_DIAGNOSTICS, jobs_file_schema};
 pub use manifest::{FailureMode, Manifest, ManifestRetry, ManifestSchedule};
 pub use source::{MAX_FILE_BYTES, Source};

@@ -1,0 +1,147 @@
+//! A job's table in, its definition out: the one validator for jobs files and the API.
+
+mod action;
+mod bounds;
+mod retry;
+mod schedule;
+mod spec;
+mod template;
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+use tocsin_engine::{CatchUp, Job, Keep};
+
+use self::spec::{CatchUpRule, JobSpec, KeepSpec};
+use crate::Fault;
+use crate::fault::Faults;
+use crate::shape::{Field, Shape};
+
+/// What a job's table leaves to its surroundings.
+#[derive(Clone, Debug)]
+pub struct JobContext {
+    /// Where relative paths start, and the default working folder. It must be absolute.
+    pub base_dir: PathBuf,
+    /// The zone of last resort.
+    pub host_zone: TimeZone,
+    /// The file's top-level `timezone`.
+    pub zone: Option<TimeZone>,
+    /// The time against which schedules are checked.
+    pub now: Timestamp,
+    /// Whether a schedule in the past is an error. Otherwise it is a warning.
+    pub refuse_past: bool,
+}
+
+/// A job that is fit to run.
+#[derive(Clone, Debug)]
+pub struct ResolvedJob {
+    /// Its definition, with every default, zone and path resolved.
+    pub job: Job,
+    /// Its table as it was written.
+    pub spec: Value,
+    /// What is valid, and probably not what its writer meant.
+    pub warnings: Vec<Fault>,
+}
+
+/// Checks a job's table, which has no `name`. Whether its pool exists is left to the caller.
+///
+/// # Errors
+/// Every error in the table.
+pub fn resolve_job(spec: Value, context: &JobContext) -> Result<ResolvedJob, Vec<Fault>> {
+    let mut faults = Faults::default();
+    match read_job(&spec, context, &mut faults) {
+        Some(job) => Ok(ResolvedJob {
+            job,
+            spec,
+            warnings: faults.warnings,
+        }),
+        None => Err(faults.errors),
+    }
+}
+
+/// The JSON Schema of a job's table. It has no references.
+pub fn job_schema() -> Value {
+    JobSpec::schema()
+}
+
+/// The job, unless `faults` holds an error afterwards.
+pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults) -> Option<Job> {
+    let spec = JobSpec::read(table, faults)?;
+    let action = action::resolve(&spec, &context.base_dir, faults);
+    let mut job = action.map(Job::new).unwrap_or_default();
+    set_times(&mut job, &spec, context, faults);
+
+    let env_file = spec.env_file.get();
+    job.env_file = env_file.map(|path| action::absolute(&context.base_dir, &path.0).into());
+    job.timeout = spec.timeout.get().map(|timeout| timeout.0);
+    job.jitter = spec.jitter.value().unwrap_or_default();
+    job.on_lost = spec.on_lost.value().unwrap_or_default();
+    job.overlap = spec.overlap.value().unwrap_or_default();
+    job.catch_up = catch_up(&spec, faults);
+    job.on_failure = spec.on_failure.value().unwrap_or_default();
+    job.first_run = spec.first_run.value().unwrap_or_default();
+    job.repeat = spec.repeat.value();
+    job.pool = spec.pool.get().map(|pool| pool.0.clone());
+    job.priority = spec.priority.get().map_or(0, |priority| priority.0);
+    let tags = spec.tags.get().into_iter().flatten();
+    job.tags = tags.map(|tag| tag.0.clone()).collect();
+    job.enabled = spec.enabled.value().unwrap_or(true);
+    job.keep = spec.keep.get().map(keep).unwrap_or_default();
+    // People read it from the table itself.
+    let _ = spec.description;
+    faults.errors.is_empty().then_some(job)
+}
+
+fn set_times(job: &mut Job, spec: &JobSpec, context: &JobContext, faults: &mut Faults) {
+    job.schedule = schedule::resolve(spec, context, faults);
+    // A zone written inside the schedule governs the job's other wall times too.
+    let zone = (job.schedule.as_ref().map(|schedule| schedule.zone()))
+        .or(spec.timezone.get())
+        .or(context.zone.as_ref())
+        .unwrap_or(&context.host_zone)
+        .clone();
+    bounds::set(job, spec, &zone, context.now, faults);
+    job.retry = spec.retry.get().and_then(|retry| {
+        let parser = schedule::parser(spec, context).zone(zone);
+        faults.at("retry", |faults| {
+            retry::resolve(retry, &parser, job.schedule.as_ref(), context, faults)
+        })
+    });
+}
+
+fn catch_up(spec: &JobSpec, faults: &mut Faults) -> CatchUp {
+    let rule = match spec.catch_up {
+        Field::Absent | Field::Given(CatchUpRule::Latest) => CatchUp::Latest,
+        Field::Given(CatchUpRule::None) => CatchUp::None,
+        Field::Given(CatchUpRule::All) | Field::Faulty => {
+            return CatchUp::All {
+                window: (spec.catch_up_window.get()).map_or(CatchUp::WINDOW, |window| window.0),
+                limit: spec.catch_up_limit.value().unwrap_or(CatchUp::LIMIT),
+            };
+        }
+    };
+    for (key, is_written) in [
+        ("catch_up_window", spec.catch_up_window.is_written()),
+        ("catch_up_limit", spec.catch_up_limit.is_written()),
+    ] {
+        if is_written {
+            let message = format!("`{key}` has no effect without `catch_up = \"all\"`");
+            faults.warning_at(key, message).blame_key();
+        }
+    }
+    rule
+}
+
+fn keep(spec: &KeepSpec) -> Keep {
+    let default = Keep::default();
+    Keep {
+        runs: spec.runs.get().map_or(default.runs, |runs| runs.get()),
+        age: spec.age.get().map_or(default.age, |age| age.0),
+        log_bytes: spec
+            .log_bytes
+            .get()
+            .map_or(default.log_bytes, |bytes| bytes.0),
+    }
+}

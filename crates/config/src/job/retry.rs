@@ -1,0 +1,91 @@
+//! `retry`, in both its forms.
+
+use jiff::Timestamp;
+use tocsin_engine::{Backoff, Retry, RetryLimit, RetrySchedule};
+use tocsin_schedule::{Parser, Schedule};
+
+use super::spec::{RetrySpec, refuse_without};
+use super::{JobContext, schedule};
+use crate::fault::Faults;
+
+/// A retry schedule that gives more retries than this is taken to have no end.
+const MANY_RETRIES: usize = 1000;
+
+/// `regular` is the job's own schedule, whose windows bound the retries.
+pub(super) fn resolve(
+    spec: &RetrySpec,
+    parser: &Parser,
+    regular: Option<&Schedule>,
+    context: &JobContext,
+    faults: &mut Faults,
+) -> Option<Retry> {
+    match (spec.attempts.is_written(), spec.schedule.is_written()) {
+        (true, false) => backoff(spec, faults).map(Retry::Backoff),
+        (false, true) => {
+            let keys = [
+                ("backoff", spec.backoff.is_written()),
+                ("factor", spec.factor.is_written()),
+                ("max_backoff", spec.max_backoff.is_written()),
+            ];
+            refuse_without("`attempts`", &keys, faults);
+            let parsed = parser.parse_retry(spec.schedule.get()?);
+            let schedule = faults.at("schedule", |faults| {
+                let schedule = schedule::accept(parsed, faults)?;
+                check_bound(&schedule, regular, context, faults);
+                Some(schedule)
+            })?;
+            Some(Retry::Schedule(RetrySchedule {
+                schedule,
+                at: spec.at.value().unwrap_or_default(),
+                limit: RetryLimit::Window,
+            }))
+        }
+        (both, _) => {
+            let found = if both { "both" } else { "neither" };
+            faults
+                .error(format!("expected `attempts` or `schedule`, found {found}"))
+                .blame_key()
+                .help(
+                    "`retry = { attempts = 3, backoff = \"15s\" }` gives one try and two retries",
+                );
+            None
+        }
+    }
+}
+
+fn backoff(spec: &RetrySpec, faults: &mut Faults) -> Option<Backoff> {
+    refuse_without("`schedule`", &[("at", spec.at.is_written())], faults);
+    Some(Backoff {
+        attempts: spec.attempts.value()?,
+        backoff: spec.backoff.value().unwrap_or(Backoff::DEFAULT_PAUSE),
+        factor: spec.factor.get().map_or(1.0, |factor| factor.0),
+        max_backoff: spec.max_backoff.value(),
+    })
+}
+
+fn check_bound(
+    retries: &Schedule,
+    regular: Option<&Schedule>,
+    context: &JobContext,
+    faults: &mut Faults,
+) {
+    let mut cursor = retries.retry_cursor(context.now);
+    let mut slots = std::iter::from_fn(|| retries.advance_within(&mut cursor, None));
+    if slots.next().is_none() {
+        schedule::check_fires(retries, context, faults);
+    } else if !regular.is_some_and(|regular| has_windows(regular, context.now))
+        && slots.nth(MANY_RETRIES - 1).is_some()
+    {
+        faults
+            .warning("these retries have no bound: a run that keeps failing holds up the job")
+            .help("use `attempts`, a retry schedule with a count, or a job schedule with windows");
+    }
+}
+
+fn has_windows(schedule: &Schedule, now: Timestamp) -> bool {
+    schedule.members().iter().all(|member| {
+        member
+            .next_after(now)
+            .is_none_or(|next| next.end.is_some_and(|end| end > next.start))
+    })
+}

@@ -1,0 +1,175 @@
+//! Every key of a job. A new key is a line here, and a line where the job is built.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroU64};
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+use tocsin_engine::{FirstRun, OnFailure, OnLost, Overlap, RetryAt};
+use tocsin_schedule::{Dialect, DstFold, DstGap};
+
+use super::bounds::Bound;
+use super::template::Template;
+use crate::fault::Faults;
+use crate::shape::{Field, Positive, Shape, Strings, Whole, expected, table, words};
+
+const MAX_LOG_BYTES: i64 = 256 << 20;
+
+table! {
+    /// A job's table as it is written.
+    JobSpec, "a job" {
+        /// What the job is for.
+        description: String,
+        /// When the job runs, in any schedule language. A list means the union. With none, the job
+        /// runs only when triggered.
+        schedule: Strings,
+        /// The language of `schedule`. By default its shape decides.
+        dialect: Dialect,
+        /// The IANA zone of wall times. By default the file's, or else the host's.
+        timezone: TimeZone,
+        /// What becomes of a wall time that a clock change skips. By default the language's rule.
+        dst_gap: DstGap,
+        /// When a wall time that a clock change repeats fires. By default the language's rule.
+        dst_fold: DstFold,
+        /// How often a Cleo range without an interval fires. The default is 5s.
+        poll_interval: Positive,
+        /// What to run. A list runs directly, and a string through the shell.
+        command: Strings,
+        /// The command's working folder. The default is the jobs file's folder.
+        cwd: Text,
+        /// Variables for the command. `${NAME}` in a value is expanded at each attempt.
+        env: BTreeMap<String, Field<Template>>,
+        /// A file of NAME=value lines, read at each attempt.
+        env_file: Text,
+        /// Text for the command's standard input.
+        stdin: String,
+        /// The shell for a command that is a string. The default is /bin/sh.
+        shell: Text,
+        /// The account that the command runs as.
+        user: Text,
+        /// An action that does nothing, in place of a command.
+        noop: bool,
+        /// How long one attempt may take. By default there is no limit.
+        timeout: Positive,
+        /// The longest random delay added to a scheduled run.
+        jitter: Duration,
+        /// When a failed attempt is followed by another: by `attempts`, or by `schedule`.
+        retry: RetrySpec,
+        /// What follows an attempt whose server died. The default is `fail`.
+        on_lost: OnLost,
+        /// What becomes of an occurrence while a run is active. The default is `skip`.
+        overlap: Overlap,
+        /// Which missed occurrences run. The default is `latest`.
+        catch_up: CatchUpRule,
+        /// How far back `catch_up = "all"` reaches. The default is 30d.
+        catch_up_window: Positive,
+        /// How many occurrences `catch_up = "all"` runs at most. The default is 1000.
+        catch_up_limit: NonZeroU64,
+        /// What follows a run that failed for good. The default is `continue`.
+        on_failure: OnFailure,
+        /// Whether a new job waits until it is due. The default is `wait`.
+        first_run: FirstRun,
+        /// How many scheduled runs there may be in all.
+        repeat: NonZeroU64,
+        /// No scheduled run starts before this date, wall time or instant.
+        start: Bound,
+        /// No scheduled run starts after this date, wall time or instant.
+        until: Bound,
+        /// The pool that limits this job's running attempts.
+        pool: Text,
+        /// Where attempts compete for a place, the highest starts first. The default is 0.
+        priority: Whole<i32, { i32::MIN as i64 }, { i32::MAX as i64 }>,
+        /// Labels for finding the job.
+        tags: Vec<Text>,
+        /// A disabled job starts nothing by itself. The default is true.
+        enabled: bool,
+        /// How much history is kept.
+        keep: KeepSpec,
+    }
+}
+
+table! {
+    RetrySpec, "`retry`" {
+        /// All attempts: 3 is one try and two retries.
+        attempts: NonZeroU32,
+        /// The pause after the first failure. The default is 5s.
+        backoff: Duration,
+        /// Each pause is this many times the last. The default is 1.
+        factor: Factor,
+        /// No pause is longer than this.
+        max_backoff: Duration,
+        /// A schedule that gives the times of the retries, in place of `attempts`.
+        schedule: String,
+        /// Which edge of that schedule's occurrences a retry falls on. The default is `end`.
+        at: RetryAt,
+    }
+}
+
+table! {
+    KeepSpec, "`keep`" {
+        /// Runs past this many are pruned. The default is 1000.
+        runs: NonZeroU32,
+        /// Runs older than this are pruned. The default is 30d.
+        age: Positive,
+        /// Bytes of log kept for each attempt, from its head and tail. The default is 1048576.
+        log_bytes: Whole<u64, 0, MAX_LOG_BYTES>,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum CatchUpRule {
+    Latest,
+    All,
+    None,
+}
+
+words!(CatchUpRule { "latest" => Latest, "all" => All, "none" => None });
+words!(DstGap { "skip" => Skip, "jump" => Jump, "shift" => Shift });
+words!(DstFold { "first" => First, "last" => Last, "both" => Both });
+words!(FirstRun { "wait" => Wait, "now" => Now });
+words!(OnFailure { "continue" => Continue, "pause" => Pause });
+words!(OnLost { "fail" => Fail, "rerun" => Rerun });
+words!(Overlap { "skip" => Skip, "queue" => Queue, "allow" => Allow, "replace" => Replace });
+words!(RetryAt { "end" => End, "start" => Start });
+
+/// A name or a path: a string that is not blank.
+pub(crate) struct Text(pub(crate) String);
+
+impl Shape for Text {
+    fn read(value: &Value, faults: &mut Faults) -> Option<Self> {
+        match String::read(value, faults)? {
+            text if text.trim().is_empty() => expected("some text", value, faults),
+            text => Some(Self(text)),
+        }
+    }
+
+    fn schema() -> Value {
+        json!({ "type": "string", "minLength": 1 })
+    }
+}
+
+/// How fast pauses grow.
+pub(crate) struct Factor(pub(crate) f64);
+
+impl Shape for Factor {
+    fn read(value: &Value, faults: &mut Faults) -> Option<Self> {
+        match value.as_f64() {
+            Some(factor) if factor >= 1.0 => Some(Self(factor)),
+            _ => expected("a number of at least 1", value, faults),
+        }
+    }
+
+    fn schema() -> Value {
+        json!({ "type": "number", "minimum": 1 })
+    }
+}
+
+/// Refuses each of `keys` that is written, since it means nothing without `needed`.
+pub(super) fn refuse_without(needed: &str, keys: &[(&str, bool)], faults: &mut Faults) {
+    for (key, _) in keys.iter().filter(|(_, is_written)| *is_written) {
+        faults
+            .error_at(key, format!("`{key}` applies only with {needed}"))
+            .blame_key();
+    }
+}

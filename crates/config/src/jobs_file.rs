@@ -1,0 +1,120 @@
+//! The jobs file, or a folder of them.
+
+mod findings;
+mod loader;
+mod sections;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+use tocsin_engine::{Job, JobName};
+
+pub use self::findings::MAX_DIAGNOSTICS;
+use self::loader::Loader;
+use crate::fault::Faults;
+use crate::shape::{Field, Shape, expected, table};
+use crate::{Diagnostic, job_schema};
+
+/// All that a jobs file, or a folder of them, defines.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct JobsFile {
+    /// The jobs.
+    pub jobs: BTreeMap<JobName, FileJob>,
+    /// Each pool's limit on running attempts.
+    pub pools: BTreeMap<String, NonZeroU32>,
+    /// What is valid, and probably not what its writer meant.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// One job of a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileJob {
+    /// Its definition.
+    pub job: Job,
+    /// Its table as it was written, in JSON.
+    pub spec: String,
+}
+
+impl JobsFile {
+    /// The file at `path`, or the folder's `*.toml` files that are not hidden, in order.
+    ///
+    /// # Errors
+    /// If there is nothing at `path`, or the folder cannot be listed.
+    pub fn files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+        let unreadable =
+            |error| Diagnostic::error(format!("cannot read `{}`: {error}", path.display()));
+        if !fs::metadata(path).map_err(unreadable)?.is_dir() {
+            return Ok(vec![path.into()]);
+        }
+        let mut files = Vec::new();
+        for entry in fs::read_dir(path).map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
+            let (name, file) = (entry.file_name(), entry.path());
+            let name = name.as_encoded_bytes();
+            if name.ends_with(b".toml") && !name.starts_with(b".") && !file.is_dir() {
+                files.push(file);
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+
+    /// Reads a file or a folder, and checks its schedules as of `now`.
+    ///
+    /// # Errors
+    /// Every error and warning, up to [`MAX_DIAGNOSTICS`] of each, in the order of the text.
+    pub fn load(
+        path: &Path,
+        host_zone: &TimeZone,
+        now: Timestamp,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        let paths = Self::files(path).map_err(|error| vec![error])?;
+        let mut loader = Loader::default();
+        let open = |path: &PathBuf| loader.open(path, host_zone, now);
+        let files: Vec<_> = paths.iter().filter_map(open).collect();
+        loader.read_jobs(&files)
+    }
+}
+
+/// The JSON Schema of a jobs file, for editors.
+pub fn jobs_file_schema() -> Value {
+    let mut schema = FileSpec::schema();
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = "Tocsin jobs file".into();
+    schema
+}
+
+table! {
+    #[expect(dead_code, reason = "each job is read from its own part of the file")]
+    FileSpec, "a jobs file" {
+        /// The IANA zone of this file's jobs. The default is the host's.
+        timezone: TimeZone,
+        /// Each pool's limit on running attempts.
+        pools: BTreeMap<String, Field<NonZeroU32>>,
+        /// The jobs, by name.
+        jobs: Jobs,
+    }
+}
+
+/// The table of jobs, whose entries are read one at a time.
+pub(crate) struct Jobs;
+
+impl Shape for Jobs {
+    fn read(value: &Value, faults: &mut Faults) -> Option<Self> {
+        match value {
+            Value::Object(_) => Some(Self),
+            _ => expected("a table for each job, headed `[jobs.NAME]`", value, faults),
+        }
+    }
+
+    fn schema() -> Value {
+        json!({ "type": "object", "additionalProperties": job_schema() })
+    }
+}

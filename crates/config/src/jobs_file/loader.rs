@@ -1,0 +1,223 @@
+//! Reads the files' own keys first, since a job may use another file's pool, and then their jobs.
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroU32;
+use std::ops::Range;
+use std::path::{self, Path};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+use tocsin_engine::JobName;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::findings::Findings;
+use super::sections::{Part, Sections};
+use super::tree::{self, Node};
+use super::{FileJob, FileSpec, JobsFile};
+use crate::fault::Faults;
+use crate::job::read_job;
+use crate::shape::{Shape, did_you_mean};
+use crate::{Diagnostic, JobContext, Severity, Source};
+
+/// A file whose jobs are still to be read.
+pub(super) struct File {
+    source: Source,
+    context: JobContext,
+    parts: Vec<Part>,
+}
+
+struct Pool {
+    /// `None` where it is faulty.
+    limit: Option<NonZeroU32>,
+    file: String,
+}
+
+#[derive(Default)]
+pub(super) struct Loader {
+    findings: Findings,
+    pools: BTreeMap<String, Pool>,
+    /// Whether a part that could not be read may hold more pools.
+    pools_are_incomplete: bool,
+    jobs: BTreeMap<JobName, FileJob>,
+}
+
+/// Where each job's name stands.
+type Places<'a> = HashMap<JobName, (&'a Source, Range<usize>)>;
+
+impl Loader {
+    pub(super) fn open(
+        &mut self,
+        path: &Path,
+        host_zone: &TimeZone,
+        now: Timestamp,
+    ) -> Option<File> {
+        let name = path.display().to_string();
+        let opened = Source::read(path).and_then(|source| {
+            let unplaced = |error| Diagnostic::error(format!("cannot read `{name}`: {error}"));
+            Ok((source, path::absolute(path).map_err(unplaced)?))
+        });
+        let (mut source, mut base_dir) = match opened {
+            Ok(opened) => opened,
+            Err(error) => {
+                self.findings.add(&name, Severity::Error, || error);
+                self.pools_are_incomplete = true;
+                return None;
+            }
+        };
+        base_dir.pop();
+        // A shell would take the carriage returns of a multi-line command for part of its words.
+        if source.text.contains('\r') {
+            source.text = source.text.replace("\r\n", "\n");
+        }
+        let sections = Sections::of(&source.text);
+        let context = JobContext {
+            base_dir,
+            host_zone: host_zone.clone(),
+            zone: self.read_top(&source, &sections.top),
+            now,
+            refuse_past: false,
+        };
+        Some(File {
+            source,
+            context,
+            parts: sections.jobs,
+        })
+    }
+
+    /// Takes the file's pools, and gives its zone.
+    fn read_top(&mut self, source: &Source, part: &Part) -> Option<TimeZone> {
+        let text = part.text(&source.text);
+        let Some(mut root) = self.parse(source, part, &text) else {
+            self.pools_are_incomplete = true;
+            return None;
+        };
+        if let DeValue::Table(top) = root.get_mut()
+            && let Some(DeValue::Table(jobs)) = top.get_mut("jobs").map(Spanned::get_mut)
+        {
+            jobs.clear();
+        }
+        let mut faults = Faults::default();
+        let spec = FileSpec::read(&tree::to_json(&root, &mut faults), &mut faults)?;
+        for (name, limit) in spec.pools.get().into_iter().flatten() {
+            let limit = limit.value();
+            let file = source.name.clone();
+            let first = self
+                .pools
+                .entry(name.clone())
+                .or_insert(Pool { limit, file });
+            if let (Some(other), Some(limit)) = (first.limit, limit)
+                && other != limit
+            {
+                let message = format!("pool `{name}` has the limit {other} in `{}`", first.file);
+                faults.at("pools", |faults| {
+                    faults.error_at(name, message);
+                });
+            }
+        }
+        self.findings.add_faults(source, faults, |fault| {
+            part.in_file(tree::locate(&text, 0..0, &root, fault))
+        });
+        spec.timezone.value()
+    }
+
+    fn parse<'t>(&mut self, source: &Source, part: &Part, text: &'t str) -> Option<Node<'t>> {
+        match DeTable::parse(text) {
+            Ok(root) => Some(Spanned::new(root.span(), DeValue::Table(root.into_inner()))),
+            Err(error) => {
+                let span = part.in_file(error.span().unwrap_or_default());
+                let message = format!("invalid TOML: {}", error.message());
+                self.findings.error(source, span, message);
+                None
+            }
+        }
+    }
+
+    pub(super) fn read_jobs(mut self, files: &[File]) -> Result<JobsFile, Vec<Diagnostic>> {
+        let mut places = Places::new();
+        for file in files {
+            for part in &file.parts {
+                self.read_part(file, part, &mut places);
+            }
+        }
+        let limits = self.pools.into_iter();
+        Ok(JobsFile {
+            jobs: self.jobs,
+            pools: limits
+                .filter_map(|(name, pool)| Some((name, pool.limit?)))
+                .collect(),
+            warnings: self.findings.finish()?,
+        })
+    }
+
+    fn read_part<'a>(&mut self, file: &'a File, part: &Part, places: &mut Places<'a>) {
+        let text = part.text(&file.source.text);
+        let root = self.parse(&file.source, part, &text);
+        let jobs = root.as_ref().and_then(|root| root.get_ref().get("jobs"));
+        let jobs = jobs.and_then(|jobs| jobs.get_ref().as_table());
+        for (key, node) in jobs.into_iter().flat_map(|jobs| jobs.iter()) {
+            let name = self.name(
+                key.get_ref(),
+                &file.source,
+                part.in_file(key.span()),
+                places,
+            );
+            let mut faults = Faults::default();
+            let spec = tree::to_json(node, &mut faults);
+            self.check_pool(&spec, &mut faults);
+            if let (Some(name), Some(job)) = (name, read_job(&spec, &file.context, &mut faults)) {
+                let mut spec = spec.to_string();
+                spec.shrink_to_fit();
+                self.jobs.insert(name, FileJob { job, spec });
+            }
+            self.findings.add_faults(&file.source, faults, |fault| {
+                part.in_file(tree::locate(&text, key.span(), node, fault))
+            });
+        }
+    }
+
+    /// The job's name, if it is valid and not taken.
+    fn name<'a>(
+        &mut self,
+        text: &str,
+        source: &'a Source,
+        span: Range<usize>,
+        places: &mut Places<'a>,
+    ) -> Option<JobName> {
+        let name = match text.parse::<JobName>() {
+            Ok(name) => name,
+            Err(error) => {
+                self.findings.add(&source.name, Severity::Error, || {
+                    Diagnostic::error(error.to_string())
+                        .at(source, span)
+                        .with_help(format!("`{}` would work", JobName::from_lossy(text)))
+                });
+                return None;
+            }
+        };
+        let Some((other, other_span)) = places.insert(name.clone(), (source, span.clone())) else {
+            return Some(name);
+        };
+        for (here, span, there) in [(other, other_span, source), (source, span, other)] {
+            let message = format!("job `{name}` is also defined in `{}`", there.name);
+            self.findings.error(here, span, message);
+        }
+        None
+    }
+
+    fn check_pool(&self, spec: &Value, faults: &mut Faults) {
+        let Some(pool) = spec["pool"].as_str() else {
+            return;
+        };
+        if self.pools.contains_key(pool) || self.pools_are_incomplete {
+            return;
+        }
+        let fault = faults.error_at("pool", format!("unknown pool `{pool}`"));
+        // Searching the pools for every job would be quadratic.
+        if !self.findings.is_full() {
+            let near = did_you_mean(pool, self.pools.keys().map(String::as_str));
+            fault.help(near.unwrap_or_else(|| "give it a limit under `[pools]`".into()));
+        }
+    }
+}
