@@ -206,6 +206,10 @@ fn lock(path: &Path) -> io::Result<File> {
         .create(true)
         .mode(0o600)
         .open(path)?;
+    if file.try_lock().is_ok() {
+        return Ok(file);
+    }
+    tracing::info!("waiting for the previous server's watchdog to finish");
     let deadline = Instant::now() + PREDECESSOR_WAIT;
     loop {
         match file.try_lock() {

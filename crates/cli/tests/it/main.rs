@@ -5,3 +5,4 @@ mod process;
 mod run;
 mod run_manifest;
 mod support;
+mod watchdog;

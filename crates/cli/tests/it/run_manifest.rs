@@ -217,3 +217,19 @@ fn a_faulty_oddjob_file_gets_a_located_error() {
         .exits(2)
         .says("after `--`");
 }
+
+#[test]
+fn an_oddjob_execs_environment_holds_no_references() {
+    let document = r#"<scheduling:timer>
+        <schedule><schedules:count count="1"><refinement><schedules:interval interval="00:00:00.500"/></refinement></schedules:count></schedule>
+        <job><exec command="printenv TEXT"><environment><value key="TEXT" value="VALUE"/></environment></exec></job>
+      </scheduling:timer>"#;
+    let folder = TempDir::new().unwrap();
+    let done = finish(&mut with_manifest(
+        &folder,
+        document.replace("VALUE", "$${HOME}"),
+        &[],
+    ))
+    .exits(0);
+    assert_eq!(done.stdout, "${HOME}\n");
+}

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use tocsin_store::LogChunk;
+use tocsin_engine::AttemptId;
+use tocsin_store::{Error, LogChunk, Writer};
 
 /// Holds no more than the attempt's log may, however much is written and however late it is stored.
 pub(super) struct Buffer {
@@ -20,8 +21,21 @@ pub(super) struct Buffer {
 /// What brings the stored log up to date.
 pub(super) struct Update {
     /// What now lies between head and tail.
-    pub(super) gap: Range<u64>,
-    pub(super) chunks: Vec<LogChunk>,
+    gap: Range<u64>,
+    chunks: Vec<LogChunk>,
+}
+
+impl Update {
+    pub(super) fn size(&self) -> usize {
+        self.chunks.iter().map(|chunk| chunk.bytes.len()).sum()
+    }
+
+    pub(super) fn put(&self, db: &mut Writer<'_>, id: &AttemptId) -> Result<(), Error> {
+        db.trim_log(id, self.gap.clone())?;
+        self.chunks
+            .iter()
+            .try_for_each(|chunk| db.put_log(id, chunk))
+    }
 }
 
 impl Buffer {
@@ -89,4 +103,55 @@ impl Buffer {
 
 fn keep_last(bytes: &mut VecDeque<u8>, count: u64) {
     bytes.drain(..(bytes.len() as u64).saturating_sub(count) as usize);
+}
+
+#[cfg(test)]
+mod tests {
+    use tocsin_store::Store;
+
+    use super::*;
+
+    /// Some commits fail, and some succeed without the buffer hearing of it.
+    #[test]
+    fn the_store_ends_with_exactly_the_head_and_tail_however_the_commits_fall() {
+        let store = Store::in_memory().unwrap();
+        let mut rng = fastrand::Rng::with_seed(3);
+        for number in 0..500 {
+            let id = AttemptId {
+                run: "job-1".parse().unwrap(),
+                number,
+            };
+            let limit = rng.u64(..60);
+            let (mut buffer, mut output) = (Buffer::new(limit), Vec::new());
+            let mut writes = rng.usize(..30);
+            while writes > 0 || !buffer.is_empty() {
+                let update = buffer.update(rng.usize(1..40));
+                if writes > 0 {
+                    let bytes: Vec<u8> = (0..rng.usize(..20)).map(|_| rng.u8(..)).collect();
+                    buffer.push(&bytes);
+                    output.extend(bytes);
+                    writes -= 1;
+                }
+                assert!((buffer.head.len() + buffer.tail.len()) as u64 <= limit);
+                if rng.bool() {
+                    store.write(|db| update.put(db, &id)).unwrap();
+                    if rng.bool() {
+                        buffer.stored(&update);
+                    }
+                }
+            }
+
+            let (from, total) = (rng.u64(..20), output.len() as u64);
+            let kept = |&(at, _): &(u64, u8)| {
+                at >= from && (at < limit / 2 || at + limit.div_ceil(2) >= total)
+            };
+            let expected: Vec<_> = (0..).zip(output).filter(kept).collect();
+            let chunks = store.read(|db| db.log(&id, from)).unwrap();
+            let stored: Vec<_> = chunks
+                .into_iter()
+                .flat_map(|chunk| (chunk.offset..).zip(chunk.bytes))
+                .collect();
+            assert_eq!(stored, expected, "history {number}");
+        }
+    }
 }

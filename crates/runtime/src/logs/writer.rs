@@ -126,21 +126,13 @@ impl Writer {
             && let Some((id, buffer)) = turns.pop_front()
         {
             let update = buffer.lock().update(BATCH_BYTES);
-            size += update
-                .chunks
-                .iter()
-                .map(|chunk| chunk.bytes.len())
-                .sum::<usize>();
+            size += update.size();
             batch.push((id, buffer, update));
         }
         self.store.write(|db| {
-            batch.iter().try_for_each(|(id, _, update)| {
-                db.trim_log(id, update.gap.clone())?;
-                update
-                    .chunks
-                    .iter()
-                    .try_for_each(|chunk| db.put_log(id, chunk))
-            })
+            batch
+                .iter()
+                .try_for_each(|(id, _, update)| update.put(db, id))
         })?;
         for (id, buffer, update) in batch {
             let mut buffer = buffer.lock();

@@ -2,5 +2,6 @@
 
 mod clock;
 mod foreground;
+mod logs;
 mod retry;
 mod world;

@@ -1,0 +1,4 @@
+//! What can be tested without a process. Commands are tested with the runtime and the binary.
+
+mod env_file;
+mod secrets;
