@@ -12,17 +12,21 @@ mod logs;
 mod nodes;
 mod places;
 mod prune;
+mod receipts;
 mod runs;
 mod schema;
 mod sqlite;
 mod store;
+mod tokens;
 
 pub use error::Error;
 pub use history::{RunCursor, RunFilter};
 pub use jobs::{Claim, Definition, JobFilter, Origin, StoredJob};
 pub use logs::LogChunk;
 pub use nodes::{Node, NodeId};
+pub use receipts::Receipt;
 pub use store::{Reader, Store, Writer};
+pub use tokens::{Role, Token};
 
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -49,6 +49,19 @@ CREATE INDEX runs_by_state ON runs (state, scheduled_at, job, number) WHERE stat
 CREATE INDEX runs_unfinished ON runs (job, lane, scheduled_at, number) WHERE lane IS NOT NULL;
 CREATE INDEX runs_finished ON runs (job, finish_order) WHERE finish_order IS NOT NULL;
 
+CREATE TABLE tokens (name TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, created_at BIGINT NOT NULL);
+
+-- Idempotency keys. Pruning runs leaves them alone.
+CREATE TABLE receipts (
+    scope TEXT NOT NULL,
+    name TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    answer TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (scope, name)
+);
+CREATE INDEX receipts_by_age ON receipts (created_at);
+
 CREATE TABLE pools (name TEXT PRIMARY KEY, size BIGINT NOT NULL);
 
 -- One row for each start of a server. An attempt whose node has no row is lost.

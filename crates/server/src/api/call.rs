@@ -1,0 +1,243 @@
+//! A request that has been let in and read.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{FromRequestParts, Query, RawPathParams, Request};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use futures_util::StreamExt;
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use serde_path_to_error::Segment;
+use tocsin_engine::{InvalidId, JobName, RunId};
+
+use super::route::{API, Place, Route};
+use crate::ops::tokens::TokenHash;
+use crate::problem::{Problem, Result};
+use crate::service::Service;
+
+const MAX_BODY_BYTES: usize = 1 << 20;
+/// Most clients read no answer before they have sent everything, so this much is taken and dropped.
+const MAX_DROPPED_BYTES: usize = 16 << 20;
+const BODY_PATIENCE: Duration = Duration::from_secs(30);
+
+const DEFAULT_LIMIT: usize = 100;
+const MAX_LIMIT: usize = 1000;
+
+pub(super) struct Call {
+    pub(super) service: Arc<Service>,
+    pub(super) token: Option<TokenHash>,
+    pub(super) headers: HeaderMap,
+    /// The path's `{name}` or `{id}`.
+    pub(super) subject: String,
+    pub(super) body: Map<String, Value>,
+    query: HashMap<String, String>,
+}
+
+impl Call {
+    pub(super) async fn read(
+        route: &Route,
+        service: Arc<Service>,
+        token: Option<TokenHash>,
+        request: Request,
+    ) -> Result<Self> {
+        let (mut parts, body) = request.into_parts();
+        let path = RawPathParams::from_request_parts(&mut parts, &()).await;
+        let path = path.map_err(|_| Problem::bad_request("expected a path in UTF-8"))?;
+        let subject = path.iter().next().map(|(_, value)| value.to_owned());
+        let query = query(route, &parts.uri)?;
+        // Nobody without a token makes the server hold a body.
+        let body = if token.is_some() {
+            object(&bytes(body).await?)?
+        } else {
+            Map::new()
+        };
+        if let Some(key) = body.keys().next().filter(|_| route.body.is_none()) {
+            return Err(Problem::invalid(
+                &pointer_step(key),
+                format!("unknown key `{key}`: this route takes no body"),
+            ));
+        }
+        Ok(Self {
+            service,
+            token,
+            headers: parts.headers,
+            subject: subject.unwrap_or_default(),
+            body,
+            query,
+        })
+    }
+
+    pub(super) fn job_name(&self) -> Result<JobName> {
+        self.subject
+            .parse()
+            .map_err(|rule| self.no_such("job", rule))
+    }
+
+    pub(super) fn run_id(&self) -> Result<RunId> {
+        self.subject
+            .parse()
+            .map_err(|rule| self.no_such("run", rule))
+    }
+
+    fn no_such(&self, thing: &str, rule: InvalidId) -> Problem {
+        Problem::not_found(format!(
+            "there is no {thing} `{}`: {rule}",
+            self.subject.escape_debug()
+        ))
+    }
+
+    /// The body as one of the request types.
+    pub(super) fn take_body<T: DeserializeOwned>(&mut self) -> Result<T> {
+        serde_path_to_error::deserialize(Value::Object(std::mem::take(&mut self.body))).map_err(
+            |error| {
+                let steps = error.path().iter().map(|segment| match segment {
+                    Segment::Seq { index } => format!("/{index}"),
+                    Segment::Map { key } => pointer_step(key),
+                    Segment::Enum { .. } | Segment::Unknown => String::new(),
+                });
+                Problem::invalid(&steps.collect::<String>(), error.inner().to_string())
+            },
+        )
+    }
+
+    pub(super) fn text(&self, name: &str) -> Option<String> {
+        self.query.get(name).cloned()
+    }
+
+    /// A query parameter, which `read` turns down unless it is what is `expected`.
+    pub(super) fn parameter<T>(
+        &self,
+        name: &str,
+        expected: &str,
+        read: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let refuse = |text: &str| {
+            Problem::bad_request(format!(
+                "{name}: expected {expected}, found `{}`",
+                text.escape_debug()
+            ))
+        };
+        self.query
+            .get(name)
+            .map(|text| read(text).ok_or_else(|| refuse(text)))
+            .transpose()
+    }
+
+    pub(super) fn instant(&self, name: &str) -> Result<Option<Timestamp>> {
+        self.parameter(name, "an instant such as `2026-03-03T10:00:00Z`", |text| {
+            // An offset's `+` arrives as a space unless it was escaped.
+            text.parse()
+                .ok()
+                .or_else(|| text.replace(' ', "+").parse().ok())
+        })
+    }
+
+    pub(super) fn cursor<T: std::str::FromStr>(&self) -> Result<Option<T>> {
+        self.parameter("cursor", "the `next_cursor` of an earlier page", |text| {
+            text.parse().ok()
+        })
+    }
+
+    pub(super) fn limit(&self) -> Result<usize> {
+        let read = |text: &str| {
+            text.parse()
+                .ok()
+                .filter(|limit| (1..=MAX_LIMIT).contains(limit))
+        };
+        Ok(self
+            .parameter("limit", &format!("a number from 1 to {MAX_LIMIT}"), read)?
+            .unwrap_or(DEFAULT_LIMIT))
+    }
+
+    /// Where users find a resource, for a `Location` header.
+    pub(super) fn location(&self, collection: &str, name: &impl std::fmt::Display) -> String {
+        format!("{}{API}/{collection}/{name}", self.service.prefix())
+    }
+}
+
+fn pointer_step(key: &str) -> String {
+    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+fn query(route: &Route, uri: &Uri) -> Result<HashMap<String, String>> {
+    let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(uri)
+        .map_err(|error| Problem::bad_request(error.body_text()))?;
+    let known = route
+        .parameters
+        .iter()
+        .filter(|parameter| parameter.place == Place::Query);
+    let known: Vec<&str> = known.map(|parameter| parameter.name).collect();
+    let mut query = HashMap::new();
+    for (name, value) in pairs {
+        if !known.contains(&name.as_str()) {
+            let takes = if known.is_empty() {
+                "none".into()
+            } else {
+                format!("`{}`", known.join("`, `"))
+            };
+            let name = name.escape_debug();
+            return Err(Problem::bad_request(format!(
+                "unknown query parameter `{name}`; this route takes {takes}"
+            )));
+        }
+        if query.insert(name.clone(), value).is_some() {
+            return Err(Problem::bad_request(format!(
+                "the query parameter `{name}` is given twice"
+            )));
+        }
+    }
+    Ok(query)
+}
+
+async fn bytes(body: Body) -> Result<Vec<u8>> {
+    let read = async {
+        let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
+        while length <= MAX_DROPPED_BYTES
+            && let Some(chunk) = chunks.next().await
+        {
+            let chunk = chunk.map_err(|error| {
+                Problem::bad_request(format!("the body cannot be read: {error}"))
+            })?;
+            length += chunk.len();
+            if length <= MAX_BODY_BYTES {
+                bytes.extend_from_slice(&chunk);
+            }
+        }
+        if length > MAX_BODY_BYTES {
+            let detail = format!("expected a body of at most {} MiB", MAX_BODY_BYTES >> 20);
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+        }
+        Ok(bytes)
+    };
+    tokio::time::timeout(BODY_PATIENCE, read)
+        .await
+        .map_err(|_| {
+            let detail = format!(
+                "expected the whole body within {} seconds",
+                BODY_PATIENCE.as_secs()
+            );
+            Problem::new(StatusCode::REQUEST_TIMEOUT, detail)
+        })?
+}
+
+/// Reads JSON whatever the `Content-Type` says, since `curl -d` calls it a form. No body is `{}`.
+fn object(bytes: &[u8]) -> Result<Map<String, Value>> {
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    if is_damaged {
+        return Err(Problem::bad_request("expected a body in UTF-8"));
+    }
+    if text.trim().is_empty() {
+        return Ok(Map::new());
+    }
+    match serde_json::from_str(&text) {
+        Ok(Value::Object(object)) => Ok(object),
+        Ok(_) => Err(Problem::invalid("", "expected a JSON object")),
+        Err(error) => Err(Problem::bad_request(format!(
+            "the body is not JSON: {error}"
+        ))),
+    }
+}

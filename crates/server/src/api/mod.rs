@@ -1,0 +1,115 @@
+//! The REST API: a router made from the table of routes.
+
+mod call;
+mod jobs;
+mod openapi;
+mod route;
+mod routes;
+mod runs;
+mod schemas;
+mod server;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+use tocsin_store::Role;
+
+use crate::ops::tokens::{self, TokenHash};
+use crate::problem::{Problem, Result};
+use crate::service::Service;
+use call::Call;
+use route::{API, Route};
+
+/// Answers both with and without the public prefix, since some proxies strip it and some do not.
+pub(crate) fn router(service: &Arc<Service>) -> Router {
+    let mut prefixes = vec!["", service.prefix()];
+    prefixes.dedup();
+    let mut router = Router::new();
+    for prefix in prefixes {
+        for route in routes::ALL.iter() {
+            let method =
+                MethodFilter::try_from(route.method.clone()).expect("routes have standard methods");
+            let handler = move |State(service), request| async move {
+                finish(dispatch(route, service, request).await)
+            };
+            router = router.route(&format!("{prefix}{}", route.path), on(method, handler));
+        }
+    }
+    router
+        .fallback(|State(service), request| no_route(service, request, StatusCode::NOT_FOUND))
+        .method_not_allowed_fallback(|State(service), request| {
+            no_route(service, request, StatusCode::METHOD_NOT_ALLOWED)
+        })
+        .with_state(service.clone())
+}
+
+async fn dispatch(
+    route: &'static Route,
+    service: Arc<Service>,
+    request: Request,
+) -> Result<Response> {
+    let token = match route.role {
+        Some(needed) => Some(authorize(&service, request.headers(), needed).await?),
+        None => None,
+    };
+    (route.handler)(Call::read(route, service, token, request).await?).await
+}
+
+async fn authorize(service: &Service, headers: &HeaderMap, needed: Role) -> Result<TokenHash> {
+    let secret = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| std::str::from_utf8(value.as_bytes()).ok()?.split_once(' '))
+        .filter(|(scheme, secret)| {
+            scheme.eq_ignore_ascii_case("bearer") && !secret.trim().is_empty()
+        });
+    let (_, secret) = secret.ok_or_else(|| {
+        Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "expected the header `Authorization: Bearer TOKEN`",
+        )
+    })?;
+    let hash = TokenHash::of(secret);
+    let role = tokens::role(service, &hash).await?;
+    if role < needed {
+        let detail = format!(
+            "this needs the role {}, and the token has the role {}",
+            needed.as_str(),
+            role.as_str()
+        );
+        return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+    }
+    Ok(hash)
+}
+
+async fn no_route(service: Arc<Service>, request: Request, status: StatusCode) -> Response {
+    let (request, _) = request.into_parts();
+    let path = request.uri.path();
+    let inner = path.strip_prefix(service.prefix()).unwrap_or(path);
+    if (path.starts_with(API) || inner.starts_with(API))
+        && let Err(problem) = authorize(&service, &request.headers, Role::Viewer).await
+    {
+        return finish(Err(problem));
+    }
+    let detail = format!(
+        "there is no route {} {path}; {}{API}/openapi.json lists them",
+        request.method,
+        service.prefix()
+    );
+    finish(Err(Problem::new(status, detail)))
+}
+
+/// Answers hold tokens and whatever a job prints, so they are neither cached nor taken for a page.
+fn finish(answer: Result<Response>) -> Response {
+    let mut response = answer.into_response();
+    let headers = response.headers_mut();
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    headers.insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
+    response
+}

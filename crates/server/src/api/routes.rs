@@ -1,0 +1,93 @@
+//! The table of routes.
+
+use std::sync::LazyLock;
+
+use axum::http::Method;
+use tocsin_store::Role::{Admin, Operator, Viewer};
+
+use super::route::Route;
+use super::schemas::Shape;
+use super::{jobs, runs, server};
+
+pub(super) static ALL: LazyLock<Vec<Route>> = LazyLock::new(|| {
+    [job_routes(), run_routes(), server_routes()]
+        .into_iter()
+        .flatten()
+        .collect()
+});
+
+#[rustfmt::skip]
+fn job_routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/jobs", Viewer, "listJobs", "List jobs, by name", jobs::list)
+            .query("tag", "string", "Only jobs with this tag.")
+            .lists(Shape::JobPage),
+        Route::new(Method::POST, "/jobs", Admin, "createJob", "Add a job", jobs::create)
+            .takes(Shape::Job).creates(Shape::Job),
+        Route::new(Method::GET, "/jobs/{name}", Viewer, "getJob", "Show a job", jobs::get)
+            .gives(Shape::Job),
+        Route::new(Method::PUT, "/jobs/{name}", Admin, "putJob", "Replace or add a job", jobs::put)
+            .if_match().takes(Shape::Job).gives(Shape::Job).creates(Shape::Job),
+        Route::new(Method::PATCH, "/jobs/{name}", Admin, "patchJob", "Change some of a job's keys", jobs::patch)
+            .if_match().takes(Shape::JobPatch).gives(Shape::Job),
+        Route::new(Method::DELETE, "/jobs/{name}", Admin, "deleteJob", "Remove a job, keeping its history", jobs::delete)
+            .if_match().gives_nothing(),
+        Route::new(Method::POST, "/jobs/{name}/pause", Operator, "pauseJob", "Skip a job's occurrences from now on", jobs::pause)
+            .gives(Shape::Job),
+        Route::new(Method::POST, "/jobs/{name}/resume", Operator, "resumeJob", "End a pause", jobs::resume)
+            .gives(Shape::Job),
+        Route::new(Method::POST, "/jobs/{name}/reset", Operator, "resetJob", "Move a job's cursor to now", jobs::reset)
+            .gives(Shape::Job),
+        Route::new(Method::GET, "/jobs/{name}/why", Viewer, "explainJob", "Say what became of an occurrence", jobs::why)
+            .query("at", "string", "An RFC 3339 instant; the latest occurrence if not given.")
+            .gives(Shape::Why),
+    ]
+}
+
+#[rustfmt::skip]
+fn run_routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::POST, "/jobs/{name}/runs", Operator, "triggerJob", "Run a job, now or later", runs::trigger)
+            .header("Idempotency-Key", "A repeat with the same key gets the first request's run.")
+            .takes(Shape::NewRun).creates(Shape::Run),
+        Route::new(Method::POST, "/jobs/{name}/backfill", Operator, "backfillJob", "Run past occurrences", runs::backfill)
+            .takes(Shape::Backfill).gives(Shape::Backfilled),
+        Route::new(Method::GET, "/runs", Viewer, "listRuns", "List runs, newest first", runs::list)
+            .query("job", "string", "Only this job's runs.")
+            .query("state", "string", "Only runs in this state.")
+            .query("tag", "string", "Only runs of jobs with this tag.")
+            .query("from", "string", "Only runs scheduled at or after this RFC 3339 instant.")
+            .query("to", "string", "Only runs scheduled at or before this RFC 3339 instant.")
+            .lists(Shape::RunPage),
+        Route::new(Method::GET, "/runs/{id}", Viewer, "getRun", "Show a run", runs::get)
+            .gives(Shape::Run),
+        Route::new(Method::GET, "/runs/{id}/log", Viewer, "getLog", "Read or follow a run's output", runs::log)
+            .query("attempt", "integer", "Only this attempt, counted from 1; otherwise all, in order.")
+            .query("follow", "boolean", "Keep sending until the run, or the named attempt, has finished.")
+            .gives(Shape::Log),
+        Route::new(Method::POST, "/runs/{id}/cancel", Operator, "cancelRun", "Cancel an unfinished run", runs::cancel)
+            .gives(Shape::Run),
+        Route::new(Method::POST, "/runs/{id}/retry", Operator, "retryRun", "Queue a failed or cancelled run again", runs::retry)
+            .gives(Shape::Run),
+    ]
+}
+
+#[rustfmt::skip]
+fn server_routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::POST, "/schedules/preview", Viewer, "previewSchedule", "Explain a schedule", server::preview)
+            .takes(Shape::PreviewRequest).gives(Shape::Preview),
+        Route::new(Method::GET, "/nodes", Viewer, "listNodes", "List the servers that use the database", server::nodes)
+            .lists(Shape::NodePage),
+        Route::new(Method::GET, "/tokens", Admin, "listTokens", "List tokens, by name", server::tokens)
+            .lists(Shape::TokenPage),
+        Route::new(Method::POST, "/tokens", Admin, "createToken", "Make a token, which is shown only once", server::create_token)
+            .takes(Shape::NewToken).creates(Shape::Token),
+        Route::new(Method::DELETE, "/tokens/{name}", Admin, "revokeToken", "Revoke a token at once", server::revoke_token)
+            .gives_nothing(),
+        Route::new(Method::GET, "/openapi.json", Viewer, "getOpenApi", "Describe this API", server::openapi)
+            .gives(Shape::OpenApi),
+        Route::new(Method::GET, "/healthz", Viewer, "getHealth", "Say whether the server is scheduling", server::health)
+            .open_to_all().gives(Shape::Health),
+    ]
+}

@@ -1,0 +1,130 @@
+//! The routes of runs and their logs.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::stream;
+use tocsin_engine::RunState;
+use tocsin_store::RunFilter;
+
+use super::call::Call;
+use crate::ops::log::{LogReader, Piece};
+use crate::ops::{backfill, runs, tokens, trigger};
+use crate::problem::{Problem, Result};
+
+const MAX_KEY_BYTES: usize = 255;
+const LOG_POLL: Duration = Duration::from_millis(200);
+
+pub(super) async fn trigger(mut call: Call) -> Result<Response> {
+    let (name, key, request) = (call.job_name()?, idempotency_key(&call)?, call.take_body()?);
+    let made = trigger::trigger(&call.service, name, request, key).await?;
+    let location = [(header::LOCATION, call.location("runs", &made.run.id))];
+    let replayed = made.is_repeat.then_some([("idempotency-replayed", "true")]);
+    Ok((StatusCode::CREATED, location, replayed, Json(made.run)).into_response())
+}
+
+fn idempotency_key(call: &Call) -> Result<Option<String>> {
+    let Some(value) = call.headers.get("idempotency-key") else {
+        return Ok(None);
+    };
+    match value.to_str() {
+        Ok(key) if (1..=MAX_KEY_BYTES).contains(&key.len()) => Ok(Some(key.to_owned())),
+        _ => Err(Problem::bad_request(format!(
+            "expected an Idempotency-Key of 1 to {MAX_KEY_BYTES} ASCII characters"
+        ))),
+    }
+}
+
+pub(super) async fn backfill(mut call: Call) -> Result<Response> {
+    let (name, request) = (call.job_name()?, call.take_body()?);
+    Ok(Json(backfill::backfill(&call.service, name, request).await?).into_response())
+}
+
+pub(super) async fn list(call: Call) -> Result<Response> {
+    let states: Vec<&str> = RunState::ALL.iter().map(|state| state.as_str()).collect();
+    let filter = RunFilter {
+        job: call.parameter("job", "a job's name", |text| text.parse().ok())?,
+        state: call.parameter("state", &format!("one of {}", states.join(", ")), |text| {
+            RunState::ALL
+                .iter()
+                .copied()
+                .find(|state| state.as_str() == text)
+        })?,
+        tag: call.text("tag"),
+        from: call.instant("from")?,
+        to: call.instant("to")?,
+        after: call.cursor()?,
+    };
+    Ok(Json(runs::list(&call.service, filter, call.limit()?).await?).into_response())
+}
+
+pub(super) async fn get(call: Call) -> Result<Response> {
+    Ok(Json(runs::get(&call.service, call.run_id()?).await?).into_response())
+}
+
+pub(super) async fn cancel(call: Call) -> Result<Response> {
+    Ok(Json(runs::cancel(&call.service, call.run_id()?).await?).into_response())
+}
+
+pub(super) async fn retry(call: Call) -> Result<Response> {
+    Ok(Json(runs::retry(&call.service, call.run_id()?).await?).into_response())
+}
+
+pub(super) async fn log(call: Call) -> Result<Response> {
+    let attempt = call.parameter("attempt", "a number from 1", |text| {
+        text.parse().ok().filter(|&number| number > 0)
+    })?;
+    let follows = call.parameter("follow", "`true` or `false`", |text| text.parse().ok())?;
+    let reader = LogReader::open(
+        &call.service,
+        call.run_id()?,
+        attempt,
+        follows.unwrap_or(false),
+    )
+    .await?;
+    let call = Arc::new(call);
+    let pieces = stream::try_unfold(Some((reader, true)), move |state| {
+        let call = call.clone();
+        async move {
+            let Some((reader, is_behind)) = state else {
+                return Ok(None);
+            };
+            // An error breaks the stream off, so that the client does not take it for the whole log.
+            let piece = next_piece(&call, reader, is_behind)
+                .await
+                .ok_or(io::ErrorKind::Interrupted)?;
+            Ok::<_, io::Error>(Some((
+                piece.bytes,
+                piece.rest.map(|rest| (rest, piece.is_behind)),
+            )))
+        }
+    });
+    let headers = [
+        ("content-type", "text/plain; charset=utf-8"),
+        ("x-accel-buffering", "no"),
+    ];
+    Ok((headers, Body::from_stream(pieces)).into_response())
+}
+
+/// `None` if the server is closing, the token has been revoked, or the log can no longer be read.
+async fn next_piece(call: &Call, reader: LogReader, is_behind: bool) -> Option<Piece> {
+    let service = &call.service;
+    if !is_behind {
+        if service.is_closing() {
+            // One last look, since a drain ends just after the last run has.
+            return reader
+                .read(service)
+                .await
+                .ok()
+                .filter(|piece| piece.rest.is_none() || piece.is_behind);
+        }
+        tokio::time::sleep(LOG_POLL).await;
+        tokens::role(service, call.token.as_ref()?).await.ok()?;
+    }
+    reader.read(service).await.ok()
+}

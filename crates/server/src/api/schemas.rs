@@ -1,0 +1,242 @@
+//! The JSON Schemas of bodies and answers.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+use tocsin_engine::{Outcome, RunState, SkipReason, Trigger};
+use tocsin_store::Role;
+
+use crate::ops::backfill::Backfill;
+use crate::ops::preview::PreviewRequest;
+use crate::ops::tokens::NewToken;
+use crate::ops::trigger::NewRun;
+use crate::problem;
+
+/// Declares the shapes, each with its schema, so that none is missing from the document.
+macro_rules! shapes {
+    ($($name:ident => $schema:expr,)*) => {
+        /// What a body or an answer looks like.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(super) enum Shape { $($name,)* }
+
+        pub(super) fn components() -> Map<String, Value> {
+            Map::from_iter([$((stringify!($name).to_owned(), $schema),)*])
+        }
+    };
+}
+
+shapes! {
+    Job => job(),
+    JobPage => page(Shape::Job),
+    JobPatch => json!({"type": "object", "description": "A JSON merge patch of a job: `null` removes a key."}),
+    Run => run(),
+    RunPage => page(Shape::Run),
+    NewRun => derived::<NewRun>(),
+    Backfill => derived::<Backfill>(),
+    Backfilled => backfilled(),
+    Log => json!({"type": "string", "description": "Output as it was written."}),
+    Why => why(),
+    PreviewRequest => derived::<PreviewRequest>(),
+    Preview => preview(),
+    Node => record(json!({"id": of("integer"), "name": of("string"), "started_at": instant()}), &[]),
+    NodePage => page(Shape::Node),
+    NewToken => derived::<NewToken>(),
+    Token => token(),
+    TokenPage => page(Shape::Token),
+    Health => record(json!({"status": {"const": "ok"}}), &[]),
+    OpenApi => of("object"),
+    Fault => fault(),
+    Problem => problem(),
+}
+
+impl Shape {
+    fn reference(self) -> Value {
+        json!({"$ref": format!("#/components/schemas/{self:?}")})
+    }
+
+    /// OpenAPI's `content`.
+    pub(super) fn content(self) -> Value {
+        let media_type = match self {
+            Self::Log => "text/plain",
+            Self::JobPatch => "application/merge-patch+json",
+            Self::Problem => problem::MEDIA_TYPE,
+            _ => "application/json",
+        };
+        json!({media_type: {"schema": self.reference()}})
+    }
+}
+
+fn derived<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    });
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
+}
+
+fn of(kind: &str) -> Value {
+    json!({"type": kind})
+}
+
+fn instant() -> Value {
+    json!({"type": "string", "format": "date-time"})
+}
+
+fn word(words: impl serde::Serialize) -> Value {
+    json!({"type": "string", "enum": words})
+}
+
+fn list(item: Value) -> Value {
+    json!({"type": "array", "items": item})
+}
+
+fn or_null(schema: Value) -> Value {
+    json!({"anyOf": [schema, of("null")]})
+}
+
+/// An object that always has its `properties`, but for the `optional` ones.
+fn record(properties: Value, optional: &[&str]) -> Value {
+    let keys = properties.as_object().into_iter().flat_map(Map::keys);
+    let required: Vec<&String> = keys
+        .filter(|key| !optional.contains(&key.as_str()))
+        .collect();
+    json!({"type": "object", "required": required, "properties": properties})
+}
+
+fn page(item: Shape) -> Value {
+    record(
+        json!({"items": list(item.reference()), "next_cursor": or_null(of("string"))}),
+        &[],
+    )
+}
+
+fn job() -> Value {
+    let mut job = tocsin_config::job_schema();
+    if let Some(table) = job.as_object_mut() {
+        table.retain(|key, _| !matches!(key.as_str(), "$schema" | "$id" | "title"));
+    }
+    job["properties"]["name"] = json!({"type": "string", "description": "Needed in `POST /jobs`."});
+    let pause = record(
+        json!({"since": instant(), "cause": word(["operator", "failure"])}),
+        &[],
+    );
+    for (key, mut schema) in [
+        ("next_run", or_null(instant())),
+        ("paused", of("boolean")),
+        ("pause", or_null(pause)),
+        ("origin", word(["file", "api"])),
+        ("sentence", of("string")),
+        ("zone", of("string")),
+        ("last_run", or_null(Shape::Run.reference())),
+        ("last_success", or_null(instant())),
+        ("catching_up", of("boolean")),
+        ("warnings", list(of("string"))),
+    ] {
+        schema["readOnly"] = true.into();
+        job["properties"][key] = schema;
+    }
+    job
+}
+
+fn run() -> Value {
+    let attempt = json!({
+        "started_at": instant(),
+        "ended_at": or_null(instant()),
+        "outcome": or_null(word(Outcome::ALL)),
+        "exit_code": or_null(of("integer")),
+        "node": of("string"),
+        "error": of("string"),
+    });
+    let run = json!({
+        "id": of("string"),
+        "job": of("string"),
+        "trigger": word(Trigger::ALL),
+        "scheduled_at": instant(),
+        "state": word(RunState::ALL),
+        "attempts": list(record(attempt, &["error"])),
+        "due_at": instant(),
+        "retry_at": instant(),
+        "payload": {},
+        "reason": word(SkipReason::ALL),
+        "count": of("integer"),
+        "last_scheduled_at": instant(),
+    });
+    record(
+        run,
+        &[
+            "due_at",
+            "retry_at",
+            "payload",
+            "reason",
+            "count",
+            "last_scheduled_at",
+        ],
+    )
+}
+
+fn backfilled() -> Value {
+    record(
+        json!({"items": list(Shape::Run.reference()), "next_cursor": of("null"), "left_out": of("integer")}),
+        &[],
+    )
+}
+
+fn why() -> Value {
+    let why = json!({
+        "job": of("string"),
+        "at": or_null(instant()),
+        "sentence": of("string"),
+        "run": or_null(Shape::Run.reference()),
+        "next_run": or_null(instant()),
+        "zone": of("string"),
+    });
+    record(why, &[])
+}
+
+fn preview() -> Value {
+    let preview = json!({
+        "sentence": of("string"),
+        "dialect": of("string"),
+        "zone": of("string"),
+        "clock_changes": of("string"),
+        "warnings": list(Shape::Fault.reference()),
+        "next": list(record(json!({"start": instant(), "end": or_null(instant())}), &[])),
+    });
+    record(preview, &[])
+}
+
+fn token() -> Value {
+    let secret = json!({"type": "string", "description": "Only in the answer that makes it."});
+    record(
+        json!({"name": of("string"), "role": word(Role::ALL), "created_at": instant(), "token": secret}),
+        &["token"],
+    )
+}
+
+fn span() -> Value {
+    or_null(record(
+        json!({"start": of("integer"), "end": of("integer")}),
+        &[],
+    ))
+}
+
+fn fault() -> Value {
+    record(
+        json!({"pointer": of("string"), "message": of("string"), "help": or_null(of("string")), "span": span()}),
+        &[],
+    )
+}
+
+fn problem() -> Value {
+    let problem = json!({
+        "type": of("string"),
+        "title": of("string"),
+        "status": of("integer"),
+        "detail": of("string"),
+        "span": span(),
+        "errors": list(Shape::Fault.reference()),
+    });
+    record(problem, &["span", "errors"])
+}

@@ -1,0 +1,209 @@
+//! Adding, changing and removing jobs.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use serde_json::Value;
+use tocsin_config::{JobContext, ResolvedJob, resolve_job};
+use tocsin_engine::JobName;
+use tocsin_runtime::{Error, Pass};
+use tocsin_store::{Definition, Origin, StoredJob};
+
+use super::jobs::{self, JobView, READ_ONLY, Spec};
+use crate::problem::{Problem, Result};
+use crate::service::{Service, blocking};
+
+/// A definition is checked outside the pass, and so is checked again if another edit came first.
+const TRIES: usize = 16;
+
+/// What a definition does to the job of its name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Edit {
+    /// There must be none.
+    Create,
+    /// It takes its place, if there is one.
+    Replace,
+    /// It is a JSON merge patch of it.
+    Patch,
+}
+
+/// What the caller believes the job's revision to be.
+#[derive(Clone)]
+pub(crate) enum Expect {
+    Nothing,
+    Exists,
+    OneOf(Vec<i64>),
+}
+
+pub(crate) struct Defined {
+    pub(crate) job: JobView,
+    pub(crate) is_new: bool,
+}
+
+/// The name that a definition gives itself.
+pub(crate) fn name_in(body: &Spec) -> Result<JobName> {
+    let name = body.get("name").and_then(Value::as_str);
+    let name =
+        name.ok_or_else(|| Problem::invalid("/name", "expected the job's name, as a string"))?;
+    name.parse::<JobName>()
+        .map_err(|rule| Problem::invalid("/name", rule.to_string()))
+}
+
+pub(crate) async fn define(
+    service: &Service,
+    name: JobName,
+    edit: Edit,
+    mut body: Spec,
+    expect: Expect,
+) -> Result<Defined> {
+    if body
+        .shift_remove("name")
+        .is_some_and(|given| given != name.as_str())
+    {
+        let message = format!("expected `{name}`, as in the path: a job cannot be renamed");
+        return Err(Problem::invalid("/name", message));
+    }
+    body.retain(|key, _| !READ_ONLY.contains(&key.as_str()));
+    for _ in 0..TRIES {
+        let wanted = name.clone();
+        let old = service.read(move |db| jobs::find(db, &wanted)).await?;
+        admit(&name, edit, old.as_ref().map(standing), &expect)?;
+        let resolved = resolve(service, edit, body.clone(), old.as_ref()).await?;
+        let definition = Definition {
+            origin: Origin::Api,
+            spec: resolved.spec.to_string(),
+            job: Arc::new(resolved.job),
+        };
+        let (target, expect) = (name.clone(), expect.clone());
+        let saved = service.change(move |pass| {
+            let present = standing_in(pass, &target)?;
+            admit(&target, edit, present, &expect)?;
+            if edit == Edit::Patch && present != old.as_ref().map(standing) {
+                return Ok(None);
+            }
+            if present != old.as_ref().map(standing)
+                || old.is_none_or(|old| old.definition != definition)
+            {
+                pass.define(&target, &definition)?;
+            }
+            Ok(Some((present.is_none(), pass.revision(&target)?)))
+        });
+        if let Some((is_new, revision)) = saved.await? {
+            let mut job = jobs::get(service, name).await?;
+            if revision == Some(job.revision) {
+                for warning in resolved.warnings {
+                    if !job.warnings.contains(&warning.message) {
+                        job.warnings.push(warning.message);
+                    }
+                }
+            }
+            return Ok(Defined { job, is_new });
+        }
+    }
+    Err(Problem::conflict(format!(
+        "job {name} keeps being changed by others; try again"
+    )))
+}
+
+/// Ends a job's schedule. Its history stays.
+pub(crate) async fn remove(service: &Service, name: JobName, expect: Expect) -> Result<()> {
+    service
+        .change(move |pass| {
+            admit(&name, Edit::Patch, standing_in(pass, &name)?, &expect)?;
+            pass.job(&name)?.remove();
+            Ok(())
+        })
+        .await
+}
+
+/// A job's revision and origin.
+type Standing = (i64, Origin);
+
+fn standing(stored: &StoredJob) -> Standing {
+    (stored.revision, stored.definition.origin)
+}
+
+fn standing_in(pass: &mut Pass<'_, '_>, name: &JobName) -> Result<Option<Standing>> {
+    // Only the pass knows of a removal that it has yet to store.
+    Ok(match pass.revision(name)? {
+        Some(_) => pass.db().job(name)?.as_ref().map(standing),
+        None => None,
+    })
+}
+
+fn admit(name: &JobName, edit: Edit, present: Option<Standing>, expect: &Expect) -> Result<()> {
+    let stale = |detail: String| Err(Problem::new(StatusCode::PRECONDITION_FAILED, detail));
+    match (edit, present, expect) {
+        (Edit::Create, Some(_), _) => Err(Problem::conflict(format!(
+            "there is already a job {name}; change it with PUT or PATCH"
+        ))),
+        (Edit::Patch, None, _) => Err(Error::UnknownJob(name.clone()).into()),
+        (_, Some((_, Origin::File)), _) => Err(Problem::conflict(format!(
+            "job {name} comes from the jobs file, and can only be changed or removed there"
+        ))),
+        (_, None, Expect::Exists | Expect::OneOf(_)) => {
+            stale(format!("If-Match expects a job {name}, and there is none"))
+        }
+        (_, Some((revision, _)), Expect::OneOf(revisions)) if !revisions.contains(&revision) => {
+            stale(format!(
+                "job {name} has changed since it was read: its ETag is now \"{revision}\""
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn resolve(
+    service: &Service,
+    edit: Edit,
+    body: Spec,
+    old: Option<&StoredJob>,
+) -> Result<ResolvedJob> {
+    let old_spec = Value::Object(old.map(jobs::spec).transpose()?.unwrap_or_default());
+    let mut spec = Value::Object(body);
+    if edit == Edit::Patch {
+        let patch = std::mem::replace(&mut spec, old_spec.clone());
+        merge(&mut spec, patch);
+    }
+    // A schedule that is left alone keeps the zone that it was saved in, and may have ended since.
+    let kept = old
+        .filter(|_| {
+            ["schedule", "timezone", "dialect"]
+                .iter()
+                .all(|key| spec.get(key) == old_spec.get(key))
+        })
+        .and_then(|old| old.definition.job.schedule.as_ref());
+    let context = JobContext {
+        base_dir: service.base_dir.clone(),
+        host_zone: kept
+            .map_or(&service.host_zone, |schedule| schedule.zone())
+            .clone(),
+        zone: None,
+        now: service.now(),
+        refuse_past: kept.is_none(),
+    };
+    blocking(move || {
+        resolve_job(spec, &context)
+            .map_err(|faults| Problem::Invalid(faults.into_iter().map(Into::into).collect()))
+    })
+    .await
+}
+
+/// Applies a JSON merge patch (RFC 7396).
+fn merge(target: &mut Value, patch: Value) {
+    let Value::Object(patch) = patch else {
+        return *target = patch;
+    };
+    let mut table = match target.take() {
+        Value::Object(table) => table,
+        _ => Spec::new(),
+    };
+    for (key, value) in patch {
+        if value.is_null() {
+            table.shift_remove(&key);
+        } else {
+            merge(table.entry(key).or_insert(Value::Null), value);
+        }
+    }
+    *target = table.into();
+}

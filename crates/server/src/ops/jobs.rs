@@ -1,0 +1,155 @@
+//! Looking at jobs, and pausing, resuming and resetting them.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+use serde_json::{Map, Value};
+use tocsin_engine::{JobName, Machine, Pause, Run, RunState};
+use tocsin_runtime::Error;
+use tocsin_schedule::{Schedule, find_zone};
+use tocsin_store::{JobFilter, Origin, Reader, RunFilter, StoredJob};
+
+use super::page::Page;
+use super::words;
+use crate::problem::Result;
+use crate::service::Service;
+
+/// A job's table, as it was written.
+pub(crate) type Spec = Map<String, Value>;
+
+/// The keys that a [`JobView`] adds to a definition and its name.
+pub(crate) const READ_ONLY: &[&str] = &[
+    "next_run",
+    "paused",
+    "pause",
+    "origin",
+    "sentence",
+    "zone",
+    "last_run",
+    "last_success",
+    "catching_up",
+    "warnings",
+];
+
+/// Skips for one reason share a record, so a real run is never far behind them.
+const RECENT_RECORDS: usize = 4;
+
+/// A job as it was written, and how it stands.
+#[derive(Serialize)]
+pub(crate) struct JobView {
+    pub(crate) name: JobName,
+    #[serde(skip)]
+    pub(crate) revision: i64,
+    #[serde(flatten)]
+    spec: Spec,
+    next_run: Option<Timestamp>,
+    paused: bool,
+    pause: Option<Pause>,
+    origin: Origin,
+    sentence: String,
+    zone: String,
+    last_run: Option<Run>,
+    last_success: Option<Timestamp>,
+    catching_up: bool,
+    pub(super) warnings: Vec<String>,
+}
+
+fn view(
+    db: &mut Reader<'_>,
+    stored: StoredJob,
+    host_zone: &TimeZone,
+    now: Timestamp,
+) -> Result<JobView> {
+    let (job, state) = (&stored.definition.job, &stored.state);
+    let zone = zone(&stored, host_zone)?;
+    let past = RunFilter {
+        job: Some(stored.name.clone()),
+        to: Some(state.ahead_of(now).unwrap_or(now)),
+        ..RunFilter::default()
+    };
+    let recent = db.runs(&past, RECENT_RECORDS)?.into_iter();
+    let members = job.schedule.iter().flat_map(Schedule::members);
+    let warnings = members
+        .flat_map(Schedule::warnings)
+        .map(ToString::to_string);
+    let clock = state
+        .ahead_of(now)
+        .map(|until| words::clock_set_back(until, &zone));
+    Ok(JobView {
+        name: stored.name.clone(),
+        revision: stored.revision,
+        spec: spec(&stored)?,
+        next_run: state.next_run(job),
+        paused: state.pause().is_some(),
+        pause: state.pause(),
+        origin: stored.definition.origin,
+        sentence: job
+            .schedule
+            .as_ref()
+            .map_or_else(|| "Only when triggered".into(), Schedule::describe),
+        zone: words::zone_name(&zone),
+        last_run: recent.min_by_key(|run| run.state() == RunState::Skipped),
+        last_success: state.last_success().map(|success| success.at),
+        catching_up: state.is_catching_up(),
+        warnings: warnings.chain(clock).collect(),
+    })
+}
+
+pub(super) fn spec(stored: &StoredJob) -> Result<Spec> {
+    Ok(serde_json::from_str(&stored.definition.spec)?)
+}
+
+/// The zone in which to speak of a job.
+pub(super) fn zone(stored: &StoredJob, host_zone: &TimeZone) -> Result<TimeZone> {
+    if let Some(schedule) = &stored.definition.job.schedule {
+        return Ok(schedule.zone().clone());
+    }
+    let named = spec(stored)?
+        .get("timezone")
+        .and_then(|name| find_zone(name.as_str()?).ok());
+    Ok(named.unwrap_or_else(|| host_zone.clone()))
+}
+
+/// A job, unless it was removed.
+pub(super) fn find(db: &mut Reader<'_>, name: &JobName) -> Result<Option<StoredJob>> {
+    Ok(db.job(name)?.filter(|stored| !stored.state.is_removed()))
+}
+
+pub(super) fn require(db: &mut Reader<'_>, name: &JobName) -> Result<StoredJob> {
+    Ok(find(db, name)?.ok_or_else(|| Error::UnknownJob(name.clone()))?)
+}
+
+pub(crate) async fn get(service: &Service, name: JobName) -> Result<JobView> {
+    let (zone, now) = (service.host_zone.clone(), service.now());
+    service
+        .read(move |db| require(db, &name).and_then(|stored| view(db, stored, &zone, now)))
+        .await
+}
+
+pub(crate) async fn list(
+    service: &Service,
+    filter: JobFilter,
+    limit: usize,
+) -> Result<Page<JobView>> {
+    let (zone, now) = (service.host_zone.clone(), service.now());
+    let views = service.read(move |db| {
+        let jobs = db.jobs(&filter, limit + 1)?.into_iter();
+        jobs.map(|stored| view(db, stored, &zone, now)).collect()
+    });
+    Ok(Page::cut(views.await?, limit, |job: &JobView| {
+        job.name.to_string()
+    }))
+}
+
+/// Pauses, resumes or resets a job, wherever it was defined.
+pub(crate) async fn control(
+    service: &Service,
+    name: JobName,
+    act: fn(&mut Machine),
+) -> Result<JobView> {
+    let name = service.change(move |pass| {
+        act(pass.job(&name)?);
+        Ok(name)
+    });
+    get(service, name.await?).await
+}

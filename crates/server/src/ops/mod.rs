@@ -1,0 +1,15 @@
+//! What can be asked of a server, apart from how it is asked.
+
+pub(crate) mod backfill;
+pub(crate) mod define;
+pub(crate) mod jobs;
+pub(crate) mod log;
+pub(crate) mod page;
+pub(crate) mod preview;
+pub(crate) mod runs;
+pub(crate) mod status;
+mod timeline;
+pub(crate) mod tokens;
+pub(crate) mod trigger;
+pub(crate) mod why;
+mod words;

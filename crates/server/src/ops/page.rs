@@ -1,0 +1,22 @@
+//! Lists, a page at a time.
+
+use serde::Serialize;
+
+/// One page of a list.
+#[derive(Serialize)]
+pub(crate) struct Page<T> {
+    pub(crate) items: Vec<T>,
+    pub(crate) next_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    /// Cuts `items` to `limit`. Read one more than that, so that the last page is known as such.
+    pub(crate) fn cut(mut items: Vec<T>, limit: usize, cursor: impl Fn(&T) -> String) -> Self {
+        let more = items.len() > limit;
+        items.truncate(limit);
+        Self {
+            next_cursor: items.last().filter(|_| more).map(cursor),
+            items,
+        }
+    }
+}

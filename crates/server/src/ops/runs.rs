@@ -1,0 +1,81 @@
+//! Looking at runs, and cancelling and retrying them.
+
+use jiff::Timestamp;
+use tocsin_engine::{JobName, Run, RunId, Trigger};
+use tocsin_store::{Reader, RunCursor, RunFilter};
+
+use super::page::Page;
+use crate::problem::{Problem, Result};
+use crate::service::Service;
+
+pub(super) fn require(db: &mut Reader<'_>, id: &RunId) -> Result<Run> {
+    if let Some(run) = db.run(id)? {
+        return Ok(run);
+    }
+    let made = db
+        .job(&id.job)?
+        .map_or(0, |stored| stored.state.last_number());
+    Err(Problem::not_found(if (1..=made).contains(&id.number) {
+        format!("run {id} has been pruned from the history")
+    } else {
+        format!("there is no run {id}")
+    }))
+}
+
+/// The newest of the runs that pass `filter` for which `wanted` holds.
+pub(super) fn find(
+    db: &mut Reader<'_>,
+    mut filter: RunFilter,
+    mut wanted: impl FnMut(&Run) -> bool,
+) -> Result<Option<Run>> {
+    const BATCH: usize = 64;
+    loop {
+        let batch = db.runs(&filter, BATCH)?;
+        filter.after = batch.get(BATCH - 1).map(RunCursor::from);
+        let found = batch.into_iter().find(&mut wanted);
+        if found.is_some() || filter.after.is_none() {
+            return Ok(found);
+        }
+    }
+}
+
+/// A job's records that are scheduled at or before `to`.
+pub(super) fn until(job: &JobName, to: Timestamp) -> RunFilter {
+    RunFilter {
+        job: Some(job.clone()),
+        to: Some(to),
+        ..RunFilter::default()
+    }
+}
+
+/// The last record that a job's schedule began by `to`. Skips in it may reach past that.
+pub(super) fn last_scheduled(
+    db: &mut Reader<'_>,
+    job: &JobName,
+    to: Timestamp,
+) -> Result<Option<Run>> {
+    find(db, until(job, to), |run| run.trigger == Trigger::Schedule)
+}
+
+pub(crate) async fn get(service: &Service, id: RunId) -> Result<Run> {
+    service.read(move |db| require(db, &id)).await
+}
+
+pub(crate) async fn list(service: &Service, filter: RunFilter, limit: usize) -> Result<Page<Run>> {
+    let runs = service
+        .read(move |db| Ok(db.runs(&filter, limit + 1)?))
+        .await?;
+    Ok(Page::cut(runs, limit, |run| {
+        RunCursor::from(run).to_string()
+    }))
+}
+
+pub(crate) async fn cancel(service: &Service, id: RunId) -> Result<Run> {
+    let id = service.change(move |pass| Ok(pass.cancel(&id).map(|()| id)?));
+    get(service, id.await?).await
+}
+
+pub(crate) async fn retry(service: &Service, id: RunId) -> Result<Run> {
+    let id = service.change(move |pass| Ok(pass.retry(&id).map(|()| id)?));
+    get(service, id.await?).await
+}

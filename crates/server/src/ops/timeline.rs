@@ -1,0 +1,110 @@
+//! A stored job's occurrences around any instant, past ones included.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_engine::{earlier, later};
+use tocsin_schedule::{Cursor, Dialect, Occurrence, Schedule};
+use tocsin_store::StoredJob;
+
+const INSTANT: Duration = Duration::from_nanos(1);
+
+pub(super) struct Timeline<'a> {
+    stored: &'a StoredJob,
+    schedule: &'a Schedule,
+    /// Where a schedule that anchors or counts, such as `every 5m`, began. It has no occurrence before.
+    pub(super) origin: Option<Timestamp>,
+}
+
+impl<'a> Timeline<'a> {
+    /// `None` if the job has no schedule.
+    pub(super) fn of(stored: &'a StoredJob) -> Option<Self> {
+        let job = &stored.definition.job;
+        let schedule = job.schedule.as_ref()?;
+        let since = stored.state.scheduled_since();
+        let origin = job.start.map_or(since, |start| start.max(since));
+        Some(Self {
+            stored,
+            schedule,
+            origin: (!is_calendar(schedule)).then_some(origin),
+        })
+    }
+
+    /// The occurrences that start at or after `from`.
+    pub(super) fn starting(&self, from: Timestamp) -> impl Iterator<Item = Occurrence> + use<'a> {
+        let (schedule, mut cursor) = (self.schedule, self.cursor(earlier(from, INSTANT)));
+        std::iter::from_fn(move || schedule.advance(&mut cursor))
+            .skip_while(move |found| found.start < from)
+    }
+
+    /// The first occurrence that starts after `at`.
+    pub(super) fn after(&self, at: Timestamp) -> Option<Occurrence> {
+        self.starting(at).find(|found| found.start > at)
+    }
+
+    /// The last occurrence that starts at or before `at`.
+    pub(super) fn latest(&self, at: Timestamp) -> Option<Occurrence> {
+        let Some(origin) = self.origin else {
+            return self.schedule.before(later(at, INSTANT)).ok()?.next();
+        };
+        // It cannot be read backwards, so look forwards from ever further back.
+        let mut reach = Duration::from_secs(1);
+        loop {
+            let from = if self.counts() {
+                Timestamp::MIN
+            } else {
+                earlier(at, reach)
+            };
+            let passed = self.schedule.skip(&mut self.cursor(from), at, u64::MAX);
+            if passed.is_some() || from < origin || from == Timestamp::MIN {
+                return passed.map(|passed| passed.last);
+            }
+            reach *= 4;
+        }
+    }
+
+    /// The first occurrence that the scheduler has yet to deal with, and when it falls due.
+    pub(super) fn pending(&self) -> Option<(Occurrence, Timestamp)> {
+        let due = self.stored.state.next_run(&self.stored.definition.job)?;
+        // Jitter never passes the following occurrence.
+        Some((self.latest(due)?, due))
+    }
+
+    /// Whether this is the grid that the scheduler follows. An edit while the clock is set back anchors it elsewhere.
+    pub(super) fn is_in_step(&self) -> bool {
+        let job = &self.stored.definition.job;
+        self.origin.is_none()
+            || self.stored.state.next_run(job).is_none()
+            || self.pending().is_some_and(|(next, due)| {
+                due <= later(next.start, job.jitter) || next.is_open_at(due)
+            })
+    }
+
+    /// A cursor that has passed every point up to `past`.
+    fn cursor(&self, past: Timestamp) -> Cursor {
+        let Some(origin) = self.origin else {
+            return self.schedule.cursor(past);
+        };
+        let mut cursor = if self.stored.definition.job.start == Some(origin) {
+            self.schedule.cursor_from(origin)
+        } else {
+            self.schedule.cursor(origin)
+        };
+        if self.counts() {
+            self.schedule.skip(&mut cursor, past, u64::MAX);
+        } else {
+            cursor.move_up_to(past);
+        }
+        cursor
+    }
+
+    /// Whether a place in the schedule depends on every occurrence before it.
+    fn counts(&self) -> bool {
+        let mut members = self.schedule.members().iter();
+        members.any(|member| member.dialect() == Dialect::Oddjob && !is_calendar(member))
+    }
+}
+
+fn is_calendar(schedule: &Schedule) -> bool {
+    schedule.before(Timestamp::UNIX_EPOCH).is_ok()
+}

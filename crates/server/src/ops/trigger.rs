@@ -1,0 +1,165 @@
+//! Running a job on request, once however often the request is sent.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tocsin_engine::{JobName, ON_TIME, Refusal, Run, earlier, later};
+use tocsin_runtime::{Error, Pass};
+use tocsin_store::Receipt;
+
+use crate::problem::{Problem, Result};
+use crate::service::Service;
+
+/// Linux allows one environment variable 128 KiB.
+const MAX_PAYLOAD_BYTES: usize = 64 * 1024;
+
+/// JSON readers refuse deep nesting, and a payload is nested further in every list of runs.
+const MAX_PAYLOAD_DEPTH: usize = 64;
+
+/// A run to make. With neither `at` nor `delay` it is due at once.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewRun {
+    /// Any JSON of up to 64 KiB, which a command finds in `TOCSIN_PAYLOAD`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payload: Option<Value>,
+    /// When to run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    at: Option<Timestamp>,
+    /// How long to wait, such as `90s`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delay: Option<String>,
+}
+
+pub(crate) struct Triggered {
+    pub(crate) run: Run,
+    /// The run was made by an earlier request with the same key.
+    pub(crate) is_repeat: bool,
+}
+
+pub(crate) async fn trigger(
+    service: &Service,
+    name: JobName,
+    mut request: NewRun,
+    key: Option<String>,
+) -> Result<Triggered> {
+    request.payload.iter().try_for_each(check_payload)?;
+    let delay = match (&request.at, &request.delay) {
+        (Some(_), Some(_)) => {
+            return Err(Problem::invalid(
+                "/delay",
+                "expected `at` or `delay`, found both",
+            ));
+        }
+        (_, delay) => delay
+            .as_deref()
+            .map(tocsin_config::parse_duration)
+            .transpose(),
+    };
+    let delay = delay.map_err(|_| {
+        Problem::invalid(
+            "/delay",
+            "expected a duration of up to 1000 years, such as `500ms`, `90s` or `1h 30m`",
+        )
+    })?;
+    let mut canonical = serde_json::to_value(&request)?;
+    canonical.sort_all_objects();
+    let fingerprint = hex::encode(Sha256::digest(canonical.to_string()));
+    let scope = format!("runs/{name}");
+
+    let mut triggered = service
+        .change(move |pass| {
+            let now = pass.now();
+            if let Some(key) = &key
+                && let Some(receipt) = pass.db().receipt(&scope, key, now)?
+            {
+                return repeat(&receipt, &fingerprint);
+            }
+            let at = request.at.or(delay.map(|delay| later(now, delay)));
+            let run = enqueue(pass, &name, at, request.payload.take())?;
+            if let Some(key) = &key {
+                let answer = serde_json::to_string(&run)?;
+                pass.db().keep_receipt(
+                    &scope,
+                    key,
+                    &Receipt {
+                        fingerprint,
+                        answer,
+                    },
+                    now,
+                )?;
+            }
+            Ok(Triggered {
+                run,
+                is_repeat: false,
+            })
+        })
+        .await?;
+    if triggered.is_repeat {
+        let id = triggered.run.id.clone();
+        let present = service.read(move |db| Ok(db.run(&id)?)).await?;
+        triggered.run = present.unwrap_or(triggered.run);
+    }
+    Ok(triggered)
+}
+
+fn enqueue(
+    pass: &mut Pass<'_, '_>,
+    name: &JobName,
+    at: Option<Timestamp>,
+    payload: Option<Value>,
+) -> Result<Run> {
+    let now = pass.now();
+    let machine = pass.job(name)?;
+    // A mistyped date must not run the job at once, but a caller's clock may be a little slow.
+    if let Some(at) = at.filter(|&at| at < earlier(now, ON_TIME)) {
+        let message =
+            format!("expected a time after {now}, found {at}; backfill runs past occurrences");
+        return Err(Problem::invalid("/at", message));
+    }
+    let id = machine.trigger(at, payload);
+    Ok(machine
+        .run(id.number)
+        .cloned()
+        .ok_or(Error::Refused(Refusal::UnknownRun(id)))?)
+}
+
+fn repeat(receipt: &Receipt, fingerprint: &str) -> Result<Triggered> {
+    let run: Run = serde_json::from_str(&receipt.answer)?;
+    if receipt.fingerprint != fingerprint {
+        let message = format!(
+            "this Idempotency-Key made run {} from a different body; use a new key",
+            run.id
+        );
+        return Err(Problem::invalid("", message));
+    }
+    Ok(Triggered {
+        run,
+        is_repeat: true,
+    })
+}
+
+fn check_payload(payload: &Value) -> Result<()> {
+    let message = match (payload.to_string().len(), depth(payload)) {
+        (bytes, _) if bytes > MAX_PAYLOAD_BYTES => format!(
+            "expected at most {} KiB of JSON, which fits an environment variable, found {bytes} bytes",
+            MAX_PAYLOAD_BYTES / 1024
+        ),
+        (_, depth) if depth > MAX_PAYLOAD_DEPTH => {
+            format!("expected JSON nested at most {MAX_PAYLOAD_DEPTH} deep, found {depth}")
+        }
+        _ => return Ok(()),
+    };
+    Err(Problem::invalid("/payload", message))
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(table) => 1 + table.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}

@@ -1,0 +1,187 @@
+//! What a record says, in words.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_engine::{
+    Attempt, CatchUp, Outcome, Overlap, Progress, Run, RunState, Skip, SkipReason, Trigger, later,
+};
+use tocsin_store::RunFilter;
+
+use super::Case;
+use crate::ops::{runs, words};
+use crate::problem::Result;
+
+/// A start within this of its time is not worth a remark.
+const PROMPT: Duration = Duration::from_secs(1);
+
+/// How many records are searched for the run that was in the way.
+const LOOK_BACK: usize = 1000;
+
+impl Case<'_> {
+    /// The rest of a sentence whose subject is the occurrence or trigger at `at`.
+    pub(super) fn fate(&self, run: &Run, at: Timestamp) -> Result<String> {
+        let id = &run.id;
+        let (made, last) = (run.attempts.len() as u64, run.attempts.last());
+        let (start, attempts) = (self.start(run), words::count(made, "attempt"));
+        let ending = last.map(ending).unwrap_or_default();
+        Ok(match run.progress {
+            Progress::Skipped(skip) => format!(
+                "was skipped, because {}{}",
+                self.skip_reason(skip, at)?,
+                self.fold(run, skip)
+            ),
+            Progress::Queued => format!("is queued as {id}, {}", self.queue_reason(run)?),
+            Progress::Running => {
+                let since = last.map_or(self.now, |attempt| attempt.started_at);
+                let which = if made > 1 {
+                    format!("attempt {made}")
+                } else {
+                    "it".into()
+                };
+                format!(
+                    "{start}, and {which} has been running for {}",
+                    words::between(since, self.now)
+                )
+            }
+            Progress::Retrying { retry_at } => {
+                format!(
+                    "{start}; attempt {made} {ending}, and the next is due at {}",
+                    self.time(retry_at)
+                )
+            }
+            Progress::Succeeded if made > 1 => format!("{start}, and succeeded after {attempts}"),
+            Progress::Failed if made > 1 => {
+                format!("{start}, and failed after {attempts}, of which the last {ending}")
+            }
+            Progress::Succeeded | Progress::Failed => format!("{start}, and {ending}"),
+            Progress::Cancelled if made == 0 => format!("was cancelled before it started, as {id}"),
+            Progress::Cancelled => format!("{start}, and was cancelled after {attempts}"),
+        })
+    }
+
+    fn start(&self, run: &Run) -> String {
+        let due = run.due();
+        let started = run
+            .attempts
+            .first()
+            .map_or(due, |attempt| attempt.started_at);
+        let timing = if run.trigger == Trigger::Backfill {
+            format!("at {}", self.time(started))
+        } else if started >= later(due, PROMPT) {
+            format!("{} late", words::between(due, started))
+        } else if due >= later(run.scheduled_at, PROMPT) {
+            format!("when it fell due, at {},", self.time(due))
+        } else {
+            "on time".into()
+        };
+        format!("started {timing} as {}", run.id)
+    }
+
+    fn fold(&self, run: &Run, skip: Skip) -> String {
+        if skip.count == 1 {
+            return String::new();
+        }
+        let (first, last) = (
+            self.time(run.scheduled_at),
+            self.time(skip.last_scheduled_at),
+        );
+        format!(" (one of {} skipped from {first} to {last})", skip.count)
+    }
+
+    fn skip_reason(&self, skip: Skip, at: Timestamp) -> Result<String> {
+        Ok(match skip.reason {
+            SkipReason::Overlap => match self.in_the_way(at)? {
+                Some(other) if self.job.overlap == Overlap::Replace => {
+                    format!(
+                        "it was replaced or ran out of time while waiting for {}",
+                        other.id
+                    )
+                }
+                Some(other) => format!("{} had not finished", other.id),
+                None => "the job was busy".into(),
+            },
+            SkipReason::Missed => {
+                let policy = match self.job.catch_up {
+                    CatchUp::Latest => "`catch_up = \"latest\"` runs only the newest",
+                    CatchUp::None => "`catch_up = \"none\"` runs nothing late",
+                    CatchUp::All { .. } => {
+                        "it fell outside the catch-up's bounds or was dropped by an edit or reset"
+                    }
+                };
+                format!("it could not be started at its time, and {policy}")
+            }
+            SkipReason::Paused => match self.stored.state.pause() {
+                Some(pause)
+                    if pause.since <= at && self.job.enabled && !self.stored.state.is_removed() =>
+                {
+                    self.hold().unwrap_or_default()
+                }
+                _ => "the job was paused or disabled".into(),
+            },
+        })
+    }
+
+    /// The oldest run that was unfinished at `at`.
+    fn in_the_way(&self, at: Timestamp) -> Result<Option<Run>> {
+        let earlier =
+            self.read(|db| Ok(db.runs(&runs::until(&self.stored.name, at), LOOK_BACK)?))?;
+        let was_unfinished = |run: &Run| {
+            let ended = run.attempts.last().and_then(|attempt| attempt.ended_at);
+            let was_asked_for = run.trigger != Trigger::Backfill || run.due() <= at;
+            was_asked_for && (!run.state().is_finished() || ended >= Some(at))
+        };
+        Ok(earlier.into_iter().rfind(was_unfinished))
+    }
+
+    fn queue_reason(&self, run: &Run) -> Result<String> {
+        if run.due() > self.now {
+            return Ok(format!(
+                "and is not due for another {}",
+                words::between(self.now, run.due())
+            ));
+        }
+        if let Some(reason) = self.standstill() {
+            return Ok(format!("because {reason}"));
+        }
+        let excludes = |other: &Run| {
+            self.job.overlap != Overlap::Allow
+                || (run.trigger == Trigger::Backfill && other.trigger == Trigger::Backfill)
+        };
+        for state in [RunState::Running, RunState::Retrying] {
+            let under_way = RunFilter {
+                state: Some(state),
+                ..runs::until(&run.job, Timestamp::MAX)
+            };
+            if let Some(other) = self.read(|db| runs::find(db, under_way, excludes))? {
+                return Ok(format!("behind {}, which is {state}", other.id));
+            }
+        }
+        Ok(match &self.job.pool {
+            Some(pool) => format!("waiting for a place in the pool `{pool}`"),
+            None => "waiting for a place under the server's limit on running attempts".into(),
+        })
+    }
+}
+
+/// How an attempt ended, as a predicate.
+fn ending(attempt: &Attempt) -> String {
+    let took = words::between(
+        attempt.started_at,
+        attempt.ended_at.unwrap_or(attempt.started_at),
+    );
+    let cause = attempt
+        .error
+        .as_ref()
+        .map(|error| format!(" ({error})"))
+        .unwrap_or_default();
+    match (attempt.outcome, attempt.exit_code) {
+        (None, _) => "has not ended".into(),
+        (Some(Outcome::Succeeded), _) => format!("succeeded in {took}"),
+        (Some(Outcome::Failed), Some(code)) => format!("failed with exit code {code}"),
+        (Some(Outcome::Failed), None) => format!("failed{cause}"),
+        (Some(Outcome::TimedOut), _) => format!("timed out after {took}"),
+        (Some(Outcome::Lost), _) => format!("was lost{cause}"),
+        (Some(Outcome::Cancelled), _) => "was cancelled".into(),
+    }
+}

@@ -1,0 +1,58 @@
+//! Idempotency keys: what was answered to a request that may be sent again.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_engine::earlier;
+
+use crate::driver::params;
+use crate::{Reader, Result, Writer};
+
+/// How long a key is honoured, whatever becomes of the runs that it made.
+const KEPT: Duration = Duration::from_hours(90 * 24);
+
+/// What is kept under an idempotency key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    /// Tells a repeat from another request with the same key.
+    pub fingerprint: String,
+    /// The first answer.
+    pub answer: String,
+}
+
+impl Reader<'_> {
+    /// What was kept under `key` in the 90 days before `now`. Keys of different scopes never meet.
+    pub fn receipt(&mut self, scope: &str, key: &str, now: Timestamp) -> Result<Option<Receipt>> {
+        self.first(
+            "SELECT fingerprint, answer FROM receipts WHERE scope = ?1 AND name = ?2 AND created_at >= ?3",
+            params![scope, key, earlier(now, KEPT)],
+            |row| {
+                Ok(Receipt {
+                    fingerprint: row.text(0)?.to_owned(),
+                    answer: row.text(1)?.to_owned(),
+                })
+            },
+        )
+    }
+}
+
+impl Writer<'_> {
+    /// Keeps a receipt under a key that has none, and deletes those that have expired.
+    pub fn keep_receipt(
+        &mut self,
+        scope: &str,
+        key: &str,
+        receipt: &Receipt,
+        now: Timestamp,
+    ) -> Result<()> {
+        self.execute(
+            "DELETE FROM receipts WHERE created_at < ?1",
+            params![earlier(now, KEPT)],
+        )?;
+        self.execute(
+            "INSERT INTO receipts (scope, name, fingerprint, answer, created_at) VALUES (?1, ?2, ?3, ?4, ?5)",
+            params![scope, key, receipt.fingerprint.as_str(), receipt.answer.as_str(), now],
+        )
+        .map(drop)
+    }
+}

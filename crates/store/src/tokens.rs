@@ -1,0 +1,85 @@
+//! API tokens, of which only hashes are kept.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::driver::{Row, params};
+use crate::{Error, Reader, Result, Writer};
+
+/// What a token may do. Each role includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Reads jobs, runs and logs.
+    Viewer,
+    /// Also triggers, pauses and cancels.
+    Operator,
+    /// Also defines jobs and tokens.
+    Admin,
+}
+
+impl Role {
+    /// Every role, the weakest first.
+    pub const ALL: &[Self] = &[Self::Viewer, Self::Operator, Self::Admin];
+
+    /// The word used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Viewer => "viewer",
+            Self::Operator => "operator",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+/// All that is known of a token, which is not enough to use it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Token {
+    /// Names it in lists, and for revoking.
+    pub name: String,
+    /// What it may do.
+    pub role: Role,
+    /// When it was made.
+    pub created_at: Timestamp,
+}
+
+fn token(row: Row<'_>) -> Result<Token> {
+    let word = row.text(1)?;
+    let role = Role::ALL.iter().find(|role| role.as_str() == word);
+    Ok(Token {
+        name: row.text(0)?.to_owned(),
+        role: *role.ok_or_else(|| Error::Unreadable(format!("unknown role `{word}`")))?,
+        created_at: row.time(2)?,
+    })
+}
+
+impl Reader<'_> {
+    /// The token with this hash.
+    pub fn token(&mut self, hash: &str) -> Result<Option<Token>> {
+        let sql = "SELECT name, role, created_at FROM tokens WHERE hash = ?1";
+        self.first(sql, params![hash], token)
+    }
+
+    /// Up to `limit` tokens whose names sort after `after`.
+    pub fn tokens(&mut self, after: &str, limit: usize) -> Result<Vec<Token>> {
+        let sql =
+            "SELECT name, role, created_at FROM tokens WHERE name > ?1 ORDER BY name LIMIT ?2";
+        self.all(sql, params![after, limit], token)
+    }
+}
+
+impl Writer<'_> {
+    /// Stores a token. Returns false, and changes nothing, if its name is taken.
+    pub fn add_token(&mut self, token: &Token, hash: &str) -> Result<bool> {
+        let added = self.execute(
+            "INSERT INTO tokens (name, hash, role, created_at) VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO NOTHING",
+            params![token.name.as_str(), hash, token.role.as_str(), token.created_at],
+        )?;
+        Ok(added == 1)
+    }
+
+    /// Deletes a token. Returns whether there was one.
+    pub fn revoke_token(&mut self, name: &str) -> Result<bool> {
+        Ok(self.execute("DELETE FROM tokens WHERE name = ?1", params![name])? == 1)
+    }
+}
