@@ -25,6 +25,8 @@ const NOT_INHERITED: &[&str] = &[
     "TOCSIN_FILE",
     "TOCSIN_PAYLOAD",
     "NOTIFY_SOCKET",
+    "WATCHDOG_PID",
+    "WATCHDOG_USEC",
 ];
 
 /// Where `name` would be found if it were run now.

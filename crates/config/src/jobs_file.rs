@@ -40,6 +40,8 @@ pub struct FileJob {
     pub job: Job,
     /// Its table as it was written, in JSON.
     pub spec: String,
+    /// All that it takes from its file. The host's zone is left out, so that a change there moves no job.
+    pub inherited: String,
 }
 
 impl JobsFile {

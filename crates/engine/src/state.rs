@@ -123,8 +123,13 @@ impl JobState {
     ///
     /// The clock has then been set back, and the job waits for it to catch up, or for a reset.
     pub fn ahead_of(&self, now: Timestamp) -> Option<Timestamp> {
-        (self.position.is_some() && self.dealt_until > later(now, ON_TIME))
-            .then_some(self.dealt_until)
+        self.dealt_until()
+            .filter(|&dealt| dealt > later(now, ON_TIME))
+    }
+
+    /// How far the schedule has been dealt with; `None` if there is none, or it has ended.
+    pub fn dealt_until(&self) -> Option<Timestamp> {
+        self.position.as_ref().map(|_| self.dealt_until)
     }
 
     /// Scheduled runs so far, as `repeat` counts them.

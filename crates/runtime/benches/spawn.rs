@@ -57,6 +57,7 @@ fn runtime() -> Measured {
     let definition = Definition {
         origin: Origin::Api,
         spec: "{}".into(),
+        inherited: String::new(),
         job: Arc::new(Job::new(Action::Command(Command::new(program)))),
     };
     let now = SystemClock.now();

@@ -7,6 +7,7 @@
 mod attempts;
 mod clock;
 mod error;
+mod file;
 mod handle;
 mod logs;
 mod pass;
@@ -14,11 +15,14 @@ mod placement;
 mod runtime;
 mod scheduler;
 mod simulation;
+mod upkeep;
 
 pub use clock::{Clock, SystemClock};
 pub use error::Error;
+pub use file::{FileChanges, FileJobs};
 pub use handle::{Handle, Health};
 pub use pass::Pass;
 pub use runtime::Runtime;
 pub use scheduler::{JobUpdate, Report, Scheduler, Settings};
 pub use simulation::{Behaviour, Simulation};
+pub use upkeep::prune_idle_jobs;

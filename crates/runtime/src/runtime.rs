@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tocsin_actions::{Executor, Stop};
-use tocsin_engine::Outcome;
+use tocsin_engine::{ON_TIME, Outcome, later};
 use tokio::sync::watch;
 
 use crate::attempts::Attempts;
@@ -20,6 +20,8 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 /// A flood of messages must not keep a pass from being committed.
 const MESSAGES_A_PASS: usize = 1024;
+
+const JOBS_WARNED_OF: usize = 100;
 
 /// Drives a [`Scheduler`] from a clock, on a thread of its own, and carries out its attempts.
 ///
@@ -84,6 +86,7 @@ impl Runtime {
     }
 
     fn run(mut self) {
+        let mut last_seen = Timestamp::MAX;
         while !(self.scheduler.is_draining() && self.scheduler.running() == 0) {
             let first = self.messages.recv_timeout(self.sleep()).ok();
             let messages: Vec<Message> = first
@@ -91,6 +94,9 @@ impl Runtime {
                 .chain(self.messages.try_iter().take(MESSAGES_A_PASS))
                 .collect();
             let now = self.clock.now();
+            if std::mem::replace(&mut last_seen, now) > later(now, ON_TIME) {
+                self.warn_of_jobs_ahead(now);
+            }
             let failing = matches!(*self.health.borrow(), Health::Failing(_));
             if failing || !messages.is_empty() || self.wake_at.is_some_and(|at| at <= now) {
                 let requests = messages
@@ -99,6 +105,21 @@ impl Runtime {
                     .collect();
                 self.pass(now, requests);
             }
+        }
+    }
+
+    /// Called at the start, and whenever the clock is seen to go back.
+    fn warn_of_jobs_ahead(&self, now: Timestamp) {
+        let ahead = self
+            .scheduler
+            .store()
+            .read(|db| db.jobs_ahead_of(later(now, ON_TIME), JOBS_WARNED_OF));
+        for (job, until) in ahead.unwrap_or_default() {
+            tracing::warn!(
+                %job,
+                %until,
+                "the clock has been set back, and this job waits for it to catch up; if it is right now, run `tocsin reset {job}`"
+            );
         }
     }
 

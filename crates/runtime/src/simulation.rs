@@ -38,13 +38,18 @@ struct Server {
 impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
     /// An empty store, with its server off. `behave` is told of each start, and decides what the attempt does.
     pub fn new(now: Timestamp, settings: Settings, behave: F) -> Result<Self, Error> {
-        Ok(Self {
-            store: Store::in_memory()?,
+        Ok(Self::on(Store::in_memory()?, now, settings, behave))
+    }
+
+    /// Like [`new`](Self::new), on a store of the caller's.
+    pub fn on(store: Store, now: Timestamp, settings: Settings, behave: F) -> Self {
+        Self {
+            store,
             settings,
             now,
             server: None,
             behave,
-        })
+        }
     }
 
     /// The virtual time.

@@ -20,6 +20,14 @@ pub enum Origin {
 }
 
 impl Origin {
+    fn read(row: Row<'_>, column: usize) -> Result<Self> {
+        Ok(if row.text(column)? == Self::File.as_str() {
+            Self::File
+        } else {
+            Self::Api
+        })
+    }
+
     fn as_str(self) -> &'static str {
         match self {
             Self::File => "file",
@@ -35,6 +43,8 @@ pub struct Definition {
     pub origin: Origin,
     /// The job's table as its author wrote it, as JSON text.
     pub spec: String,
+    /// What the table takes from its file. While both stay the same, the job is not read afresh.
+    pub inherited: String,
     /// What that meant when it was saved.
     pub job: Arc<Job>,
 }
@@ -80,18 +90,15 @@ pub struct JobFilter {
     pub after: Option<JobName>,
 }
 
-const STORED_JOB: &str = "SELECT jobs.name, revision, origin, spec, definition, state, pruned_until \
+const STORED_JOB: &str = "SELECT jobs.name, revision, origin, spec, definition, state, pruned_until, inherited \
     FROM jobs JOIN job_states ON job_states.name = jobs.name";
 
 fn stored_job(row: Row<'_>) -> Result<StoredJob> {
-    let origin = if row.text(2)? == Origin::File.as_str() {
-        Origin::File
-    } else {
-        Origin::Api
-    };
+    let origin = Origin::read(row, 2)?;
     let definition = Definition {
         origin,
         spec: row.text(3)?.to_owned(),
+        inherited: row.text(7)?.to_owned(),
         job: row.json(4)?,
     };
     Ok(StoredJob {
@@ -131,6 +138,39 @@ impl Reader<'_> {
         }
         select.push("ORDER BY jobs.name LIMIT ?", params![limit]);
         self.select(&select, stored_job)
+    }
+
+    /// The names of the jobs that are defined in `origin`.
+    pub fn job_names(&mut self, origin: Origin) -> Result<Vec<JobName>> {
+        let sql =
+            "SELECT name FROM jobs JOIN job_states USING (name) WHERE origin = ?1 AND removed = 0";
+        self.all(sql, params![origin.as_str()], |row| row.parse(0))
+    }
+
+    /// Where the job of this name is defined, if there is one, and whether `definition` was written the same.
+    pub fn compare(
+        &mut self,
+        name: &JobName,
+        definition: &Definition,
+    ) -> Result<Option<(Origin, bool)>> {
+        let sql = "SELECT origin, spec, inherited FROM jobs JOIN job_states USING (name) \
+            WHERE name = ?1 AND removed = 0";
+        self.first(sql, params![name], |row| {
+            let same = row.text(1)? == definition.spec && row.text(2)? == definition.inherited;
+            Ok((Origin::read(row, 0)?, same))
+        })
+    }
+
+    /// Up to `limit` jobs whose schedules have been dealt with past `instant`.
+    pub fn jobs_ahead_of(
+        &mut self,
+        instant: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<(JobName, Timestamp)>> {
+        let sql = "SELECT name, dealt_until FROM job_states WHERE dealt_until > ?1 LIMIT ?2";
+        self.all(sql, params![instant, limit], |row| {
+            Ok((row.parse(0)?, row.time(1)?))
+        })
     }
 
     /// The earliest instant at which some job needs a step.
@@ -176,11 +216,17 @@ impl Writer<'_> {
 
     /// Stores a job's definition, and returns its revision. A new job then has version 0, and needs a step.
     pub fn define(&mut self, name: &JobName, definition: &Definition) -> Result<i64> {
-        let Definition { origin, spec, job } = definition;
+        let Definition {
+            origin,
+            spec,
+            inherited,
+            job,
+        } = definition;
         self.execute(
-            "INSERT INTO jobs (name, origin, spec, definition) VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) \
-             DO UPDATE SET origin = excluded.origin, spec = excluded.spec, definition = excluded.definition",
-            params![name, origin.as_str(), spec.as_str(), Value::json(job)?],
+            "INSERT INTO jobs (name, origin, spec, definition, inherited) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (name) \
+             DO UPDATE SET origin = excluded.origin, spec = excluded.spec, definition = excluded.definition, \
+             inherited = excluded.inherited",
+            params![name, origin.as_str(), spec.as_str(), Value::json(job)?, inherited.as_str()],
         )?;
         self.execute("DELETE FROM job_tags WHERE job = ?1", params![name])?;
         for tag in &job.tags {
@@ -201,15 +247,16 @@ impl Writer<'_> {
     /// Stores a step of the job that was claimed at `version`.
     pub fn save(&mut self, name: &JobName, version: i64, step: &Step) -> Result<()> {
         let changed = self.execute(
-            "UPDATE job_states SET version = version + 1, removed = ?3, wake_at = ?4, ready_since = ?5, state = ?6 \
-             WHERE name = ?1 AND version = ?2",
+            "UPDATE job_states SET version = version + 1, removed = ?3, wake_at = ?4, ready_since = ?5, state = ?6, \
+             dealt_until = ?7 WHERE name = ?1 AND version = ?2",
             params![
                 name,
                 version,
                 step.state.is_removed(),
                 Value::deadline(step.wake_at),
                 step.ready_since,
-                Value::json(&step.state)?
+                Value::json(&step.state)?,
+step.state.dealt_until()
             ],
         )?;
         if changed != 1 {

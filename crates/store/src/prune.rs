@@ -4,13 +4,46 @@ use jiff::Timestamp;
 use tocsin_engine::{JobName, JobState, Keep, Run, earlier};
 
 use crate::driver::params;
-use crate::{Result, Writer};
+use crate::{Error, Result, Store, Writer};
 
 /// However rarely a job runs, this much of its history stays.
 const ALWAYS_KEPT: i64 = 20;
 
 /// Lowering a bound must not hold up a pass; the rest goes with the following ones.
 const MOST_AT_ONCE: usize = 500;
+
+impl Store {
+    /// Prunes every job, removed ones too, a few at a time so that scheduling is not held up.
+    pub fn prune_all(&self, now: Timestamp) -> Result<()> {
+        let sql = "SELECT name FROM job_states WHERE name > ?1 \
+            AND EXISTS (SELECT 1 FROM runs WHERE job = name AND finish_order > ?2) ORDER BY name LIMIT 20";
+        let mut after = String::new();
+        loop {
+            let names: Vec<JobName> = self.read(|db| {
+                db.all(sql, params![after.as_str(), ALWAYS_KEPT], |row| {
+                    row.parse(0)
+                })
+            })?;
+            let Some(last) = names.last() else {
+                return Ok(());
+            };
+            let unfinished = self.write(|db| {
+                for name in &names {
+                    if let Some(stored) = db.job(name)?
+                        && db.prune(name, stored.definition.job.keep, &stored.state, now)?
+                            == MOST_AT_ONCE
+                    {
+                        return Ok(true);
+                    }
+                }
+                Ok::<_, Error>(false)
+            })?;
+            if !unfinished {
+                after = last.to_string();
+            }
+        }
+    }
+}
 
 impl Writer<'_> {
     /// Deletes a job's oldest finished runs that `keep` leaves out, and returns how many.

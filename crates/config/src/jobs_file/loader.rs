@@ -28,6 +28,17 @@ pub(super) struct File {
     parts: Vec<Part>,
 }
 
+impl File {
+    fn inherited(&self) -> String {
+        let zone = self.context.zone.as_ref().and_then(TimeZone::iana_name);
+        format!(
+            "{} {}",
+            zone.unwrap_or("host"),
+            self.context.base_dir.display()
+        )
+    }
+}
+
 struct Pool {
     /// `None` where it is faulty.
     limit: Option<NonZeroU32>,
@@ -169,7 +180,15 @@ impl Loader {
             if let (Some(name), Some(job)) = (name, read_job(&spec, &file.context, &mut faults)) {
                 let mut spec = spec.to_string();
                 spec.shrink_to_fit();
-                self.jobs.insert(name, FileJob { job, spec });
+                let inherited = file.inherited();
+                self.jobs.insert(
+                    name,
+                    FileJob {
+                        job,
+                        spec,
+                        inherited,
+                    },
+                );
             }
             self.findings.add_faults(&file.source, faults, |fault| {
                 part.in_file(tree::locate(&text, key.span(), node, fault))

@@ -70,6 +70,7 @@ pub(crate) async fn define(
         admit(&name, edit, old.as_ref().map(standing), &expect)?;
         let resolved = resolve(service, edit, body.clone(), old.as_ref()).await?;
         let definition = Definition {
+            inherited: String::new(),
             origin: Origin::Api,
             spec: resolved.spec.to_string(),
             job: Arc::new(resolved.job),

@@ -9,6 +9,7 @@ CREATE TABLE jobs (
     name TEXT PRIMARY KEY,
     origin TEXT NOT NULL,
     spec TEXT NOT NULL,       -- as its author wrote it
+    inherited TEXT NOT NULL,  -- what that took from its file
     definition TEXT NOT NULL  -- as the engine reads it
 );
 
@@ -25,6 +26,7 @@ CREATE TABLE job_states (
     priority BIGINT NOT NULL,
     wake_at BIGINT,
     ready_since BIGINT,
+    dealt_until BIGINT,       -- ahead of the clock, if that has been set back
     pruned_until BIGINT,      -- the newest nominal time whose record was pruned
     state TEXT NOT NULL
 );

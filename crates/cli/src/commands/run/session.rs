@@ -89,6 +89,7 @@ fn start(plan: &Plan, reports: mpsc::UnboundedSender<Report>) -> Result<Handle, 
     let definition = Definition {
         origin: Origin::File,
         spec: "{}".into(),
+        inherited: String::new(),
         job: Arc::new(job),
     };
 

@@ -1,0 +1,69 @@
+//! Bringing the store into line with a jobs file.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use tocsin_engine::JobName;
+use tocsin_store::{Definition, Origin};
+
+use crate::{Error, Pass};
+
+/// All that the jobs files define.
+#[derive(Debug, Default)]
+pub struct FileJobs {
+    /// The jobs, each with [`Origin::File`].
+    pub jobs: BTreeMap<JobName, Definition>,
+    /// Each pool's limit on running attempts.
+    pub pools: BTreeMap<String, NonZeroU32>,
+}
+
+/// What loading the jobs files did, in numbers of jobs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub struct FileChanges {
+    pub added: usize,
+    pub changed: usize,
+    pub removed: usize,
+    pub unchanged: usize,
+}
+
+impl Pass<'_, '_> {
+    /// Makes `file` the whole set of jobs that come from files. A job that it lacks is removed, and keeps its history.
+    pub fn load_file(&mut self, file: FileJobs) -> Result<FileChanges, Error> {
+        let mut origins = Vec::with_capacity(file.jobs.len());
+        for (name, definition) in &file.jobs {
+            if let Some(pool) = definition
+                .job
+                .pool
+                .as_ref()
+                .filter(|&pool| !file.pools.contains_key(pool))
+            {
+                return Err(Error::UnknownPool(pool.clone()));
+            }
+            match self.db.compare(name, definition)? {
+                Some((Origin::Api, _)) => return Err(Error::NameTaken(name.clone())),
+                stored => origins.push(stored.map(|(_, same)| same)),
+            }
+        }
+
+        let mut changes = FileChanges::default();
+        for name in self.db.job_names(Origin::File)? {
+            if !file.jobs.contains_key(&name) {
+                self.job(&name)?.remove();
+                changes.removed += 1;
+            }
+        }
+        self.db.set_pools(&file.pools)?;
+        for ((name, definition), same) in file.jobs.into_iter().zip(origins) {
+            match same {
+                Some(true) => changes.unchanged += 1,
+                Some(false) => changes.changed += 1,
+                None => changes.added += 1,
+            }
+            if same != Some(true) {
+                self.define(&name, &definition)?;
+            }
+        }
+        Ok(changes)
+    }
+}
