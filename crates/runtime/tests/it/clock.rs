@@ -1,10 +1,10 @@
 //! Timers that wake early, and wall clocks that jump.
 
 use jiff::tz::TimeZone;
-use tocsin_engine::CatchUp;
+use tocsin_engine::{CatchUp, Machine};
 use tocsin_schedule::Parser;
 
-use crate::world::{World, job};
+use crate::world::{World, at, job};
 
 #[test]
 fn fault_1_a_timer_that_wakes_early_starts_nothing_early_or_twice() {
@@ -79,4 +79,32 @@ fn fault_5_a_utc_job_ignores_the_clock_changes_of_its_host() {
             );
         }
     }
+}
+
+#[test]
+fn fault_4_a_clock_set_back_a_year_shows_and_a_reset_frees_the_job() {
+    let mut world = World::with("2027-03-01T09:00Z", job("0 10 * * *", |_| {}));
+    world
+        .until("2027-03-01T11:00Z")
+        .set_clock("09:00")
+        .until("Tue 09:00");
+    assert_eq!(world.starts().len(), 1);
+    assert_eq!(
+        world.state().ahead_of(at("Tue 09:00")),
+        Some(at("2027-03-01T10:00Z"))
+    );
+
+    world.ask(Machine::reset);
+    assert_eq!(world.state().ahead_of(at("Tue 09:00")), None);
+    assert_eq!(world.until("Tue 11:00").starts()[1..], ["Tue 10:00"]);
+}
+
+#[test]
+fn an_edit_after_the_clock_went_back_does_not_repeat_a_time() {
+    let mut world = World::with("09:00", job("0 10 * * *", |_| {}));
+    world
+        .until("10:00:30")
+        .set_clock("09:59")
+        .define("job", job("0 10,11 * * *", |_| {}));
+    assert_eq!(world.until("11:00").starts(), ["10:00", "11:00"]);
 }

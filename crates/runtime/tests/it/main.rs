@@ -1,7 +1,15 @@
 //! The scheduler, its engine and its store together, on a virtual clock.
 
+mod catch_up;
 mod clock;
+mod control;
+mod edits;
 mod foreground;
+mod histories;
+mod history;
+mod jitter;
 mod logs;
+mod overlap;
+mod pools;
 mod retry;
 mod world;

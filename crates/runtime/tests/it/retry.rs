@@ -7,7 +7,7 @@ use tocsin_schedule::{Parser, oddjob};
 
 use crate::world::{World, at, job, short, span};
 
-const EXAMPLE: &str = include_str!("../../../../examples/oddjob/report.xml");
+pub(crate) const EXAMPLE: &str = include_str!("../../../../examples/oddjob/report.xml");
 
 pub(crate) fn timer(document: &str) -> Job {
     let timer = oddjob::timers(&Parser::new(), document)

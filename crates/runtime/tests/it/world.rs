@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tocsin_engine::{Backoff, Job, JobName, JobState, Launch, Machine, Progress, Retry, Run};
+use tocsin_engine::{
+    Backoff, Job, JobName, JobState, Launch, Machine, Progress, Retry, Run, RunState,
+};
 use tocsin_runtime::{Behaviour, Settings, Simulation};
 use tocsin_store::{Definition, Origin, RunFilter};
 
@@ -59,6 +61,7 @@ pub(crate) fn definition(job: Job) -> Definition {
     Definition {
         origin: Origin::Api,
         spec: "{}".into(),
+        inherited: String::new(),
         job: Arc::new(job),
     }
 }
@@ -164,6 +167,17 @@ impl World {
             .store()
             .read(|db| db.runs(&RunFilter::default(), usize::MAX));
         runs.expect("the store works").into_iter().rev().collect()
+    }
+
+    pub(crate) fn runs_in(&self, state: RunState) -> Vec<Run> {
+        let filter = RunFilter {
+            state: Some(state),
+            ..RunFilter::default()
+        };
+        self.simulation
+            .store()
+            .read(|db| db.runs(&filter, usize::MAX))
+            .expect("the store works")
     }
 
     /// Every stored run in a few words, oldest first.

@@ -1,0 +1,82 @@
+//! What is pruned, and what never is.
+
+use tocsin_engine::RunState;
+use tocsin_runtime::{Behaviour, Settings, Simulation};
+use tocsin_store::Store;
+
+use crate::world::{World, at, definition, job, name, span};
+
+#[test]
+fn past_the_count_the_oldest_go_but_not_the_last_success_or_an_unfinished_run() {
+    let mut world = World::with("00:00", job("* * * * *", |job| job.keep.runs = 30));
+    world.ask(|job| job.trigger(Some(at("Sun 00:00")), None));
+    world.until("00:05").fails(true).until("02:00");
+
+    let history = world.history();
+    assert_eq!(history[..2], ["00:05 succeeded", "01:31 failed"]);
+    assert_eq!(history[30..], ["02:00 failed", "Sun 00:00 queued"]);
+    let stored = world
+        .simulation
+        .store()
+        .read(|db| db.job(&name("job")))
+        .unwrap()
+        .unwrap();
+    assert_eq!(stored.pruned_until, Some(at("01:30")));
+}
+
+#[test]
+fn past_thirty_days_all_but_the_newest_twenty_go_even_if_the_job_is_idle() {
+    let mut world = World::with("00:00", job("* 1 2 3 *", |_| {}));
+    assert_eq!(world.until("12:00").runs().len(), 60);
+
+    world
+        .simulation
+        .store()
+        .prune_all(at("00:00") + span("30d"))
+        .unwrap();
+    assert_eq!(world.runs().len(), 60);
+    world
+        .simulation
+        .store()
+        .prune_all(at("00:00") + span("31d"))
+        .unwrap();
+    assert_eq!(world.history()[0], "01:40 succeeded");
+    assert_eq!(world.runs().len(), 20);
+}
+
+#[test]
+fn a_skip_that_keeps_growing_counts_as_one_record() {
+    let mut world = World::with("00:00", job("* * * * *", |job| job.keep.runs = 30));
+    world.until("00:25").ask(|job| job.pause());
+    let runs = world.until("03:00").runs();
+    assert_eq!(
+        runs.iter()
+            .filter(|run| run.state() == RunState::Succeeded)
+            .count(),
+        25
+    );
+}
+
+#[test]
+fn fault_13_the_database_stops_growing() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let path = folder.path().join("tocsin.db");
+    let size_at = |end: &str, from: &str| {
+        let store = Store::sqlite(&path, "a test").unwrap();
+        let mut simulation = Simulation::on(store, at(from), Settings::new("here", 1), |_, _| {
+            Behaviour::default()
+        });
+        let job = definition(job("* * * * *", |job| job.keep.runs = 20));
+        simulation
+            .act(|pass| {
+                (0..40).try_for_each(|n| pass.define(&name(&format!("j{n}")), &job).map(drop))
+            })
+            .unwrap();
+        simulation.run_until(at(end)).unwrap();
+        // Closing moves the write-ahead log into the file.
+        drop(simulation);
+        path.metadata().unwrap().len()
+    };
+    let (full, tripled) = (size_at("01:00", "00:00"), size_at("03:00", "01:00"));
+    assert!(tripled * 10 <= full * 11, "{full} bytes grew to {tripled}");
+}
