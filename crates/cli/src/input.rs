@@ -11,6 +11,7 @@ use tocsin_config::Diagnostic;
 
 pub(crate) use self::instant::{instant, now};
 pub(crate) use self::schedule::{GivenSchedule, ReadingArgs, ScheduleArgs};
+pub(crate) use self::zone::host as host_zone;
 
 /// A `value_parser` for a duration.
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {

@@ -4,12 +4,14 @@ mod commands;
 mod failure;
 mod input;
 mod output;
+mod signals;
+mod state_dir;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{check, explain, list, run};
+use crate::commands::{check, explain, list, run, serve};
 use crate::failure::Failure;
 
 const AFTER_HELP: &str = "\
@@ -32,6 +34,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Serve(serve::Serve),
     Next(list::Next),
     Prev(list::Prev),
     Explain(explain::Explain),
@@ -43,6 +46,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.run(),
+        Command::Serve(command) => command.run(),
         Command::Next(command) => command.run(),
         Command::Prev(command) => command.run(),
         Command::Explain(command) => command.run(),

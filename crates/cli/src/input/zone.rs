@@ -14,7 +14,7 @@ pub(super) fn named(origin: &str, name: &str) -> Result<TimeZone, Diagnostic> {
 }
 
 /// The host's zone. A mistyped `TZ` is refused, since falling back to UTC would move every job.
-pub(super) fn host() -> Result<TimeZone, Diagnostic> {
+pub(crate) fn host() -> Result<TimeZone, Diagnostic> {
     let zone = TimeZone::try_system().or_else(|_| match env::var_os("TZ") {
         Some(name) => named("TZ", &name.to_string_lossy()),
         // A host that sets no zone, such as a bare container, runs on UTC.

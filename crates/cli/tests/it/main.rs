@@ -4,5 +4,8 @@ mod inspect;
 mod process;
 mod run;
 mod run_manifest;
+mod serve;
+mod serve_faults;
+mod server;
 mod support;
 mod watchdog;

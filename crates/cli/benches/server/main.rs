@@ -1,0 +1,29 @@
+//! Measures the real `tocsin serve`, each figure beside its floor in the same run.
+//!
+//! `cargo bench -p tocsin-cli --bench server [-- SECTION…]`. Linux only: it reads `/proc`.
+
+mod idle;
+mod lateness;
+mod server;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Section = fn() -> Result<()>;
+
+const SECTIONS: &[(&str, Section)] = &[
+    ("idle", idle::run),
+    ("lateness", lateness::run),
+    ("history", lateness::run_with_history),
+];
+
+fn main() -> Result<()> {
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
+    for (name, run) in SECTIONS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            run()?;
+        }
+    }
+    Ok(())
+}

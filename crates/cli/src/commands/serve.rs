@@ -1,0 +1,102 @@
+//! `tocsin serve`: many jobs, a database and an API.
+
+mod database;
+mod jobs;
+mod journal;
+mod service;
+mod systemd;
+mod token;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Args;
+use tocsin_config::Diagnostic;
+use tocsin_server::PublicUrl;
+
+use self::journal::LogFormat;
+use crate::failure::{Failure, Outcome};
+use crate::input;
+
+const EXAMPLES: &str = "\
+Examples:
+  tocsin serve jobs.toml
+  tocsin serve /etc/tocsin/jobs.d --db /var/lib/tocsin/tocsin.db --drain 5m
+  tocsin serve jobs.toml --db :memory: --echo-output
+
+TOCSIN_TOKEN sets an administrator's token. Without it the first start makes one, in a file where
+the client commands find it. HUP reloads the jobs. TERM and INT drain; a second one does not wait.";
+
+/// Run a scheduler for many jobs, with history and an API
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Serve {
+    /// A jobs file, or a folder of them; reloaded when it changes [default: the jobs already stored]
+    jobs: Option<PathBuf>,
+
+    /// An SQLite file, or :memory: to keep nothing [default: tocsin.db in ~/.local/state/tocsin]
+    #[arg(
+        long,
+        env = "TOCSIN_DB",
+        hide_env_values = true,
+        value_name = "DATABASE"
+    )]
+    db: Option<PathBuf>,
+
+    /// The address of the API
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7420")]
+    listen: String,
+
+    /// The address that users reach the server at, behind a proxy
+    #[arg(long, value_name = "URL")]
+    public_url: Option<PublicUrl>,
+
+    /// How long running attempts get to finish on TERM: a duration, or `forever`
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = drain)]
+    drain: Duration,
+
+    /// Also write the jobs' output to standard output
+    #[arg(long)]
+    echo_output: bool,
+
+    /// The name that this server's attempts carry [default: the host's]
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// The most attempts to run at once; others wait, by priority
+    #[arg(long, value_name = "N", default_value = "1000", value_parser = input::at_least_one::<NonZeroUsize>)]
+    max_running: NonZeroUsize,
+
+    /// The form of the server's own log, on standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+
+    /// The least important messages to log: error, warn or info
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+}
+
+fn drain(text: &str) -> Result<Duration, String> {
+    if text == "forever" {
+        Ok(Duration::MAX)
+    } else {
+        input::duration(text)
+    }
+}
+
+impl Serve {
+    pub(crate) fn run(self) -> Outcome {
+        let _flushes_the_log = journal::start(self.log_format, self.log_level);
+        let runtime = tokio::runtime::Runtime::new().map_err(failed)?;
+        let result = runtime.block_on(service::serve(self));
+        // A read that hangs on a dead network folder must not keep the process alive.
+        runtime.shutdown_background();
+        result.map(|()| ExitCode::SUCCESS)
+    }
+}
+
+fn failed(error: impl ToString) -> Failure {
+    Failure::Failed(Diagnostic::error(error.to_string()))
+}

@@ -1,0 +1,53 @@
+//! Opening the database that `--db` names.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use tocsin_store::Store;
+
+use super::failed;
+use crate::failure::Failure;
+use crate::state_dir;
+
+pub(super) struct Database {
+    pub(super) store: Store,
+    /// Unset for a database in memory.
+    pub(super) file: Option<PathBuf>,
+}
+
+impl Database {
+    /// `holder` is what a second server on the same file is told.
+    pub(super) fn open(given: Option<&Path>, holder: &str) -> Result<Self, Failure> {
+        let path = match given {
+            Some(path) if path.as_os_str() == ":memory:" => {
+                return Ok(Self {
+                    store: Store::in_memory().map_err(failed)?,
+                    file: None,
+                });
+            }
+            // Absolute, so that SQLite cannot take it for a `file:` address.
+            Some(path) => std::path::absolute(path).map_err(failed)?,
+            None => state_dir::folder()?.join("tocsin.db"),
+        };
+        make_folder_for(&path)?;
+        Ok(Self {
+            store: Store::sqlite(&path, holder).map_err(failed)?,
+            file: Some(path),
+        })
+    }
+}
+
+/// Makes the folders above `file` that are missing, for their owner alone.
+pub(super) fn make_folder_for(file: &Path) -> Result<(), Failure> {
+    let Some(folder) = file.parent() else {
+        return Ok(());
+    };
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.map_err(|error| {
+        failed(format!(
+            "cannot make the folder {}: {error}",
+            folder.display()
+        ))
+    })
+}

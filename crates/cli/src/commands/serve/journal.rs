@@ -1,0 +1,86 @@
+//! The server's own log.
+
+use std::io;
+
+use anstream::{AutoStream, ColorChoice};
+use clap::ValueEnum;
+use tocsin_engine::{Notice, Outcome};
+use tocsin_runtime::Report;
+use tracing::{Level, error, info, warn};
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+
+/// Lines past this many are dropped while standard error is blocked, so that jobs stay on time.
+const WAITING_LINES: usize = 8192;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum LogFormat {
+    Text,
+    Json,
+}
+
+pub(super) fn start(format: LogFormat, level: Level) -> WorkerGuard {
+    let (writer, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(WAITING_LINES)
+        .finish(io::stderr());
+    let log = tracing_subscriber::fmt()
+        .with_writer(writer)
+        .with_max_level(level)
+        .with_target(false);
+    match format {
+        LogFormat::Text => log
+            .with_ansi(AutoStream::choice(&io::stderr()) != ColorChoice::Never)
+            .init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+    guard
+}
+
+pub(super) fn record(report: &Report) {
+    report.notices.iter().for_each(notice);
+    for launch in &report.launches {
+        let (run, attempt) = (&launch.id.run, launch.id.number);
+        info!(job = %run.job, %run, attempt, scheduled_at = %launch.scheduled_at, "attempt started");
+    }
+    for (job, cause) in &report.unreadable {
+        error!(%job, cause, "a job cannot be read from the database, and does not run");
+    }
+}
+
+fn notice(notice: &Notice) {
+    match notice {
+        Notice::AttemptEnded {
+            id,
+            attempt,
+            retry_at,
+        } => {
+            let (job, run) = (id.run.job.as_str(), id.run.to_string());
+            let took_ms = attempt
+                .ended_at
+                .map(|end| end.as_millisecond() - attempt.started_at.as_millisecond());
+            if attempt.outcome == Some(Outcome::Succeeded) {
+                return info!(%job, %run, attempt = id.number, took_ms, "attempt succeeded");
+            }
+            warn!(
+                %job,
+                %run,
+                attempt = id.number,
+                outcome = attempt.outcome.map(Outcome::as_str),
+                exit_code = attempt.exit_code,
+                error = attempt.error,
+                took_ms,
+                retry_at = retry_at.map(|at| at.to_string()),
+                "attempt did not succeed"
+            );
+        }
+        Notice::Skipped {
+            id,
+            first,
+            skip,
+            continued: false,
+        } => {
+            warn!(job = %id.job, run = %id, reason = %skip.reason, count = skip.count, from = %first, "skipped");
+        }
+        Notice::Paused { by } => warn!(job = %by.job, run = %by, "a failure has paused the job"),
+        _ => {}
+    }
+}

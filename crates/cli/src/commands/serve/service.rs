@@ -1,0 +1,175 @@
+//! The life of a server: start, serve, drain.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use tocsin_actions::{Executor, Output, Watchdog};
+use tocsin_config::Diagnostic;
+use tocsin_engine::Outcome;
+use tocsin_runtime::{Clock, Error, Handle, Report, Runtime, Scheduler, Settings, SystemClock};
+use tocsin_store::{JobFilter, Origin};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{info, warn};
+
+use super::database::Database;
+use super::jobs::{self, JobsSource};
+use super::{Serve, failed, journal, systemd, token};
+use crate::failure::Failure;
+use crate::signals::{Received, Signals};
+use crate::{input, output};
+
+/// Answers that are under way when the scheduler ends get this long.
+const LAST_ANSWERS: Duration = Duration::from_secs(2);
+
+pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
+    let mut signals = Signals::catch().map_err(failed)?;
+    // A limit on file size is then an error like a full disk, and not the end of the process.
+    let _survives_a_full_file =
+        signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map_err(failed)?;
+    tocsin_actions::adopt_orphans().map_err(failed)?;
+    let host_zone = input::host_zone()?;
+    let host = rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned();
+    let holder = format!(
+        "process {} on {host}, started at {:.0}",
+        std::process::id(),
+        SystemClock.now()
+    );
+    let database = Database::open(args.db.as_deref(), &holder)?;
+    let listener = TcpListener::bind(&args.listen).await.map_err(|error| {
+        Failure::Failed(
+            Diagnostic::error(format!("cannot listen on {}: {error}", args.listen))
+                .with_help("give another address to --listen, as in 127.0.0.1:7421"),
+        )
+    })?;
+    let address = listener.local_addr().map_err(failed)?;
+    let config = tocsin_server::Config {
+        public_url: args.public_url,
+        host_zone: host_zone.clone(),
+        base_dir: std::env::current_dir().map_err(failed)?,
+        admin_token: Some(token::administrators()?),
+    };
+
+    let watchdog = database
+        .file
+        .as_deref()
+        .map_or_else(Watchdog::start, Watchdog::for_database)
+        .map_err(failed)?;
+    let executor = Executor::new(
+        if args.echo_output {
+            Output::StoredAndEchoed
+        } else {
+            Output::Stored
+        },
+        watchdog,
+    );
+    let mut settings = Settings::new(args.node.unwrap_or(host), fastrand::u64(..));
+    settings.max_running = args.max_running.get();
+    let mut scheduler =
+        Scheduler::join(database.store, &settings, SystemClock.now()).map_err(failed)?;
+    let mut source = args.jobs.map(|path| JobsSource::new(path, host_zone));
+    let first = first_pass(&mut scheduler, source.as_mut())?;
+    let observe = |report: Report| journal::record(&report);
+    let handle = Runtime::start(scheduler, first, executor, Arc::new(SystemClock), observe)
+        .map_err(failed)?;
+
+    let (hangup, hangups) = mpsc::sync_channel(1);
+    if let Some(source) = source {
+        let (handle, tokio) = (handle.clone(), tokio::runtime::Handle::current());
+        std::thread::spawn(move || source.watch(&handle, &hangups, &tokio));
+    }
+    let ending = handle.clone();
+    let api = tokio::spawn(tocsin_server::serve(
+        listener,
+        handle.clone(),
+        config,
+        async move { ending.stopped().await },
+    ));
+    tokio::spawn(tocsin_runtime::prune_idle_jobs(handle.clone()));
+    tokio::spawn(systemd::keep_alive(handle.clone()));
+    let database = database
+        .file
+        .map_or(":memory:".into(), |file| file.display().to_string());
+    info!(
+        database,
+        node = settings.node,
+        "listening on http://{address}"
+    );
+    systemd::ready();
+
+    loop {
+        tokio::select! {
+            signal = signals.next() => match signal {
+                Received::Stop => break,
+                // One reload that waits is enough.
+                Received::Hangup => _ = hangup.try_send(()),
+            },
+            () = handle.stopped() => return Err(failed("the scheduler has stopped unexpectedly")),
+        }
+    }
+    drop(hangup);
+    drain(&handle, &mut signals, args.drain).await;
+    let _ = tokio::time::timeout(LAST_ANSWERS, api).await;
+    info!("stopped");
+    Ok(())
+}
+
+/// Loads the jobs before anything runs, so that no catch-up uses a definition that has been edited since.
+fn first_pass(
+    scheduler: &mut Scheduler,
+    source: Option<&mut JobsSource>,
+) -> Result<Report, Failure> {
+    let Some(source) = source else {
+        return scheduler.tick(SystemClock.now()).map_err(failed);
+    };
+    let mut diagnostics = match source.read(SystemClock.now()) {
+        Err(diagnostics) => diagnostics,
+        Ok(file) => match scheduler.pass(SystemClock.now(), |pass| pass.load_file(file)) {
+            Ok((changes, report)) => {
+                jobs::loaded(changes);
+                return Ok(report);
+            }
+            Err(error @ Error::Store(_)) => return Err(failed(error)),
+            Err(error) => vec![Diagnostic::error(error.to_string())],
+        },
+    };
+    // After a reboot, a slip in the file must not stop the jobs that were running before it.
+    let from_files = JobFilter {
+        origin: Some(Origin::File),
+        ..JobFilter::default()
+    };
+    if scheduler
+        .store()
+        .read(|db| db.jobs(&from_files, 1))
+        .map_err(failed)?
+        .is_empty()
+        && let Some(last) = diagnostics.pop()
+    {
+        output::diagnostics(&diagnostics);
+        return Err(last.into());
+    }
+    jobs::refused(&diagnostics);
+    scheduler.tick(SystemClock.now()).map_err(failed)
+}
+
+async fn drain(handle: &Handle, signals: &mut Signals, patience: Duration) {
+    handle.drain();
+    info!("draining: nothing new starts");
+    systemd::stopping();
+    tokio::select! {
+        () = handle.stopped() => return,
+        () = tokio::time::sleep(patience) => {}
+        () = signals.next_stop() => {}
+    }
+    warn!("stopping the attempts that are still running; they are marked lost");
+    handle.stop(Outcome::Lost);
+    tokio::select! {
+        () = handle.stopped() => return,
+        () = signals.next_stop() => handle.kill(Outcome::Lost),
+    }
+    handle.stopped().await;
+}
