@@ -1,6 +1,7 @@
 //! One module for each command: its arguments, its help, and a `run` method.
 
 pub(crate) mod check;
+pub(crate) mod client;
 pub(crate) mod explain;
 pub(crate) mod list;
 pub(crate) mod run;

@@ -40,3 +40,8 @@ pub(crate) fn at_least_one<T: FromStr>(text: &str) -> Result<T, String> {
     text.parse()
         .map_err(|_| "expected a whole number, at least 1".into())
 }
+
+/// The user's own zone: the value of `--tz`, or else the host's.
+pub(crate) fn user_zone(stated: Option<&str>) -> Result<jiff::tz::TimeZone, Diagnostic> {
+    stated.map_or_else(zone::host, |name| zone::named("--tz", name))
+}

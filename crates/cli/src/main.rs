@@ -1,5 +1,6 @@
 //! A job scheduler that speaks every schedule language.
 
+mod client;
 mod commands;
 mod failure;
 mod input;
@@ -39,6 +40,8 @@ enum Command {
     Prev(list::Prev),
     Explain(explain::Explain),
     Check(check::Check),
+    #[command(flatten)]
+    Client(commands::client::ClientCommand),
     #[command(name = tocsin_actions::Watchdog::SUBCOMMAND, hide = true)]
     Watchdog(commands::watchdog::Watchdog),
 }
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
         Command::Prev(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Check(command) => command.run(),
+        Command::Client(command) => command.run(),
         Command::Watchdog(command) => command.run(),
     };
     outcome.unwrap_or_else(Failure::report)

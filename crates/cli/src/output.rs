@@ -50,13 +50,20 @@ fn write_results(
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Failure> {
     let mut out = BufWriter::new(stream);
-    match write(&mut out).and_then(|()| out.flush()) {
-        // A reader such as `head` closes the pipe when it has all that it wants.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::Failed(
-            Diagnostic::error(format!("cannot write to standard output: {error}")),
-        )),
-        _ => Ok(()),
+    write(&mut out)
+        .and_then(|()| out.flush())
+        .or_else(|error| write_failed(&error))
+}
+
+/// What a failed write to standard output means for the command.
+pub(crate) fn write_failed(error: &io::Error) -> Result<(), Failure> {
+    // A reader such as `head` closes the pipe when it has all that it wants.
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        return Ok(());
     }
+    Err(Failure::Failed(Diagnostic::error(format!(
+        "cannot write to standard output: {error}"
+    ))))
 }
 
 /// Writes a line to standard error.

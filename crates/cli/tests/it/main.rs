@@ -1,5 +1,6 @@
 //! Tests that run the real `tocsin` binary.
 
+mod client;
 mod inspect;
 mod process;
 mod run;

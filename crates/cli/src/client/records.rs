@@ -1,0 +1,117 @@
+//! The parts of the API's answers that are shown to people.
+//!
+//! States and reasons stay words, so that a newer server's are shown rather than refused.
+
+use std::ops::Deref;
+
+use jiff::Timestamp;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+/// A `T` to read, which is written as the whole of the JSON that it came from.
+pub(crate) struct Answer<T> {
+    known: T,
+    pub(crate) json: Value,
+}
+
+impl<T> Deref for Answer<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.known
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Answer<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Value::deserialize(deserializer)?;
+        let known = T::deserialize(&json).map_err(D::Error::custom)?;
+        Ok(Self { known, json })
+    }
+}
+
+impl<T> Serialize for Answer<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Job {
+    pub(crate) name: String,
+    pub(crate) enabled: Option<bool>,
+    pub(crate) sentence: Option<String>,
+    pub(crate) zone: Option<String>,
+    pub(crate) origin: String,
+    pub(crate) next_run: Option<Timestamp>,
+    pub(crate) pause: Option<Pause>,
+    pub(crate) catching_up: bool,
+    pub(crate) last_run: Option<Run>,
+    pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Pause {
+    pub(crate) since: Timestamp,
+    pub(crate) cause: String,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Run {
+    pub(crate) id: String,
+    pub(crate) trigger: String,
+    pub(crate) scheduled_at: Timestamp,
+    pub(crate) state: String,
+    pub(crate) attempts: Vec<Attempt>,
+    pub(crate) payload: Option<Value>,
+    pub(crate) retry_at: Option<Timestamp>,
+    pub(crate) reason: Option<String>,
+    pub(crate) count: Option<u64>,
+    pub(crate) last_scheduled_at: Option<Timestamp>,
+}
+
+impl Run {
+    pub(crate) fn is_finished(&self) -> bool {
+        matches!(
+            &*self.state,
+            "succeeded" | "failed" | "cancelled" | "skipped"
+        )
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Attempt {
+    pub(crate) started_at: Timestamp,
+    pub(crate) ended_at: Option<Timestamp>,
+    pub(crate) outcome: Option<String>,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) node: String,
+    pub(crate) error: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Backfilled {
+    pub(crate) items: Vec<Answer<Run>>,
+    pub(crate) left_out: u64,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Why {
+    pub(crate) sentence: String,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Node {
+    pub(crate) name: String,
+    pub(crate) started_at: Timestamp,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct TokenRecord {
+    pub(crate) name: String,
+    pub(crate) role: String,
+    pub(crate) created_at: Timestamp,
+    /// Given once, when the token is made.
+    pub(crate) token: Option<String>,
+}

@@ -1,0 +1,85 @@
+//! The commands that talk to a running server.
+
+mod backfill;
+mod jobs;
+mod logs;
+mod lookup;
+mod nodes;
+mod runs;
+mod session;
+mod token;
+mod trigger;
+mod why;
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+
+use self::session::{Session, SessionArgs};
+use crate::failure::{Failure, Outcome};
+
+#[derive(Subcommand)]
+pub(crate) enum ClientCommand {
+    /// List the server's jobs, or show one
+    Jobs(Connected<jobs::Jobs>),
+    /// List runs, newest first, or show one with its attempts
+    Runs(Connected<runs::Runs>),
+    /// Print the output of a run, or of a job's newest run
+    Logs(Connected<logs::Logs>),
+    /// Say what became of an occurrence, or why there was none
+    Why(Connected<why::Why>),
+    /// Run a job now, or at a later time
+    Trigger(Connected<trigger::Trigger>),
+    /// Skip a job's occurrences until it is resumed
+    Pause(Connected<jobs::Named>),
+    /// End a job's pause, without catching up on it
+    Resume(Connected<jobs::Named>),
+    /// Move a job's schedule to now, dropping any backlog
+    Reset(Connected<jobs::Named>),
+    /// Stop a run that has not finished
+    Cancel(Connected<runs::Named>),
+    /// Try a failed or cancelled run again
+    Retry(Connected<trigger::Retry>),
+    /// Run a job for its occurrences in a past period
+    Backfill(Connected<backfill::Backfill>),
+    /// List the servers that use the database
+    Nodes(SessionArgs),
+    /// Create, list and revoke API tokens
+    Token(Connected<token::Token>),
+}
+
+#[derive(Args)]
+pub(crate) struct Connected<T: Args> {
+    #[command(flatten)]
+    command: T,
+
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+impl<T: Args> Connected<T> {
+    fn run(self, work: impl FnOnce(T, &Session) -> Result<(), Failure>) -> Result<(), Failure> {
+        work(self.command, &self.session.open()?)
+    }
+}
+
+impl ClientCommand {
+    pub(crate) fn run(self) -> Outcome {
+        match self {
+            Self::Jobs(args) => args.run(jobs::Jobs::run),
+            Self::Runs(args) => args.run(runs::Runs::run),
+            Self::Logs(args) => args.run(logs::Logs::run),
+            Self::Why(args) => args.run(why::Why::run),
+            Self::Trigger(args) => args.run(trigger::Trigger::run),
+            Self::Pause(args) => args.run(|job, session| job.control("pause", session)),
+            Self::Resume(args) => args.run(|job, session| job.control("resume", session)),
+            Self::Reset(args) => args.run(|job, session| job.control("reset", session)),
+            Self::Cancel(args) => args.run(runs::Named::cancel),
+            Self::Retry(args) => args.run(trigger::Retry::run),
+            Self::Backfill(args) => args.run(backfill::Backfill::run),
+            Self::Nodes(args) => nodes::run(&args.open()?),
+            Self::Token(args) => args.run(token::Token::run),
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,159 @@
+//! `tocsin jobs`, `pause`, `resume` and `reset`.
+
+use std::io::{self, Write};
+
+use clap::Args;
+use reqwest::Method;
+use serde_json::Value;
+use tocsin_config::Diagnostic;
+use tocsin_engine::JobName;
+
+use super::session::{Session, facts, from_now};
+use crate::client::{Answer, Job, MAX_PAGE};
+use crate::failure::Failure;
+use crate::output;
+
+/// The keys that the API adds to a job's definition.
+const STATUS_KEYS: [&str; 11] = [
+    "name",
+    "next_run",
+    "paused",
+    "pause",
+    "origin",
+    "sentence",
+    "zone",
+    "last_run",
+    "last_success",
+    "catching_up",
+    "warnings",
+];
+
+#[derive(Args)]
+pub(crate) struct Jobs {
+    /// Show this job in full
+    name: Option<JobName>,
+
+    /// List only the jobs with this tag
+    #[arg(long, conflicts_with = "name")]
+    tag: Option<String>,
+}
+
+impl Jobs {
+    pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
+        if let Some(name) = self.name {
+            let job = session.job(name.as_str())?;
+            session.show(&job, |out| describe(out, &job, session))?;
+            warn(&job);
+            return Ok(());
+        }
+        let jobs = session
+            .client
+            .list("jobs", vec![("tag", self.tag.as_deref())], MAX_PAGE);
+        let jobs: Vec<Answer<Job>> = jobs.collect::<Result<_, _>>()?;
+        let headings = ["JOB", "STATE", "NEXT RUN", "LAST RUN", "SCHEDULE"];
+        session.list("jobs", &jobs, headings, |job| {
+            let last_run = job
+                .last_run
+                .as_ref()
+                .map(|run| format!("{} {}", run.state, from_now(run.scheduled_at)));
+            [
+                job.name.clone(),
+                state(job).into(),
+                job.next_run.map_or("-".into(), from_now),
+                last_run.unwrap_or("-".into()),
+                job.sentence.clone().unwrap_or("-".into()),
+            ]
+        })?;
+        jobs.iter().for_each(|job| warn(job));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Named {
+    /// The job's name
+    job: JobName,
+}
+
+impl Named {
+    /// Posts to the job's route `verb`, and says how the job then stands.
+    pub(super) fn control(self, verb: &str, session: &Session) -> Result<(), Failure> {
+        let name = self.job.as_str();
+        let request = session.client.request(Method::POST, &["jobs", name, verb]);
+        let job: Answer<Job> = session
+            .client
+            .fetch(request)
+            .map_err(|error| session.suggest_job(name, error))?;
+        let next = job
+            .next_run
+            .map(|at| format!("; its next run is {}", session.time_and_distance(at)));
+        session.say(
+            &job,
+            &format!("{name} is {}{}", state(&job), next.unwrap_or_default()),
+        )
+    }
+}
+
+fn state(job: &Job) -> &'static str {
+    match job {
+        Job {
+            enabled: Some(false),
+            ..
+        } => "disabled",
+        Job { pause: Some(_), .. } => "paused",
+        Job {
+            catching_up: true, ..
+        } => "catching up",
+        _ => "active",
+    }
+}
+
+fn warn(job: &Job) {
+    for warning in &job.warnings {
+        output::diagnostics([&Diagnostic::warning(format!("{}: {warning}", job.name))]);
+    }
+}
+
+fn describe(out: &mut dyn Write, job: &Answer<Job>, session: &Session) -> io::Result<()> {
+    let pause = job
+        .pause
+        .as_ref()
+        .map(|pause| format!("since {}, by {}", session.time(pause.since), pause.cause));
+    let last_run = job.last_run.as_ref().map(|run| {
+        format!(
+            "{}, {}, {}",
+            run.id,
+            run.state,
+            session.time_and_distance(run.scheduled_at)
+        )
+    });
+    facts(
+        out,
+        [
+            ("Job", Some(job.name.clone())),
+            ("State", Some(state(job).into())),
+            ("Paused", pause),
+            ("Runs", job.sentence.clone()),
+            ("Zone", job.zone.clone()),
+            (
+                "Next run",
+                job.next_run.map(|at| session.time_and_distance(at)),
+            ),
+            ("Last run", last_run),
+            ("Origin", Some(job.origin.clone())),
+        ],
+    )?;
+    writeln!(out)?;
+    let keys = job.json.as_object().into_iter().flatten();
+    let definition = keys.filter(|(key, _)| !STATUS_KEYS.contains(&key.as_str()));
+    facts(
+        out,
+        definition.map(|(key, value)| (key.as_str(), Some(as_written(value)))),
+    )
+}
+
+fn as_written(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
+}

@@ -1,0 +1,97 @@
+//! `tocsin logs`.
+
+use std::io::{self, Read, Write};
+use std::num::NonZeroU32;
+
+use clap::Args;
+use reqwest::Method;
+use serde_json::json;
+use tocsin_config::Diagnostic;
+
+use super::lookup::{Name, Preference, Subject};
+use super::session::Session;
+use crate::client::Error;
+use crate::failure::Failure;
+use crate::{input, output};
+
+/// A job's newest run that has started is nearly always among this many.
+const SEARCH_PAGE: usize = 100;
+
+#[derive(Args)]
+pub(crate) struct Logs {
+    /// A run, such as report-12, or a job for its newest run that has started
+    #[arg(value_name = "RUN|JOB")]
+    name: Name,
+
+    /// Go on printing until the run has finished
+    #[arg(short, long)]
+    follow: bool,
+
+    /// Print only this attempt's output, counting from 1 [default: every attempt's, in order]
+    #[arg(long, value_name = "N", value_parser = input::at_least_one::<NonZeroU32>)]
+    attempt: Option<NonZeroU32>,
+
+    #[command(flatten)]
+    prefer: Preference,
+}
+
+impl Logs {
+    pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
+        let id = match session.subject(&self.name, &self.prefer)? {
+            Subject::Run(run) => run.id.clone(),
+            Subject::Job(job) => self.newest_run(&job, session)?,
+        };
+        let request = session
+            .client
+            .request(Method::GET, &["runs", &id, "log"])
+            .query(&[("attempt", self.attempt)])
+            .query(&[("follow", self.follow)]);
+        let mut log = session.client.stream(request)?;
+        if session.json {
+            let mut bytes = Vec::new();
+            log.read_to_end(&mut bytes)
+                .map_err(|error| Error::interrupted(&error))?;
+            let text = String::from_utf8_lossy(&bytes);
+            output::json(&json!({ "run": id, "attempt": self.attempt, "text": text }))
+        } else {
+            pass_on(log)
+        }
+    }
+
+    fn newest_run(&self, job: &str, session: &Session) -> Result<String, Failure> {
+        let mut next_to_start = None;
+        for run in session.runs_of(job, SEARCH_PAGE) {
+            let run = run.map_err(|error| session.suggest_job(job, error))?;
+            if !run.attempts.is_empty() {
+                return Ok(run.id.clone());
+            }
+            if self.follow && !run.is_finished() {
+                next_to_start = Some(run.id.clone());
+            }
+        }
+        if let Some(id) = next_to_start {
+            return Ok(id);
+        }
+        session.job(job)?;
+        let error = Diagnostic::error(format!("no run of {job} has started"))
+            .with_help(format!("`tocsin trigger {job}` starts one"));
+        Err(Failure::Failed(error))
+    }
+}
+
+/// Writes the bytes unchanged, as they arrive.
+fn pass_on(mut log: impl Read) -> Result<(), Failure> {
+    let mut buffer = [0; 16 << 10];
+    let mut out = io::stdout().lock();
+    loop {
+        let length = log
+            .read(&mut buffer)
+            .map_err(|error| Error::interrupted(&error))?;
+        if length == 0 {
+            return Ok(());
+        }
+        if let Err(error) = out.write_all(&buffer[..length]).and_then(|()| out.flush()) {
+            return output::write_failed(&error);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `tocsin token`.
+
+use clap::{Args, Subcommand, ValueEnum};
+use reqwest::Method;
+use serde::Serialize;
+use serde_json::json;
+
+use super::session::Session;
+use crate::client::{Answer, MAX_PAGE, TokenRecord};
+use crate::failure::Failure;
+use crate::output;
+
+#[derive(Args)]
+pub(crate) struct Token {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Make a token and print it. The server keeps only its hash
+    Create {
+        /// What it is listed and revoked as
+        name: String,
+
+        /// What it may do
+        #[arg(long)]
+        role: Role,
+    },
+    /// List the tokens, without their secrets
+    List,
+    /// End a token at once
+    Revoke {
+        /// The token's name
+        name: String,
+    },
+}
+
+#[derive(Clone, Copy, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+enum Role {
+    /// Read jobs, runs and logs
+    Viewer,
+    /// Also trigger, pause, cancel, retry and backfill
+    Operator,
+    /// Also define jobs and manage tokens
+    Admin,
+}
+
+impl Token {
+    pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
+        let client = &session.client;
+        match self.action {
+            Action::Create { name, role } => {
+                let request = client
+                    .request(Method::POST, &["tokens"])
+                    .json(&json!({ "name": name, "role": role }));
+                let made: Answer<TokenRecord> = client.fetch(request)?;
+                session.say(&made, made.token.as_deref().unwrap_or_default())?;
+                output::message("keep this token: it cannot be shown again");
+                Ok(())
+            }
+            Action::List => {
+                let tokens = client.list("tokens", Vec::new(), MAX_PAGE);
+                let tokens: Vec<Answer<TokenRecord>> = tokens.collect::<Result<_, _>>()?;
+                session.list("tokens", &tokens, ["TOKEN", "ROLE", "CREATED"], |token| {
+                    [
+                        token.name.clone(),
+                        token.role.clone(),
+                        session.time(token.created_at),
+                    ]
+                })
+            }
+            Action::Revoke { name } => {
+                client.send(client.request(Method::DELETE, &["tokens", &name]))?;
+                session.say(
+                    &json!({ "name": name, "revoked": true }),
+                    &format!("{name} is revoked"),
+                )
+            }
+        }
+    }
+}

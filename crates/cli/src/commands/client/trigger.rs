@@ -1,0 +1,165 @@
+//! `tocsin trigger` and `retry`: the commands that queue a run, and may wait for it.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use jiff::Timestamp;
+use reqwest::Method;
+use reqwest::header::HeaderValue;
+use serde::Serialize;
+use serde_json::Value;
+use tocsin_config::Diagnostic;
+use tocsin_engine::JobName;
+
+use super::runs::{self, detail};
+use super::session::Session;
+use crate::client::{Answer, Run};
+use crate::failure::Failure;
+use crate::input;
+
+const FIRST_POLL: Duration = Duration::from_millis(20);
+const SLOWEST_POLL: Duration = Duration::from_secs(1);
+/// Runs survive a restart of the server, so waiting for one does too.
+const OUTAGE_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub(crate) struct Trigger {
+    /// The job's name. It runs even if it is paused
+    job: JobName,
+
+    /// Data for the run, which a command finds in TOCSIN_PAYLOAD
+    #[arg(long, value_name = "JSON", value_parser = payload)]
+    payload: Option<Value>,
+
+    /// Run at this instant, date or wall time
+    #[arg(long, value_name = "T", conflicts_with = "delay")]
+    at: Option<String>,
+
+    /// Run after this long, by the server's clock
+    #[arg(long, value_name = "DURATION", value_parser = input::duration)]
+    delay: Option<Duration>,
+
+    /// Triggering again with the same key gives the same run, and starts nothing
+    #[arg(long, value_name = "KEY", value_parser = HeaderValue::from_str)]
+    idempotency_key: Option<HeaderValue>,
+
+    #[command(flatten)]
+    ending: Ending,
+}
+
+#[derive(Serialize)]
+struct Body {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payload: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delay: Option<String>,
+}
+
+fn payload(text: &str) -> Result<Value, String> {
+    serde_json::from_str(text)
+        .map_err(|error| format!(r#"expected JSON, such as '{{"day": 1}}' or '"text"': {error}"#))
+}
+
+impl Trigger {
+    pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
+        let body = Body {
+            payload: self.payload,
+            at: self
+                .at
+                .map(|text| session.instant("--at", &text))
+                .transpose()?,
+            delay: self
+                .delay
+                .map(|delay| humantime::format_duration(delay).to_string()),
+        };
+        let name = self.job.as_str();
+        let mut request = session
+            .client
+            .request(Method::POST, &["jobs", name, "runs"])
+            .json(&body);
+        if let Some(key) = self.idempotency_key {
+            request = request.header("Idempotency-Key", key);
+        }
+        let run = session
+            .client
+            .fetch(request)
+            .map_err(|error| session.suggest_job(name, error))?;
+        self.ending.report(run, session)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Retry {
+    #[command(flatten)]
+    run: runs::Named,
+
+    #[command(flatten)]
+    ending: Ending,
+}
+
+impl Retry {
+    pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
+        self.ending
+            .report(self.run.post("retry", session)?, session)
+    }
+}
+
+#[derive(Args)]
+struct Ending {
+    /// Wait until the run has finished, with its retries, and exit 1 unless it succeeded
+    #[arg(long)]
+    wait: bool,
+}
+
+impl Ending {
+    fn report(&self, run: Answer<Run>, session: &Session) -> Result<(), Failure> {
+        let run = if self.wait {
+            finished(run, session)?
+        } else {
+            run
+        };
+        let Run { id, state, .. } = &*run;
+        let line = if run.is_finished() {
+            let detail = detail(&run, session).map(|detail| format!(": {detail}"));
+            format!("{id} {state}{}", detail.unwrap_or_default())
+        } else if run.scheduled_at > Timestamp::now() {
+            format!(
+                "{id} is {state} for {}",
+                session.time_and_distance(run.scheduled_at)
+            )
+        } else {
+            format!("{id} is {state}")
+        };
+        session.say(&run, &line)?;
+        if self.wait && state != "succeeded" {
+            let error = Diagnostic::error(format!("{id} did not succeed"))
+                .with_help(format!("`tocsin logs {id}` prints its output"));
+            return Err(Failure::Failed(error));
+        }
+        Ok(())
+    }
+}
+
+fn finished(mut run: Answer<Run>, session: &Session) -> Result<Answer<Run>, Failure> {
+    let mut pause = FIRST_POLL;
+    let mut answered_at = Instant::now();
+    while !run.is_finished() {
+        thread::sleep(pause);
+        pause = SLOWEST_POLL.min(pause * 2);
+        match session.run(&run.id) {
+            Ok(newer) => (run, answered_at) = (newer, Instant::now()),
+            Err(error) if error.may_pass() && answered_at.elapsed() < OUTAGE_PATIENCE => {}
+            Err(error) => {
+                let help = format!(
+                    "the run was queued; `tocsin runs {}` says what became of it",
+                    run.id
+                );
+                return Err(error.with_help(help).into());
+            }
+        }
+    }
+    Ok(run)
+}
