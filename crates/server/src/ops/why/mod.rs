@@ -85,6 +85,8 @@ impl Case<'_> {
             0 => later(asked, Duration::from_nanos(999_999_999)),
             _ => asked,
         };
+        // Under an earlier schedule, only the records say what was an occurrence.
+        let is_old = asked < self.stored.state.scheduled_since();
         let occurrence = self.timeline.as_ref().and_then(|timeline| {
             let within = timeline
                 .starting(asked)
@@ -93,15 +95,11 @@ impl Case<'_> {
             within.or_else(|| {
                 timeline
                     .latest(asked)
-                    .filter(|found| found.is_open_at(asked))
+                    .filter(|found| !is_old && found.is_open_at(asked))
             })
         });
         let (at, last) = match occurrence {
-            // The schedule of the day may have been another.
-            Some(found) if found.start < asked => (found.start, found.start),
-            Some(found) if asked >= self.stored.state.scheduled_since() => {
-                (found.start, found.start)
-            }
+            Some(found) if !is_old => (found.start, found.start),
             _ => (asked, last),
         };
         let name = &self.stored.name;
@@ -116,7 +114,6 @@ impl Case<'_> {
                 runs::find(db, range, |run| run.trigger == Trigger::Manual)?,
             ))
         })?;
-        let is_old = at < self.stored.state.scheduled_since();
         let scheduled = scheduled.filter(|run| {
             run.scheduled_at >= at
                 || (run.last_scheduled_at() >= at && (occurrence.is_some() || is_old))

@@ -1,0 +1,115 @@
+//! Tokens and roles, on every route.
+
+use serde_json::{Value, json};
+
+use crate::support::{Answer, Server, column};
+
+const ROLES: [&str; 3] = ["viewer", "operator", "admin"];
+
+/// The least role of a route, as the manual promises it.
+fn least_role(method: &str, path: &str) -> usize {
+    let defines = matches!(path, "/api/v1/jobs" | "/api/v1/jobs/{name}") && method != "get";
+    if defines || path.contains("/tokens") {
+        2
+    } else {
+        usize::from(method != "get" && !path.ends_with("/preview"))
+    }
+}
+
+#[test]
+fn every_route_needs_a_token_and_its_role() {
+    let server = Server::start();
+    let tokens = ROLES.map(|role| server.token(role));
+    let document = server.get("/openapi.json").is(200);
+    let mut tried = 0;
+    for (pattern, methods) in document["paths"].as_object().unwrap() {
+        for (method, operation) in methods.as_object().unwrap() {
+            assert_ne!(operation["summary"], "");
+            // A bad query and a bad body: the token is looked at before either.
+            let path = pattern.replace("{name}", "x").replace("{id}", "x-1") + "?bogus=1";
+            let request = || server.bare(method, &path).body("{");
+            if pattern == "/healthz" {
+                assert_eq!(operation["security"], json!([]));
+                continue;
+            }
+            let least = least_role(method, pattern);
+            assert_eq!(
+                operation["security"],
+                json!([{"token": [ROLES[least]]}]),
+                "{method} {pattern}"
+            );
+            for stranger in [
+                request(),
+                request().bearer_auth("wrong"),
+                request().basic_auth(&tokens[2], Some("")),
+            ] {
+                let answer = Answer::to(stranger);
+                assert_eq!(
+                    answer.headers["www-authenticate"],
+                    "Bearer realm=\"tocsin\""
+                );
+                answer.refuses(401, "");
+            }
+            for (rank, token) in tokens.iter().enumerate() {
+                let (status, words) = if rank < least {
+                    (403, ROLES[least])
+                } else {
+                    (400, "`bogus`")
+                };
+                Answer::to(request().bearer_auth(token)).refuses(status, words);
+            }
+            tried += 1;
+        }
+    }
+    assert!(tried >= 23, "{tried}");
+}
+
+#[test]
+fn a_stranger_does_not_learn_which_routes_exist() {
+    let server = Server::start();
+    Answer::to(server.bare("GET", "/api/v1/nothing")).refuses(401, "Bearer");
+    Answer::to(server.bare("DELETE", "/api/v1/runs")).refuses(401, "Bearer");
+}
+
+#[test]
+fn a_token_is_shown_once_stored_hashed_and_revoked_at_once() {
+    let server = Server::start();
+    let token = server.token("viewer");
+    let list_jobs = || Answer::to(server.bare("GET", "/api/v1/jobs").bearer_auth(&token));
+    list_jobs().is(200);
+
+    let listed = server.get("/tokens").is(200);
+    assert_eq!(column(&listed, "name"), json!(["viewer"]));
+    assert_eq!(column(&listed, "token"), json!([null]));
+    assert_eq!(
+        server.handle.store().read(|db| db.token(&token)).unwrap(),
+        None
+    );
+    let again = json!({"name": "viewer", "role": "admin"});
+    server
+        .send("POST", "/tokens", again)
+        .refuses(409, "already");
+
+    server.send("DELETE", "/tokens/viewer", json!({})).is(204);
+    list_jobs().refuses(401, "revoked");
+    server
+        .send("DELETE", "/tokens/viewer", json!({}))
+        .refuses(404, "no token");
+}
+
+#[test]
+fn a_token_needs_a_plain_name_and_a_known_role() {
+    let server = Server::start();
+    let make = |name: &str, role: &str| {
+        server.send("POST", "/tokens", json!({"name": name, "role": role}))
+    };
+    make("a/b", "admin").refuses(422, "letters");
+    assert_eq!(
+        make("a", "root").refuses(422, "`operator`")["errors"][0]["pointer"],
+        "/role"
+    );
+    assert_eq!(
+        server.get("/tokens").is(200)["items"],
+        Value::Array(Vec::new())
+    );
+}

@@ -1,0 +1,12 @@
+//! The API as its users meet it: a real listener and runtime, on a clock that the tests set.
+
+#![allow(clippy::unwrap_used)]
+
+mod access;
+mod backfill;
+mod jobs;
+mod logs;
+mod requests;
+mod runs;
+mod support;
+mod why;
