@@ -99,7 +99,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// Whether a place in the schedule depends on every occurrence before it.
-    fn counts(&self) -> bool {
+    pub(super) fn counts(&self) -> bool {
         let mut members = self.schedule.members().iter();
         members.any(|member| member.dialect() == Dialect::Oddjob && !is_calendar(member))
     }

@@ -352,15 +352,16 @@ fn without_a_schedule() {
 #[test]
 fn the_ends_of_time_get_an_answer() {
     let server = Server::start();
-    for (index, schedule) in ["0 * * * *", "every 1s", r#"<interval interval="00:15"/>"#]
-        .into_iter()
-        .enumerate()
-    {
-        server.add(&format!("j{index}"), json!({"schedule": schedule}));
-        for instant in ["0000-01-01T00:00:00Z", "9999-12-30T21:59:59Z"] {
-            server
-                .get(&format!("/jobs/j{index}/why?at={instant}"))
-                .is(200);
-        }
+    let counting = r#"<interval interval="00:15"/>"#;
+    for (name, schedule, status) in [
+        ("a", "0 * * * *", 200),
+        ("b", "every 1s", 200),
+        ("c", counting, 400),
+    ] {
+        server.add(name, json!({"schedule": schedule}));
+        let ask = |instant: &str| server.get(&format!("/jobs/{name}/why?at={instant}"));
+        ask("0000-01-01T00:00:00Z").is(200);
+        ask("2027-03-02T00:00:00Z").is(200);
+        ask("9999-12-30T21:59:59Z").is(status);
     }
 }

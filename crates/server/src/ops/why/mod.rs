@@ -14,8 +14,11 @@ use tocsin_store::{Reader, RunFilter, Store, StoredJob};
 
 use super::timeline::Timeline;
 use super::{jobs, runs, words};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::service::{Service, blocking};
+
+/// A schedule that counts is walked from its start, so a question must not send it far ahead.
+const COUNTED_DAYS: u64 = 366;
 
 #[derive(Serialize)]
 pub(crate) struct Why {
@@ -80,6 +83,12 @@ struct Finding {
 
 impl Case<'_> {
     fn explain(&self, asked: Timestamp) -> Result<Finding> {
+        let horizon = later(self.now, Duration::from_hours(COUNTED_DAYS * 24));
+        if asked > horizon && self.timeline.as_ref().is_some_and(Timeline::counts) {
+            return Err(Problem::bad_request(format!(
+                "at: this schedule counts its occurrences, so expected an instant at most {COUNTED_DAYS} days ahead, found {asked}"
+            )));
+        }
         // People name a second, and an occurrence may fall anywhere in it.
         let last = match asked.subsec_nanosecond() {
             0 => later(asked, Duration::from_nanos(999_999_999)),
