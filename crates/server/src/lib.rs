@@ -19,6 +19,7 @@ use tocsin_runtime::Handle;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
+pub use ops::jobs::READ_ONLY as READ_ONLY_JOB_KEYS;
 pub use ops::tokens::new_secret;
 pub use public_url::PublicUrl;
 

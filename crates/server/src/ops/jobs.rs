@@ -17,8 +17,8 @@ use crate::service::Service;
 /// A job's table, as it was written.
 pub(crate) type Spec = Map<String, Value>;
 
-/// The keys that a [`JobView`] adds to a definition and its name.
-pub(crate) const READ_ONLY: &[&str] = &[
+/// The keys that the API adds to a job's definition and its name.
+pub const READ_ONLY: &[&str] = &[
     "next_run",
     "paused",
     "pause",

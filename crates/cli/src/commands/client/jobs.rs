@@ -7,26 +7,12 @@ use reqwest::Method;
 use serde_json::Value;
 use tocsin_config::Diagnostic;
 use tocsin_engine::JobName;
+use tocsin_server::READ_ONLY_JOB_KEYS;
 
 use super::session::{Session, facts, from_now};
 use crate::client::{Answer, Job, MAX_PAGE};
 use crate::failure::Failure;
 use crate::output;
-
-/// The keys that the API adds to a job's definition.
-const STATUS_KEYS: [&str; 11] = [
-    "name",
-    "next_run",
-    "paused",
-    "pause",
-    "origin",
-    "sentence",
-    "zone",
-    "last_run",
-    "last_success",
-    "catching_up",
-    "warnings",
-];
 
 #[derive(Args)]
 pub(crate) struct Jobs {
@@ -145,7 +131,8 @@ fn describe(out: &mut dyn Write, job: &Answer<Job>, session: &Session) -> io::Re
     )?;
     writeln!(out)?;
     let keys = job.json.as_object().into_iter().flatten();
-    let definition = keys.filter(|(key, _)| !STATUS_KEYS.contains(&key.as_str()));
+    let definition =
+        keys.filter(|(key, _)| *key != "name" && !READ_ONLY_JOB_KEYS.contains(&key.as_str()));
     facts(
         out,
         definition.map(|(key, value)| (key.as_str(), Some(as_written(value)))),
