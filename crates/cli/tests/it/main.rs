@@ -6,6 +6,7 @@ mod process;
 mod run;
 mod run_manifest;
 mod serve;
+mod serve_commands;
 mod serve_faults;
 mod server;
 mod support;
