@@ -144,6 +144,7 @@ fn a_job_from_a_file_can_be_controlled_but_not_edited() {
     let server = Server::start();
     let definition = Definition {
         origin: Origin::File,
+        inherited: String::new(),
         spec: r#"{"noop":true}"#.into(),
         job: Arc::new(Job::default()),
     };
