@@ -1,6 +1,7 @@
 //! Arguments that several commands share.
 
 mod instant;
+mod jobs;
 mod schedule;
 mod zone;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 use tocsin_config::Diagnostic;
 
 pub(crate) use self::instant::{instant, now};
+pub(crate) use self::jobs::ZoneArg;
 pub(crate) use self::schedule::{GivenSchedule, ReadingArgs, ScheduleArgs};
 pub(crate) use self::zone::host as host_zone;
 

@@ -42,6 +42,8 @@ enum Command {
     Check(check::Check),
     #[command(flatten)]
     Client(commands::client::ClientCommand),
+    Simulate(commands::simulate::Simulate),
+    Schema(commands::schema::Schema),
     #[command(name = tocsin_actions::Watchdog::SUBCOMMAND, hide = true)]
     Watchdog(commands::watchdog::Watchdog),
 }
@@ -55,6 +57,8 @@ fn main() -> ExitCode {
         Command::Explain(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Client(command) => command.run(),
+        Command::Simulate(command) => command.run(),
+        Command::Schema(command) => command.run(),
         Command::Watchdog(command) => command.run(),
     };
     outcome.unwrap_or_else(Failure::report)

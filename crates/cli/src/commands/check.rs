@@ -1,10 +1,12 @@
-//! `tocsin check`: whether a schedule is fit to run.
+//! `tocsin check`: whether a schedule or a jobs file is fit to run.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::Args;
+use clap::{Arg, Args};
+use jiff::tz::TimeZone;
 use serde_json::json;
-use tocsin_config::{Diagnostic, Severity, printable};
+use tocsin_config::{Diagnostic, JobsFile, Severity, printable};
 
 use crate::failure::Outcome;
 use crate::input::{self, GivenSchedule, ScheduleArgs};
@@ -15,32 +17,61 @@ Examples:
   tocsin check '0 9 * * 1-5'
   tocsin check 'on 2030/01/01 @08:00' --tz America/Chicago
   tocsin check --file manifest.json5 --json
+  tocsin check --jobs jobs.toml
 
-Exits with status 1 if the schedule is malformed, never fires, or lies in the past. Warnings alone \
-leave the status 0.";
+Exits with status 1 if the schedule is malformed, never fires, or lies in the past, or if the \
+jobs file has an error. Warnings alone leave the status 0.";
 
-/// Report a schedule's errors and warnings
+/// Report the errors and warnings of a schedule or a jobs file
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = schedule_unless_jobs)]
 pub(crate) struct Check {
     #[command(flatten)]
     schedule: ScheduleArgs,
+
+    /// Check a jobs file, or a folder of them, in place of a schedule
+    #[arg(long, value_name = "PATH")]
+    #[arg(conflicts_with_all = ["schedule", "file", "dialect", "dst_gap", "dst_fold"])]
+    jobs: Option<PathBuf>,
 
     /// Print a JSON object with `ok` and `diagnostics`
     #[arg(long)]
     json: bool,
 }
 
+fn schedule_unless_jobs(arg: Arg) -> Arg {
+    if arg.get_id() == "schedule" {
+        arg.required_unless_present("jobs")
+    } else {
+        arg
+    }
+}
+
 impl Check {
     pub(crate) fn run(self) -> Outcome {
-        let parser = self.schedule.reading.resolve()?.parser;
-        match GivenSchedule::parse(self.schedule.source()?, &parser) {
+        let reading = self.schedule.reading.resolve()?;
+        if let Some(path) = &self.jobs {
+            return self.check_jobs(path, &reading.zone);
+        }
+        match GivenSchedule::parse(self.schedule.source()?, &reading.parser) {
             Ok(given) => {
                 let error = given.check(input::now()).err();
                 let found: Vec<_> = given.warnings.into_iter().chain(error).collect();
                 self.report(&found, &given.schedule.describe())
             }
             Err(error) => self.report(&[error], ""),
+        }
+    }
+
+    fn check_jobs(&self, path: &Path, zone: &TimeZone) -> Outcome {
+        // A path that leads nowhere is bad usage, and no verdict on a file.
+        JobsFile::files(path)?;
+        match JobsFile::load(path, zone, input::now()) {
+            Ok(file) => match file.jobs.len() {
+                1 => self.report(&file.warnings, "1 job"),
+                count => self.report(&file.warnings, &format!("{count} jobs")),
+            },
+            Err(found) => self.report(&found, ""),
         }
     }
 

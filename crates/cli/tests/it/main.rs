@@ -2,6 +2,7 @@
 
 mod client;
 mod inspect;
+mod jobs_file;
 mod process;
 mod run;
 mod run_manifest;
@@ -9,5 +10,6 @@ mod serve;
 mod serve_commands;
 mod serve_faults;
 mod server;
+mod simulate;
 mod support;
 mod watchdog;

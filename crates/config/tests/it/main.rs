@@ -1,5 +1,7 @@
 //! Tests of the public interface.
 
 mod diagnostic;
+mod job;
+mod jobs_file;
 mod manifest;
 mod source;

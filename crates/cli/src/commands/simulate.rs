@@ -1,0 +1,144 @@
+//! `tocsin simulate`: the real engine on a virtual clock.
+
+mod limits;
+mod report;
+mod scenario;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Args;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use tocsin_config::{Diagnostic, JobsFile, nearest};
+use tocsin_engine::JobName;
+use tocsin_runtime::Behaviour;
+
+use self::scenario::Scenario;
+use crate::failure::{Failure, Outcome};
+use crate::input::{self, ZoneArg};
+use crate::output;
+
+const EXAMPLES: &str = "\
+Examples:
+  tocsin simulate jobs.toml --from 2030-03-04 --to 2030-03-11
+  tocsin simulate jobs.toml --from 2030-03-04 --to 2030-03-07 --down 2030-03-05..2030-03-06T13:00
+  tocsin simulate jobs.toml --from 09:00 --to 12:00 --fail report --takes report=20m --json
+
+Nothing is executed or stored. Attempts succeed and take no time unless told otherwise.";
+
+/// Show what a jobs file would do, on a virtual clock
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Simulate {
+    /// A jobs file, or a folder of them
+    jobs: PathBuf,
+
+    /// When the server first starts
+    #[arg(long, value_name = "T")]
+    from: String,
+
+    /// The last instant that is simulated
+    #[arg(long, value_name = "T")]
+    to: String,
+
+    /// The server dies at the first time, and starts again at the second; may be repeated
+    #[arg(long, value_name = "T..T")]
+    down: Vec<String>,
+
+    /// Every attempt of this job fails; may be repeated
+    #[arg(long, value_name = "JOB")]
+    fail: Vec<String>,
+
+    /// Every attempt of this job takes this long; may be repeated
+    #[arg(long, value_name = "JOB=DURATION", value_parser = job_and_duration)]
+    takes: Vec<(String, Duration)>,
+
+    #[command(flatten)]
+    zone: ZoneArg,
+
+    /// Print a JSON list of run records
+    #[arg(long)]
+    json: bool,
+}
+
+impl Simulate {
+    pub(crate) fn run(self) -> Outcome {
+        let (zone, now) = (self.zone.resolve()?, input::now());
+        let from = input::instant("--from", &self.from, &zone, now)?;
+        let to = input::instant("--to", &self.to, &zone, now)?;
+        if to < from {
+            return Err(Diagnostic::error("`--to` is before `--from`").into());
+        }
+        let outages = self.down.iter().map(|text| outage(text, &zone, now));
+        let outages = outages.collect::<Result<_, _>>()?;
+        let file = match JobsFile::load(&self.jobs, &zone, from) {
+            Ok(file) => file,
+            Err(mut found) => {
+                let last = found.pop();
+                output::diagnostics(&found);
+                return last.map_or(Ok(ExitCode::FAILURE), |last| Err(Failure::BadInput(last)));
+            }
+        };
+        output::diagnostics(&file.warnings);
+
+        let runs = Scenario::new(from..=to, outages, self.behaviours(&file)?).play(file)?;
+        if self.json {
+            output::json_list(&runs)?;
+        } else {
+            output::text(|out| report::write(out, &runs, &zone))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn behaviours(&self, file: &JobsFile) -> Result<BTreeMap<JobName, Behaviour>, Diagnostic> {
+        let mut behaviours = BTreeMap::<_, Behaviour>::new();
+        for name in &self.fail {
+            let name = known_job("--fail", name, file)?;
+            behaviours.entry(name).or_default().fails = true;
+        }
+        for (name, takes) in &self.takes {
+            let name = known_job("--takes", name, file)?;
+            behaviours.entry(name).or_default().takes = *takes;
+        }
+        Ok(behaviours)
+    }
+}
+
+fn known_job(flag: &str, text: &str, file: &JobsFile) -> Result<JobName, Diagnostic> {
+    let name = text.parse().ok();
+    name.filter(|name| file.jobs.contains_key(name))
+        .ok_or_else(|| {
+            let error = Diagnostic::error(format!("unknown job `{text}` in `{flag}`"));
+            match nearest(text, file.jobs.keys().map(JobName::as_str)) {
+                Some(near) => error.with_help(format!("did you mean `{near}`?")),
+                None => error,
+            }
+        })
+}
+
+fn job_and_duration(text: &str) -> Result<(String, Duration), String> {
+    let (job, duration) = text
+        .split_once('=')
+        .ok_or("expected a job and a duration, such as `report=20m`")?;
+    Ok((job.into(), input::duration(duration)?))
+}
+
+fn outage(text: &str, zone: &TimeZone, now: Timestamp) -> Result<Range<Timestamp>, Diagnostic> {
+    let refuse = |what| {
+        Diagnostic::error(format!("expected {what} in `--down`, found `{text}`"))
+            .with_help("write `2030-03-05T09:00..2030-03-06T13:00`")
+    };
+    let (start, end) = text
+        .split_once("..")
+        .ok_or_else(|| refuse("two times joined by `..`"))?;
+    let [start, end] = [start, end].map(|text| input::instant("--down", text, zone, now));
+    let outage = start?..end?;
+    if outage.end < outage.start {
+        return Err(refuse("the earlier time first"));
+    }
+    Ok(outage)
+}

@@ -1,0 +1,141 @@
+//! Plays a jobs file through a stretch of time.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_config::{Diagnostic, FileJob, JobsFile};
+use tocsin_engine::{FirstRun, Job, JobName, Run, earlier};
+use tocsin_runtime::{Behaviour, Error, Pass, Settings, Simulation};
+use tocsin_store::{Definition, Origin, RunFilter};
+
+use super::limits::{self, Meter};
+use crate::failure::Failure;
+
+/// Fixed, so that jitter is the same in every simulation.
+const SEED: u64 = 1;
+
+/// When the server is on, and what its attempts do.
+pub(super) struct Scenario {
+    /// In order. The server dies at the end of each but the last.
+    uptimes: Vec<RangeInclusive<Timestamp>>,
+    behaviours: BTreeMap<JobName, Behaviour>,
+}
+
+impl Scenario {
+    /// The server is on at the start of `period`, even if an outage covers it.
+    pub(super) fn new(
+        period: RangeInclusive<Timestamp>,
+        mut outages: Vec<Range<Timestamp>>,
+        behaviours: BTreeMap<JobName, Behaviour>,
+    ) -> Self {
+        let (from, to) = period.into_inner();
+        outages.retain(|outage| outage.end > from && outage.start <= to);
+        outages.sort_by_key(|outage| outage.start);
+        let mut uptimes = Vec::new();
+        let mut start = from;
+        for outage in outages {
+            if start < outage.start || uptimes.is_empty() {
+                uptimes.push(start..=just_before(outage.start).max(start));
+            }
+            start = start.max(outage.end);
+        }
+        if start <= to {
+            uptimes.push(start..=to);
+        }
+        Self {
+            uptimes,
+            behaviours,
+        }
+    }
+
+    /// Every run record, in the order of the scheduled times.
+    pub(super) fn play(&self, file: JobsFile) -> Result<Vec<Run>, Failure> {
+        limits::check_occurrences(&file, &self.uptimes)?;
+        let Some(first) = self.uptimes.first() else {
+            return Ok(Vec::new());
+        };
+        let from = *first.start();
+        let meter = RefCell::new(Meter::default());
+        let settings = Settings::new("simulation", SEED);
+        let mut simulation = Simulation::new(just_before(from), settings, |launch, now| {
+            meter.borrow_mut().count_attempt(&launch.id, now);
+            let behaviour = self.behaviours.get(&launch.id.run.job);
+            behaviour.copied().unwrap_or_default()
+        })
+        .map_err(broken)?;
+        // A new job waits for what comes after its creation, and `from` itself must count.
+        let jobs = file.jobs.into_iter();
+        let (early, rest) = jobs.partition(|(_, defined)| waits_for(&defined.job, from));
+        let prepare = |pass: &mut Pass<'_, '_>| {
+            pass.db().set_pools(&file.pools)?;
+            define(pass, early)
+        };
+        simulation.act(prepare).map_err(broken)?;
+        simulation.set_clock(from);
+        simulation.act(|pass| define(pass, rest)).map_err(broken)?;
+        for (index, uptime) in self.uptimes.iter().enumerate() {
+            if index > 0 {
+                simulation.crash();
+                simulation.set_clock(*uptime.start());
+                simulation.wake().map_err(broken)?;
+            }
+            while simulation.step_until(*uptime.end()).map_err(broken)? {
+                meter.borrow_mut().count_step(simulation.now())?;
+            }
+        }
+        let all =
+            |db: &mut tocsin_store::Reader<'_>| db.runs(&RunFilter::default(), u32::MAX as usize);
+        let mut runs = simulation
+            .store()
+            .read(all)
+            .map_err(Error::from)
+            .map_err(broken)?;
+        runs.sort_by(|a, b| (a.scheduled_at, &a.id).cmp(&(b.scheduled_at, &b.id)));
+        Ok(runs)
+    }
+}
+
+fn just_before(at: Timestamp) -> Timestamp {
+    earlier(at, Duration::from_nanos(1))
+}
+
+/// Whether the job, if it were created just before `at`, would first run at `at`.
+fn waits_for(job: &Job, at: Timestamp) -> bool {
+    let next = job
+        .schedule
+        .as_ref()
+        .and_then(|schedule| schedule.next_after(just_before(at)));
+    job.first_run == FirstRun::Wait && next.is_some_and(|next| next.is_point() && next.start == at)
+}
+
+fn define(pass: &mut Pass<'_, '_>, jobs: Vec<(JobName, FileJob)>) -> Result<(), Error> {
+    for (
+        name,
+        FileJob {
+            mut job,
+            spec,
+            inherited,
+        },
+    ) in jobs
+    {
+        // The whole history is the result.
+        job.keep.runs = u32::MAX;
+        job.keep.age = Duration::MAX;
+        let definition = Definition {
+            origin: Origin::File,
+            spec,
+            inherited,
+            job: Arc::new(job),
+        };
+        pass.define(&name, &definition)?;
+    }
+    Ok(())
+}
+
+fn broken(error: Error) -> Failure {
+    Failure::Failed(Diagnostic::error(format!("the simulation failed: {error}")))
+}
