@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_schedule::Schedule;
 
-use crate::{Action, OsText, Retry};
+use crate::{Action, OsText, Retry, Watch};
 
 const THIRTY_DAYS: Duration = Duration::from_hours(30 * 24);
 
@@ -24,6 +24,10 @@ pub struct Job {
     pub action: Action,
     /// Variables for the action and for its `${NAME}` references, read at each attempt.
     pub env_file: Option<OsText>,
+    /// The files that it polls for, or whose arrival it waits for.
+    pub watch: Option<Watch>,
+    /// The only sender whose events it takes.
+    pub source: Option<String>,
     /// How long one attempt may take.
     pub timeout: Option<Duration>,
     /// The longest delay added to a scheduled run.
@@ -65,6 +69,8 @@ impl Job {
             schedule: None,
             action,
             env_file: None,
+            watch: None,
+            source: None,
             timeout: None,
             jitter: Duration::ZERO,
             retry: None,

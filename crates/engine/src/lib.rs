@@ -25,6 +25,7 @@
 //! ```
 
 mod action;
+mod event;
 mod ids;
 mod jitter;
 mod job;
@@ -36,6 +37,7 @@ mod state;
 mod step;
 
 pub use action::{Action, Command, Program};
+pub use event::{Event, Watch};
 pub use ids::{AttemptId, InvalidId, JobName, RunId};
 pub use job::{CatchUp, FirstRun, Job, Keep, OnFailure, OnLost, Overlap};
 pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};

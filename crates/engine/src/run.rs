@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_schedule::{Cursor, Occurrence};
 
-use crate::{Job, JobName, RunId};
+use crate::{Event, Job, JobName, OsText, RunId};
 
 /// Declares an enum whose variants are the same word in JSON, SQL and messages.
 macro_rules! words {
@@ -45,6 +46,8 @@ words! {
         Manual = "manual",
         /// Someone asked for a past occurrence.
         Backfill = "backfill",
+        /// A file arrived, or a session ended.
+        Event = "event",
     }
 }
 
@@ -57,6 +60,8 @@ words! {
         Missed = "missed",
         /// The job was paused or disabled.
         Paused = "paused",
+        /// The job polls for files, and none had settled.
+        NoFiles = "no_files",
     }
 }
 
@@ -154,6 +159,12 @@ pub struct Run {
     /// Data that came with the trigger.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payload: Option<Arc<serde_json::Value>>,
+    /// The event that brought it about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub event: Option<Arc<Event>>,
+    /// The file that arrived, or one that polling found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<OsText>,
     /// The engine's own notes, which the store keeps beside the record.
     #[serde(skip)]
     pub plan: Plan,
@@ -175,6 +186,8 @@ impl Run {
             progress,
             attempts: Vec::new(),
             payload: None,
+            event: None,
+            file: None,
             plan: Plan::default(),
         }
     }
@@ -232,13 +245,15 @@ pub enum Lane {
     Active = 0,
     /// Runs that someone triggered or retried.
     Manual = 1,
+    /// Events, which also wait through a pause.
+    Event = 2,
     /// Past occurrences that someone asked for.
     Backfill = 3,
 }
 
 impl Lane {
     /// The lanes of which only the head is needed.
-    pub const QUEUES: &[Self] = &[Self::Manual, Self::Backfill];
+    pub const QUEUES: &[Self] = &[Self::Manual, Self::Event, Self::Backfill];
 }
 
 /// What the engine remembers about an unfinished run.
@@ -294,6 +309,8 @@ pub struct Ending {
     pub exit_code: Option<i32>,
     /// What went wrong, where an exit code does not say.
     pub error: Option<String>,
+    /// The other side asked for no retry sooner than this.
+    pub retry_after: Option<Duration>,
 }
 
 impl Ending {
@@ -305,6 +322,7 @@ impl Ending {
             ended_at: None,
             exit_code: None,
             error: None,
+            retry_after: None,
         }
     }
 

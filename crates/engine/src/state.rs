@@ -24,6 +24,9 @@ pub struct JobState {
     pub(crate) removed: bool,
     /// A backlog is being worked off. It waits in the cursor, so its length costs nothing.
     pub(crate) catching_up: bool,
+    /// When a look for files was asked for, until it is answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) polled_at: Option<Timestamp>,
     /// Scheduled runs so far, for `repeat`.
     pub(crate) scheduled_runs: u64,
     pub(crate) last_number: i64,

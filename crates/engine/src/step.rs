@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::{Attempt, AttemptId, Job, JobState, Run, RunId, RunState, Skip};
+use crate::{Attempt, AttemptId, Event, Job, JobState, OsText, Run, RunId, RunState, Skip};
 
 /// All that one step changed. Store it in one transaction, and only then act on it.
 #[derive(Debug)]
@@ -18,6 +18,8 @@ pub struct Step {
     pub runs: Vec<Run>,
     /// Running attempts to stop. Each is still reported when it has ended.
     pub stops: Vec<AttemptId>,
+    /// Whether someone must look for the job's files, and tell [`Machine::polled`](crate::Machine::polled).
+    pub polls: bool,
     /// What happened, for logs and alerts.
     pub notices: Vec<Notice>,
     /// When the job next needs a step, if nothing happens first.
@@ -40,6 +42,10 @@ pub struct Launch {
     pub due_at: Timestamp,
     /// Data that came with the trigger.
     pub payload: Option<Arc<serde_json::Value>>,
+    /// The event that brought the run about.
+    pub event: Option<Arc<Event>>,
+    /// The file that arrived, or one that polling found.
+    pub file: Option<OsText>,
 }
 
 /// Something that a person may want to hear of.

@@ -205,6 +205,9 @@ impl<'a, 'db> Pass<'a, 'db> {
             if step.runs.iter().any(|run| run.state().is_finished()) {
                 self.db.prune(&name, job.keep, &step.state, step.at)?;
             }
+            if step.polls {
+                self.report.polls.push((name.clone(), job.clone()));
+            }
             self.report.stops.extend(step.stops);
             self.report.notices.extend(step.notices);
             self.report.jobs.push(JobUpdate {

@@ -51,6 +51,8 @@ pub struct Report {
     pub launches: Vec<Launch>,
     /// Attempts to cancel.
     pub stops: Vec<AttemptId>,
+    /// Jobs whose files must be looked for. Each answer goes to [`Machine::polled`](tocsin_engine::Machine::polled).
+    pub polls: Vec<(JobName, Arc<Job>)>,
     /// What happened.
     pub notices: Vec<Notice>,
     /// The jobs that took a step.

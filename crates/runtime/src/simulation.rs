@@ -88,7 +88,21 @@ impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
         }
         let (value, report) = server.scheduler.pass(self.now, work)?;
         server.act_on(&report, &mut self.behave);
+        self.find_files(&report)?;
         Ok(value)
+    }
+
+    /// Pretends that every job that polls finds a file.
+    fn find_files(&mut self, report: &Report) -> Result<(), Error> {
+        if report.polls.is_empty() {
+            return Ok(());
+        }
+        self.act(|pass| {
+            report.polls.iter().try_for_each(|(name, job)| {
+                let file = job.gate().map(|watch| watch.glob.as_str().into());
+                pass.job(name).map(|machine| machine.polled(file))
+            })
+        })
     }
 
     /// Starts the server if it is off, and gives it one pass.

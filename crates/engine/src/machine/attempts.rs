@@ -6,7 +6,7 @@ use super::Machine;
 use crate::retry::Failure;
 use crate::{
     Attempt, AttemptId, Ending, Job, Lane, Launch, Notice, OnFailure, OnLost, Outcome, Overlap,
-    Pause, PauseCause, Progress, Run, Success, Trigger,
+    Pause, PauseCause, Progress, Run, Success, Trigger, later,
 };
 
 impl Machine {
@@ -37,6 +37,8 @@ impl Machine {
             scheduled_at: run.scheduled_at,
             due_at,
             payload: run.payload.clone(),
+            event: run.event.clone(),
+            file: run.file.clone(),
         })
     }
 
@@ -73,7 +75,7 @@ impl Machine {
                     .unwrap_or_else(|| self.job.clone());
                 match retry_time(&job, run, outcome, now) {
                     Some(retry_at) => Progress::Retrying {
-                        retry_at: retry_at.max(now),
+                        retry_at: retry_at.max(later(now, ending.retry_after.unwrap_or_default())),
                     },
                     None => Progress::Failed,
                 }
@@ -131,6 +133,7 @@ impl Machine {
             .any(|run| run.is_under_way() && run.trigger == Trigger::Backfill);
         let may_start = |run: &Run| match run.lane() {
             _ if run.is_under_way() => true,
+            Some(Lane::Event) if self.state.is_held(&self.job) => false,
             // A long backfill would otherwise start all at once.
             Some(Lane::Backfill) if allow => !backfilling,
             _ => allow || !under_way,

@@ -7,7 +7,9 @@ use tocsin_schedule::Occurrence;
 
 use super::Machine;
 use super::attempts::last_attempt;
-use crate::{Lane, Overlap, Pause, PauseCause, Plan, Progress, Run, RunId, RunState, Trigger};
+use crate::{
+    Event, Lane, Overlap, Pause, PauseCause, Plan, Progress, Run, RunId, RunState, Trigger,
+};
 
 /// Why a request about a run was turned down. It has changed nothing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,10 +39,23 @@ impl Machine {
         let plan = Plan {
             lane: Lane::Manual,
             not_before,
+            occurrence: self.window_at(not_before.unwrap_or(now)),
             ..Plan::default()
         };
         let run = self.enqueue(Trigger::Manual, not_before.unwrap_or(now), plan);
         run.payload = payload.map(Arc::new);
+        run.id.clone()
+    }
+
+    /// Adds a run for an event. It waits through a pause and behind a busy job, and no overlap policy drops it.
+    pub fn event(&mut self, event: Event) -> RunId {
+        let plan = Plan {
+            lane: Lane::Event,
+            ..Plan::default()
+        };
+        let run = self.enqueue(Trigger::Event, self.moment.now, plan);
+        run.file.clone_from(&event.file);
+        run.event = Some(Arc::new(event));
         run.id.clone()
     }
 
@@ -49,6 +64,7 @@ impl Machine {
         let now = self.moment.now;
         let plan = Plan {
             lane: Lane::Backfill,
+            occurrence: Some(occurrence),
             ..Plan::default()
         };
         let run = self.enqueue(Trigger::Backfill, occurrence.start, plan);
@@ -86,6 +102,8 @@ impl Machine {
         if let Some(run) = self.finished.remove(&id.number) {
             let plan = Plan {
                 lane: Lane::Manual,
+                not_before: Some(self.moment.now),
+                occurrence: self.window_at(self.moment.now),
                 earlier_attempts: run.attempts.len(),
                 ..Plan::default()
             };
@@ -112,6 +130,25 @@ impl Machine {
     pub fn resume(&mut self) {
         self.tick();
         self.state.pause = None;
+    }
+
+    /// What bounds the retry schedule of a run that someone asks for at `at`, if the schedule has windows:
+    /// the one that is open, or else one that has closed.
+    fn window_at(&self, at: Timestamp) -> Option<Occurrence> {
+        let next = self
+            .job
+            .schedule
+            .as_ref()?
+            .next_after(at)
+            .filter(|next| !next.is_point())?;
+        Some(if next.is_open_at(at) {
+            next
+        } else {
+            Occurrence {
+                start: Timestamp::MIN,
+                end: Some(at),
+            }
+        })
     }
 
     fn state_of(&self, id: &RunId) -> Result<RunState, Refusal> {

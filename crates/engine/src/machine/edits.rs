@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Machine;
-use crate::{Job, Progress, SkipReason};
+use crate::{Job, Progress, SkipReason, Trigger};
 
 impl Machine {
     /// Gives the job a new definition, or brings a removed job back.
@@ -48,7 +48,9 @@ impl Machine {
             for run in self.live.values_mut() {
                 match &mut run.progress {
                     Progress::Retrying { retry_at } => *retry_at = now.min(*retry_at),
-                    _ if run.plan.occurrence.is_some() => run.plan.not_before = None,
+                    _ if run.trigger == Trigger::Schedule || !run.attempts.is_empty() => {
+                        run.plan.not_before = None
+                    }
                     _ => continue,
                 }
                 self.changed.insert(run.id.number);

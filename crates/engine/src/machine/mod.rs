@@ -4,6 +4,7 @@ mod attempts;
 mod control;
 mod cursor;
 mod edits;
+mod gate;
 mod occurrences;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use self::gate::Gate;
 use crate::{
     AttemptId, Job, JobName, JobState, Lane, Notice, Plan, Progress, Run, RunId, Step, Trigger,
 };
@@ -54,6 +56,7 @@ pub struct Machine {
     changed: BTreeSet<i64>,
     /// A queue's head was taken, so what stands behind it needs a look.
     dequeued: bool,
+    gate: Gate,
     stops: Vec<AttemptId>,
     notices: Vec<Notice>,
 }
@@ -87,6 +90,7 @@ impl Machine {
             finished: BTreeMap::new(),
             changed: BTreeSet::new(),
             dequeued: false,
+            gate: Gate::Unknown,
             stops: Vec::new(),
             notices: Vec::new(),
         };
@@ -137,6 +141,7 @@ impl Machine {
             at: self.moment.now,
             state: self.state,
             runs,
+            polls: matches!(self.gate, Gate::Asking),
             stops: self.stops,
             notices: self.notices,
             wake_at,

@@ -47,7 +47,8 @@ impl Machine {
         let due_at = self.state.upcoming(&self.job)?.due_at;
         // A backlog moves on when its run ends. A disabled job's skips are counted when it is next looked at.
         let waits = self.state.catching_up && due_at <= self.moment.now && self.is_busy();
-        (self.job.enabled && !waits).then_some(due_at)
+        (self.job.enabled && !waits)
+            .then(|| self.awaited_poll().map_or(due_at, |poll| poll.max(due_at)))
     }
 
     /// Whether `due` occurrences are just the one that was expected about now.
@@ -72,10 +73,14 @@ impl Machine {
     }
 
     /// Whether a run is under way, or would be if it had a place.
+    ///
+    /// A backfill does not count: an occurrence waits for its present run, and then goes first.
     pub(super) fn is_busy(&self) -> bool {
-        self.live
+        let mut runs = self
+            .live
             .values()
-            .any(|run| run.is_under_way() || self.is_due(run))
+            .filter(|run| run.trigger != Trigger::Backfill);
+        runs.any(|run| run.is_under_way() || self.is_due(run))
     }
 
     fn work_off_backlog(&mut self, due: u64, window: Duration, limit: NonZeroU64) {
@@ -83,7 +88,7 @@ impl Machine {
         let dropped = too_old.max(due.saturating_sub(limit.get()));
         self.skip(dropped, SkipReason::Missed);
         self.state.catching_up |= dropped < due;
-        if dropped < due && !self.is_busy() {
+        if dropped < due && !self.is_busy() && self.pass_gate(due - dropped) {
             self.run_next();
         }
     }
@@ -99,22 +104,24 @@ impl Machine {
                     .filter(|run| run.lane() == Some(Lane::Active));
                 active.count() < MAX_UNFINISHED_SCHEDULED
             }
-            Overlap::Replace => {
-                self.make_way();
-                true
-            }
+            Overlap::Replace => true,
         };
-        if runs {
-            self.run_next()
-        } else {
-            self.skip(1, SkipReason::Overlap)
+        if !runs {
+            self.skip(1, SkipReason::Overlap);
+        } else if self.pass_gate(1) {
+            if self.job.overlap == Overlap::Replace {
+                self.make_way();
+            }
+            self.run_next();
         }
     }
 
-    /// Clears the job for a run that replaces the active ones.
+    /// Clears the job for a run that replaces the active ones. No event or backfill is dropped for it.
     pub(super) fn make_way(&mut self) {
         self.withdraw_waiting(SkipReason::Overlap);
-        for number in self.numbers(Run::is_under_way) {
+        for number in self.numbers(|run| {
+            run.is_under_way() && matches!(run.trigger, Trigger::Schedule | Trigger::Manual)
+        }) {
             self.cancel_live(number);
         }
     }
@@ -132,7 +139,9 @@ impl Machine {
             occurrence: Some(occurrence),
             ..Plan::default()
         };
+        let file = self.take_polled_file();
         let run = self.enqueue(Trigger::Schedule, occurrence.start, plan);
+        run.file = file;
         run.due_at = (due_at != occurrence.start).then_some(due_at);
     }
 

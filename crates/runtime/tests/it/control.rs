@@ -173,3 +173,17 @@ fn a_reset_drops_a_backlog_and_accounts_for_it() {
         ["01:00 succeeded", "02:00 missed x8", "10:00 succeeded"]
     );
 }
+
+#[test]
+fn a_backfill_does_not_starve_the_schedule() {
+    let mut world = World::with("12:30", job("0 * * * *", |_| {}));
+    let backfill = |job: &mut Machine| {
+        ["01:00", "02:00", "03:00"].map(|hour| job.backfill(Occurrence::point(at(hour))))
+    };
+    world.takes("20m").ask(backfill);
+    assert_eq!(
+        world.until("13:40").starts(),
+        ["12:30", "12:50", "13:10", "13:30"]
+    );
+    assert_eq!(world.history()[2..], ["03:00 running", "13:00 succeeded"]);
+}

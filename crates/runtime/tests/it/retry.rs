@@ -166,3 +166,23 @@ fn backoff_grows_by_its_factor_up_to_its_limit() {
     );
     assert_eq!(growing(1e300, None), ["10:00", "10:01"]);
 }
+
+#[test]
+fn a_run_that_someone_asks_for_is_retried_only_inside_a_window() {
+    let mut world = World::with("10:00", timer(EXAMPLE));
+    world
+        .until("16:40")
+        .fails(true)
+        .ask(|job| job.trigger(None, None));
+    let past = tocsin_schedule::Occurrence {
+        start: at("2026-02-27T10:00Z"),
+        end: Some(at("2026-02-27T17:00Z")),
+    };
+    world
+        .until("18:00")
+        .ask(|job| (job.trigger(None, None), job.backfill(past)));
+    assert_eq!(
+        world.until("Tue 09:00").starts(),
+        ["10:00", "16:40", "16:45", "17:00", "18:00", "18:00"]
+    );
+}

@@ -91,6 +91,7 @@ impl Case<'_> {
 
     fn skip_reason(&self, skip: Skip, at: Timestamp) -> Result<String> {
         Ok(match skip.reason {
+            SkipReason::NoFiles => "the job polls for files, and none had settled".into(),
             SkipReason::Overlap => match self.in_the_way(at)? {
                 Some(other) if self.job.overlap == Overlap::Replace => {
                     format!(

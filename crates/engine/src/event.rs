@@ -1,0 +1,76 @@
+//! Things that happen outside, and the folders in which they are looked for.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tocsin_schedule::{EventKind, EventOutcome};
+
+use crate::{Job, OsText};
+
+/// A file that arrived, or a session that ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    /// What happened.
+    #[serde(rename = "type")]
+    pub kind: EventKind,
+    /// How it went.
+    pub outcome: EventOutcome,
+    /// Who sent it; unset for a file that Tocsin saw itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The file's path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<OsText>,
+    /// Whose session or upload it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+}
+
+/// The files that a job polls for, or whose arrival it waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Watch {
+    /// Where a relative `glob` starts. It is kept apart, since its own name may hold `*` or `[`.
+    pub base: OsText,
+    /// As it was written.
+    pub glob: String,
+    /// How long a file's size and modification time must stay the same.
+    pub settle: Duration,
+}
+
+impl Watch {
+    /// The default of `settle`.
+    pub const SETTLE: Duration = Duration::from_secs(2);
+}
+
+impl Job {
+    /// Whether the schedule names events of this kind, with any outcome.
+    pub fn awaits(&self, kind: EventKind) -> bool {
+        self.schedule
+            .iter()
+            .flat_map(|schedule| schedule.events())
+            .any(|filter| filter.kind == kind)
+    }
+
+    /// Whether the schedule names events of this kind and outcome.
+    pub fn accepts(&self, kind: EventKind, outcome: EventOutcome) -> bool {
+        let mut filters = self.schedule.iter().flat_map(|schedule| schedule.events());
+        filters.any(|filter| {
+            filter.kind == kind && filter.outcome.is_none_or(|wanted| wanted == outcome)
+        })
+    }
+
+    /// Whether an event that another system has sent is for this job.
+    pub fn is_addressed_by(&self, event: &Event) -> bool {
+        self.accepts(event.kind, event.outcome)
+            && (self.source.is_none() || self.source == event.source)
+    }
+
+    /// The files without which an occurrence does not run.
+    pub fn gate(&self) -> Option<&Watch> {
+        self.watch.as_ref().filter(|_| {
+            self.schedule
+                .as_ref()
+                .is_some_and(|schedule| schedule.polls_files())
+        })
+    }
+}
