@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{self, Stdio};
 
 use rustix::io::Errno;
-use tocsin_engine::{Command, Ending, Launch, Outcome};
+use tocsin_engine::{Command, Ending, Event, Launch, Outcome};
 
 use crate::account::Account;
 use crate::group::ProcessGroup;
@@ -22,6 +22,10 @@ const NOT_INHERITED: &[&str] = &[
     "TOCSIN_TOKEN",
     "TOCSIN_DB",
     "TOCSIN_EVENT",
+    "TOCSIN_EVENT_TYPE",
+    "TOCSIN_EVENT_OUTCOME",
+    "TOCSIN_EVENT_SOURCE",
+    "TOCSIN_EVENT_USER",
     "TOCSIN_FILE",
     "TOCSIN_PAYLOAD",
     "NOTIFY_SOCKET",
@@ -137,6 +141,12 @@ impl Prepared {
         if let Some(payload) = &launch.payload {
             command.env("TOCSIN_PAYLOAD", payload.to_string());
         }
+        if let Some(file) = &launch.file {
+            command.env("TOCSIN_FILE", file.as_os_str());
+        }
+        if let Some(event) = &launch.event {
+            describe(event, &mut command).map_err(|error| error.to_string())?;
+        }
         Ok(Self {
             command,
             account,
@@ -186,6 +196,18 @@ impl Prepared {
             account.own(pipe);
         }
     }
+}
+
+/// Gives a command the whole event, and its words one by one for scripts that read no JSON.
+fn describe(event: &Event, command: &mut process::Command) -> serde_json::Result<()> {
+    let json = serde_json::to_value(event)?;
+    command.env("TOCSIN_EVENT", json.to_string());
+    for key in ["type", "outcome", "source", "user"] {
+        if let Some(text) = json[key].as_str() {
+            command.env(format!("TOCSIN_EVENT_{}", key.to_uppercase()), text);
+        }
+    }
+    Ok(())
 }
 
 /// The system gives one error number for the whole start, so the cause has to be worked out.
