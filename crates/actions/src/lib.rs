@@ -12,6 +12,7 @@ mod platform;
 mod reaper;
 pub mod secrets;
 mod stop;
+pub mod watch;
 mod watchdog;
 
 pub use command::find_program;

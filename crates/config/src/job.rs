@@ -6,6 +6,7 @@ mod retry;
 mod schedule;
 mod spec;
 mod template;
+mod watch;
 
 use std::path::PathBuf;
 
@@ -72,6 +73,7 @@ pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults)
     let action = action::resolve(&spec, &context.base_dir, faults);
     let mut job = action.map(Job::new).unwrap_or_default();
     set_times(&mut job, &spec, context, faults);
+    watch::set(&mut job, &spec, &context.base_dir, faults);
 
     let env_file = spec.env_file.get();
     job.env_file = env_file.map(|path| action::absolute(&context.base_dir, &path.0).into());

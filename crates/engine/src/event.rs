@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tocsin_schedule::{EventKind, EventOutcome};
 
-use crate::{Job, OsText};
+use crate::{InvalidPattern, Job, OsText, Pattern};
 
 /// A file that arrived, or a session that ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,38 @@ pub struct Watch {
 impl Watch {
     /// The default of `settle`.
     pub const SETTLE: Duration = Duration::from_secs(2);
+
+    /// Reads the glob.
+    pub fn pattern(&self) -> Result<Pattern, InvalidPattern> {
+        Pattern::parse(self.base.as_path(), &self.glob)
+    }
+}
+
+/// With its path, this tells one upload of a file from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileStamp {
+    /// In bytes.
+    pub size: u64,
+    /// In nanoseconds since 1970, by the clock of whoever set it.
+    pub modified: i64,
+}
+
+/// Tells a folder from the one that shows at its path when it is unmounted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FolderId {
+    /// The file system's number.
+    pub device: u64,
+    /// The folder's number there.
+    pub inode: u64,
+}
+
+/// What is remembered of a watched file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SeenFile {
+    /// Which upload it is.
+    pub stamp: FileStamp,
+    /// The folder that held it.
+    pub folder: FolderId,
 }
 
 impl Job {
@@ -63,6 +95,13 @@ impl Job {
     pub fn is_addressed_by(&self, event: &Event) -> bool {
         self.accepts(event.kind, event.outcome)
             && (self.source.is_none() || self.source == event.source)
+    }
+
+    /// The files whose arrival it waits for.
+    pub fn inbox(&self) -> Option<&Watch> {
+        self.watch
+            .as_ref()
+            .filter(|_| self.awaits(EventKind::FileArrives))
     }
 
     /// The files without which an occurrence does not run.

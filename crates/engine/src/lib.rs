@@ -31,17 +31,19 @@ mod jitter;
 mod job;
 mod machine;
 mod os_text;
+mod pattern;
 mod retry;
 mod run;
 mod state;
 mod step;
 
 pub use action::{Action, Command, Program};
-pub use event::{Event, Watch};
+pub use event::{Event, FileStamp, FolderId, SeenFile, Watch};
 pub use ids::{AttemptId, InvalidId, JobName, RunId};
 pub use job::{CatchUp, FirstRun, Job, Keep, OnFailure, OnLost, Overlap};
 pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};
 pub use os_text::OsText;
+pub use pattern::{InvalidPattern, Pattern, PatternPart, Wildcard};
 pub use retry::{Backoff, Retry, RetryAt, RetryLimit, RetrySchedule};
 pub use run::{
     Attempt, Ending, Lane, Outcome, Plan, Progress, Run, RunState, Skip, SkipReason, Trigger,

@@ -27,6 +27,11 @@ pub struct JobState {
     /// When a look for files was asked for, until it is answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) polled_at: Option<Timestamp>,
+    /// An occurrence is queued in the cursor, to poll for files once the job is free.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) polls_when_free: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) watch_fault: Option<String>,
     /// Scheduled runs so far, for `repeat`.
     pub(crate) scheduled_runs: u64,
     pub(crate) last_number: i64,
@@ -95,6 +100,21 @@ impl JobState {
     /// Whether the schedule has ended and every run has finished.
     pub fn is_over(&self, job: &Job) -> bool {
         self.upcoming(job).is_none() && self.unfinished == 0
+    }
+
+    /// Whether the job watches for arrivals, and its bounds let one in at `now`.
+    pub fn takes_files(&self, job: &Job, now: Timestamp) -> bool {
+        job.inbox().is_some()
+            && job
+                .repeat
+                .is_none_or(|repeat| self.scheduled_runs < repeat.get())
+            && job.start.is_none_or(|start| start <= now)
+            && job.until.is_none_or(|until| now <= until)
+    }
+
+    /// What keeps the job's files from being seen, if anything does.
+    pub fn watch_fault(&self) -> Option<&str> {
+        self.watch_fault.as_deref()
     }
 
     /// Set while the job is paused.

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::{Attempt, AttemptId, Event, Job, JobState, OsText, Run, RunId, RunState, Skip};
+use crate::{
+    Attempt, AttemptId, Event, Job, JobName, JobState, OsText, Run, RunId, RunState, Skip,
+};
 
 /// All that one step changed. Store it in one transaction, and only then act on it.
 #[derive(Debug)]
@@ -80,6 +82,13 @@ pub enum Notice {
         skip: Skip,
         /// Whether they joined a record that was already there.
         continued: bool,
+    },
+    /// A job's files cannot be seen, or can be again.
+    WatchFault {
+        /// Which job.
+        job: JobName,
+        /// What is wrong; `None` once nothing is.
+        fault: Option<String>,
     },
     /// A failure paused the job.
     Paused {

@@ -31,6 +31,10 @@ pub(super) fn resolve(
             let parsed = parser.parse_retry(spec.schedule.get()?);
             let schedule = faults.at("schedule", |faults| {
                 let schedule = schedule::accept(parsed, faults)?;
+                if schedule.polls_files() || !schedule.events().is_empty() {
+                    faults.error("expected the times of the retries, found file polling or events");
+                    return None;
+                }
                 check_bound(&schedule, regular, context, faults);
                 Some(schedule)
             })?;

@@ -38,7 +38,7 @@ pub(super) fn resolve(
     Schedule::union(members?)
 }
 
-/// Reports a parser's error or warnings, and refuses a schedule that is not one of times alone.
+/// Reports a parser's error or warnings.
 pub(super) fn accept(
     parsed: Result<Schedule, tocsin_schedule::Error>,
     faults: &mut Faults,
@@ -48,21 +48,7 @@ pub(super) fn accept(
         let fault = faults.warning(warning.message()).within(warning.span());
         fault.help = warning.help().map(Into::into);
     }
-    if schedule.polls_files() {
-        faults
-            .error("`on file polling` is not supported in a job")
-            .help("give the times alone, and let the command look for its files");
-        None
-    } else if let Some(event) = schedule.events().first() {
-        faults
-            .error(format!(
-                "events are not supported in a job, found `{event}`"
-            ))
-            .help("leave out `schedule`, and start the job with `tocsin trigger`");
-        None
-    } else {
-        Some(schedule)
-    }
+    Some(schedule)
 }
 
 /// The passing of time alone must never make a file invalid.

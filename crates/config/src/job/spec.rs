@@ -34,6 +34,12 @@ table! {
         dst_fold: DstFold,
         /// How often a Cleo range without an interval fires. The default is 5s.
         poll_interval: Positive,
+        /// A glob of the files for `on file polling` or `on new file arrives`.
+        watch: Text,
+        /// How long a file's size and modification time must stay the same. The default is 2s.
+        settle: Duration,
+        /// The only sender whose posted events the job takes. By default any.
+        source: Text,
         /// What to run. A list runs directly, and a string through the shell.
         command: Strings,
         /// The command's working folder. The default is the jobs file's folder.

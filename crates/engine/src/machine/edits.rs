@@ -23,6 +23,9 @@ impl Machine {
             self.changed.insert(run.id.number);
         }
         let old = std::mem::replace(&mut self.job, job);
+        if old.watch != self.job.watch {
+            self.state.watch_fault = None;
+        }
         if std::mem::take(&mut self.state.removed) {
             (self.state.scheduled_runs, self.state.pause) = (0, None);
         }

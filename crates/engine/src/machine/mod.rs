@@ -1,5 +1,6 @@
 //! The state machine for one job.
 
+mod arrivals;
 mod attempts;
 mod control;
 mod cursor;

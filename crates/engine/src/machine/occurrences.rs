@@ -17,6 +17,7 @@ impl Machine {
     pub fn tick(&mut self) {
         self.withdraw_unwanted();
         let due = self.count_due(self.moment.now);
+        let was_queued = std::mem::take(&mut self.state.polls_when_free);
         if self.state.is_held(&self.job) {
             self.state.catching_up = false;
             return self.skip(due, SkipReason::Paused);
@@ -27,6 +28,11 @@ impl Machine {
         }
         match self.job.catch_up {
             _ if self.is_past_until() => self.skip(due, SkipReason::Missed),
+            _ if was_queued => {
+                self.skip(due - 1, SkipReason::Overlap);
+                self.apply_overlap();
+                self.state.polls_when_free = self.count_due(self.moment.now) > 0;
+            }
             CatchUp::All { window, limit } if self.state.catching_up || !self.is_on_time(due) => {
                 self.work_off_backlog(due, window, limit);
             }
@@ -46,7 +52,9 @@ impl Machine {
     pub(super) fn schedule_deadline(&self) -> Option<Timestamp> {
         let due_at = self.state.upcoming(&self.job)?.due_at;
         // A backlog moves on when its run ends. A disabled job's skips are counted when it is next looked at.
-        let waits = self.state.catching_up && due_at <= self.moment.now && self.is_busy();
+        let waits = (self.state.catching_up || self.state.polls_when_free)
+            && due_at <= self.moment.now
+            && self.is_busy();
         (self.job.enabled && !waits)
             .then(|| self.awaited_poll().map_or(due_at, |poll| poll.max(due_at)))
     }
@@ -96,6 +104,11 @@ impl Machine {
     fn apply_overlap(&mut self) {
         let runs = match self.job.overlap {
             Overlap::Skip => !self.is_busy(),
+            // The run in the way may well take the files that a look would find now.
+            Overlap::Queue if self.job.gate().is_some() && self.is_busy() => {
+                self.state.polls_when_free = true;
+                return;
+            }
             Overlap::Queue => !self.live.values().any(is_scheduled_and_waiting),
             Overlap::Allow => {
                 let active = self

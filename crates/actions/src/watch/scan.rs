@@ -1,0 +1,168 @@
+//! One look at the files that a glob matches.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::{self, DirEntry, Metadata, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use tocsin_engine::{FileStamp, FolderId, Pattern, PatternPart, SeenFile};
+
+/// What stays the same when a file is renamed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FileId {
+    /// Its number on its device.
+    pub inode: u64,
+    /// Tells it from a later file that is given the same number, where the file system knows.
+    pub born: Option<SystemTime>,
+}
+
+impl FileId {
+    pub(super) fn of(metadata: &Metadata) -> Self {
+        Self {
+            inode: metadata.ino(),
+            born: metadata.created().ok(),
+        }
+    }
+}
+
+/// A file as a scan found it.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting {
+    /// Its size, time and folder.
+    pub file: SeenFile,
+    /// Unset for a file that is known only from the store.
+    pub id: Option<FileId>,
+}
+
+/// What one look has found.
+#[derive(Debug, Default)]
+pub struct Scan {
+    /// The regular files that match.
+    pub files: HashMap<PathBuf, Sighting>,
+    /// What could not be read, and why. Nothing is known of what lies below these.
+    pub unreadable: BTreeMap<PathBuf, io::Error>,
+}
+
+impl Scan {
+    /// Looks. Only the pattern's own folder must exist.
+    pub fn of(pattern: &Pattern) -> Self {
+        let mut scan = Self::default();
+        let mut todo = vec![(pattern.folder.clone(), pattern.parts.as_slice())];
+        // With two `**` there are many ways to one folder.
+        let mut done = HashSet::new();
+        while let Some((folder, parts)) = todo.pop() {
+            if done.insert((folder.clone(), parts.len()))
+                && let Err(error) = scan.visit(&folder, parts, &mut todo)
+                && (folder == pattern.folder || !is_absent(&error))
+            {
+                scan.unreadable.insert(folder, error);
+            }
+        }
+        scan
+    }
+
+    /// The first thing that could not be read, in words.
+    pub fn fault(&self) -> Option<String> {
+        let (path, error) = self.unreadable.first_key_value()?;
+        Some(format!("cannot read {path:?}: {error}"))
+    }
+
+    fn visit<'p>(
+        &mut self,
+        folder: &Path,
+        parts: &'p [PatternPart],
+        todo: &mut Vec<(PathBuf, &'p [PatternPart])>,
+    ) -> io::Result<()> {
+        let metadata = fs::metadata(folder)?;
+        if !metadata.is_dir() {
+            return Err(ErrorKind::NotADirectory.into());
+        }
+        let id = folder_id(&metadata);
+        match parts {
+            [] => {}
+            [PatternPart::Name(name)] => {
+                let path = folder.join(name);
+                self.add(fs::metadata(&path), path, id);
+            }
+            [PatternPart::Name(name), rest @ ..] => todo.push((folder.join(name), rest)),
+            [PatternPart::Wildcard(wildcard), rest @ ..] => {
+                for entry in fs::read_dir(folder)? {
+                    let entry = entry?;
+                    match (wildcard.matches(&entry.file_name()), rest) {
+                        (true, []) => self.add(followed(&entry), entry.path(), id),
+                        (true, _) => todo.push((entry.path(), rest)),
+                        (false, _) => {}
+                    }
+                }
+            }
+            [PatternPart::AnyDepth, rest @ ..] => {
+                todo.push((folder.to_owned(), rest));
+                for entry in fs::read_dir(folder)? {
+                    let entry = entry?;
+                    // A link is not a folder here, so no loop is ever entered.
+                    if entry.file_type().is_ok_and(|kind| kind.is_dir())
+                        && !entry.file_name().as_encoded_bytes().starts_with(b".")
+                    {
+                        todo.push((entry.path(), parts));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, metadata: io::Result<Metadata>, path: PathBuf, folder: FolderId) {
+        match metadata {
+            Ok(metadata) if metadata.is_file() => {
+                let seconds = metadata.mtime().saturating_mul(1_000_000_000);
+                let stamp = FileStamp {
+                    size: metadata.len(),
+                    modified: seconds.saturating_add(metadata.mtime_nsec()),
+                };
+                let (file, id) = (SeenFile { stamp, folder }, Some(FileId::of(&metadata)));
+                self.files.insert(path, Sighting { file, id });
+            }
+            Err(error) if !is_absent(&error) => drop(self.unreadable.insert(path, error)),
+            _ => {}
+        }
+    }
+}
+
+/// Whether a file can be opened. `None` if that says nothing about it: it has just gone, or we are short of something.
+pub fn try_reading(path: &Path) -> Option<bool> {
+    // It may have been replaced by a pipe, which would block.
+    let opened = OpenOptions::new()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path);
+    match opened {
+        Ok(_) => Some(true),
+        Err(error) if is_absent(&error) || error.kind() == ErrorKind::WouldBlock => None,
+        Err(error) => match error.raw_os_error() {
+            Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM) => None,
+            _ => Some(false),
+        },
+    }
+}
+
+pub(super) fn followed(entry: &DirEntry) -> io::Result<Metadata> {
+    match entry.metadata()? {
+        link if link.is_symlink() => fs::metadata(entry.path()),
+        metadata => Ok(metadata),
+    }
+}
+
+pub(super) fn folder_id(metadata: &Metadata) -> FolderId {
+    FolderId {
+        device: metadata.dev(),
+        inode: metadata.ino(),
+    }
+}
+
+/// Whether the error says that there is no such thing, as it does for a link that leads nowhere.
+pub(super) fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+        || error.raw_os_error() == Some(libc::ELOOP)
+}
