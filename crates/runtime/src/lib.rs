@@ -16,6 +16,7 @@ mod runtime;
 mod scheduler;
 mod simulation;
 mod upkeep;
+mod watchers;
 
 pub use clock::{Clock, SystemClock};
 pub use error::Error;

@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use crate::attempts::Attempts;
 use crate::handle::{Message, Request};
 use crate::logs::Logs;
+use crate::watchers::Watchers;
 use crate::{Clock, Handle, Health, Report, Scheduler};
 
 /// Timers count neither a suspend nor a clock step, so the wall clock is read this often.
@@ -30,6 +31,7 @@ const JOBS_WARNED_OF: usize = 100;
 pub struct Runtime {
     scheduler: Scheduler,
     attempts: Attempts,
+    watchers: Watchers,
     clock: Arc<dyn Clock>,
     messages: mpsc::Receiver<Message>,
     health: watch::Sender<Health>,
@@ -70,6 +72,7 @@ impl Runtime {
         let mut runtime = Self {
             scheduler,
             attempts,
+            watchers: Watchers::start(handle.clone()).map_err(io::Error::other)?,
             clock,
             messages,
             health,
@@ -182,6 +185,11 @@ impl Runtime {
             .stops
             .iter()
             .for_each(|id| self.attempts.stop(id, Stop::Gently(Outcome::Cancelled)));
+        if self.scheduler.is_draining() {
+            self.watchers.stop();
+        } else {
+            self.watchers.follow(&report);
+        }
         (self.observe)(report);
     }
 }

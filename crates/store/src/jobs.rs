@@ -233,6 +233,7 @@ impl Writer<'_> {
             let sql = "INSERT INTO job_tags (job, tag) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
             self.execute(sql, params![name, tag.as_str()])?;
         }
+        self.define_watch(name, job)?;
         let revision = self.first(
             "INSERT INTO job_states (name, revision, version, removed, pool, priority, state) \
              VALUES (?1, 1, 0, 0, ?2, ?3, '{}') ON CONFLICT (name) DO UPDATE SET \
@@ -261,6 +262,9 @@ step.state.dealt_until()
         )?;
         if changed != 1 {
             return Err(Error::Conflict(name.clone()));
+        }
+        if step.state.is_removed() {
+            self.end_watch(name)?;
         }
         step.runs
             .iter()

@@ -6,6 +6,7 @@
 
 mod driver;
 mod error;
+mod files;
 mod history;
 mod jobs;
 mod logs;

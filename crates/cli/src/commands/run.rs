@@ -4,6 +4,7 @@ mod manifest;
 mod plan;
 mod screen;
 mod session;
+mod watch;
 
 use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroU64};
@@ -24,6 +25,7 @@ const EXAMPLES: &str = "\
 Examples:
   tocsin run --every 5m --retry 3 --retry-backoff 15s -- ./poll.sh
   tocsin run --schedule 'on Mo-Fr @17:00' --tz Asia/Tokyo -- ./send.sh
+  tocsin run --schedule 'on new file arrives' --watch 'inbox/*.csv' -- ./load.sh
   tocsin run --manifest oddjob.xml -- ./report.sh
 
 Runs never overlap: if the schedule falls due during a run, one run starts when that ends.
@@ -53,6 +55,9 @@ pub(crate) struct Run {
 
     #[command(flatten)]
     policy: Policy,
+
+    #[command(flatten)]
+    files: watch::WatchArgs,
 }
 
 #[derive(Args)]

@@ -227,7 +227,20 @@ fn bad_usage_is_refused_before_anything_runs() {
             &["--schedule", "on file polling continuously"],
             "file polling",
         ),
-        (&["--schedule", "on new file arrives"], "events"),
+        (
+            &["--schedule", "on new file arrives"],
+            "file events need --watch",
+        ),
+        (
+            &["--schedule", "on user session ends", "--watch", "*"],
+            "session events",
+        ),
+        (
+            &["--schedule", "on new file arrives", "--watch", "in/[a"],
+            "^^",
+        ),
+        (&["--every", "1s", "--watch", "*"], "--watch applies only"),
+        (&["--every", "1s", "--settle", "1s"], "--watch <GLOB>"),
     ];
     for (flags, expected) in cases {
         let done = finish(command(&["run"]).args(*flags).args(["--", "echo", "ran"]))

@@ -91,7 +91,10 @@ fn view(
         last_run: recent.min_by_key(|run| run.state() == RunState::Skipped),
         last_success: state.last_success().map(|success| success.at),
         catching_up: state.is_catching_up(),
-        warnings: warnings.chain(clock).collect(),
+        warnings: warnings
+            .chain(clock)
+            .chain(state.watch_fault().map(Into::into))
+            .collect(),
     })
 }
 

@@ -64,6 +64,20 @@ CREATE TABLE receipts (
 );
 CREATE INDEX receipts_by_age ON receipts (created_at);
 
+-- The jobs that have `watch`.
+CREATE TABLE watchers (job TEXT PRIMARY KEY);
+
+-- The files that have been announced and are still there. Pruning runs leaves them alone.
+CREATE TABLE seen_files (
+    job TEXT NOT NULL,
+    path BYTEA NOT NULL,
+    size BIGINT NOT NULL,
+    modified BIGINT NOT NULL, -- in nanoseconds
+    device BIGINT NOT NULL,
+    folder BIGINT NOT NULL,   -- its inode
+    PRIMARY KEY (job, path)
+);
+
 CREATE TABLE pools (name TEXT PRIMARY KEY, size BIGINT NOT NULL);
 
 -- One row for each start of a server. An attempt whose node has no row is lost.

@@ -64,6 +64,7 @@ impl Plan {
         if !plan.has_command() {
             return Err(no_command());
         }
+        plan.job.watch = args.files.resolve(&plan.job)?;
         plan.apply(&args.policy);
         plan.warnings.extend(missing_program(&plan.job));
         Ok(plan)
@@ -118,7 +119,6 @@ impl Plan {
             }
         })?;
         given.check(now)?;
-        refuse_unsupported(&given, &source)?;
         self.job.first_run = if dialect.is_some() {
             FirstRun::Now
         } else {
@@ -177,17 +177,4 @@ fn missing_program(job: &Job) -> Option<Diagnostic> {
 fn no_command() -> Diagnostic {
     Diagnostic::error("there is no command to run")
         .with_help("give one after `--`, as in: tocsin run --every 5m -- ./poll.sh")
-}
-
-fn refuse_unsupported(given: &GivenSchedule, source: &Source) -> Result<(), Diagnostic> {
-    let feature = match &given.schedule {
-        schedule if schedule.polls_files() => "file polling",
-        schedule if !schedule.events().is_empty() => "events",
-        _ => return Ok(()),
-    };
-    Err(
-        Diagnostic::error(format!("`tocsin run` does not support {feature}"))
-            .at(source, 0..source.text.len())
-            .with_help("give a schedule that depends on the time alone"),
-    )
 }

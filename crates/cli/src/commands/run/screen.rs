@@ -108,6 +108,11 @@ impl Screen {
                 let since = human::instant(*first, &self.zone);
                 say(format!("missed {} from {since}", count_runs(skip.count)));
             }
+            Notice::WatchFault { fault, .. } => {
+                say(fault
+                    .as_deref()
+                    .map_or("the files can be seen again".into(), printable));
+            }
             Notice::Paused { .. } => {
                 say("stopping, since the failure mode is abort; continue or ignore would go on")
             }

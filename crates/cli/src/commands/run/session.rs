@@ -1,13 +1,15 @@
 //! Runs a plan on the same runtime as the server, with a store in memory.
 
+use std::collections::HashSet;
 use std::error::Error;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tocsin_actions::{Executor, Output, Watchdog};
 use tocsin_config::{Diagnostic, FailureMode};
-use tocsin_engine::{Notice, OnFailure, Outcome, RunState, later};
-use tocsin_runtime::{Clock, Handle, Report, Runtime, Scheduler, Settings, SystemClock};
+use tocsin_engine::{JobName, Notice, OnFailure, Outcome, RunState, later};
+use tocsin_runtime::{Clock, Handle, JobUpdate, Report, Runtime, Scheduler, Settings, SystemClock};
 use tocsin_store::{Definition, Origin, Store};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -43,8 +45,12 @@ async fn supervise(plan: &Plan) -> Result<bool, Box<dyn Error>> {
     let handle = start(plan, sender)?;
     // A task of its own, so that signals are obeyed even while our output is blocked.
     tokio::spawn(obey(signals, handle.clone()));
+    if let Some(duration) = plan.duration.filter(|_| plan.job.inbox().is_some()) {
+        tokio::spawn(pause_after(duration, plan.name.clone(), handle.clone()));
+    }
 
     let mut any_failed = false;
+    let mut under_way = HashSet::new();
     loop {
         let report = tokio::select! {
             report = reports.recv() => report,
@@ -52,21 +58,18 @@ async fn supervise(plan: &Plan) -> Result<bool, Box<dyn Error>> {
         };
         let Some(report) = report else { break };
         screen.show(&report);
-        let failed = |notice: &Notice| {
-            matches!(
-                notice,
-                Notice::RunEnded {
-                    state: RunState::Failed,
-                    ..
-                }
-            )
+        under_way.extend(report.launches.iter().map(|launch| launch.id.run.clone()));
+        for notice in &report.notices {
+            if let Notice::RunEnded { id, state, .. } = notice {
+                under_way.remove(id);
+                any_failed |= *state == RunState::Failed;
+            }
+        }
+        let is_done = |JobUpdate { job, state, .. }: &JobUpdate| {
+            (state.is_over(job) && !state.takes_files(job, report.at))
+                || (state.pause().is_some() && under_way.is_empty())
         };
-        any_failed |= report.notices.iter().any(failed);
-        if report
-            .jobs
-            .iter()
-            .any(|job| job.state.is_over(&job.job) || job.state.pause().is_some())
-        {
+        if report.jobs.iter().any(is_done) {
             handle.drain();
         }
         if let Some((_, cause)) = report.unreadable.first() {
@@ -75,6 +78,15 @@ async fn supervise(plan: &Plan) -> Result<bool, Box<dyn Error>> {
     }
     screen.finish();
     Ok(any_failed)
+}
+
+/// Holds back the files that are still queued when the time is up.
+async fn pause_after(duration: Duration, name: JobName, handle: Handle) {
+    tokio::time::sleep(duration).await;
+    // It fails only if the runtime has ended.
+    let _ = handle
+        .act(move |pass| pass.job(&name).map(|job| job.pause()))
+        .await;
 }
 
 fn start(plan: &Plan, reports: mpsc::UnboundedSender<Report>) -> Result<Handle, Box<dyn Error>> {

@@ -4,7 +4,7 @@ use std::io;
 
 use anstream::{AutoStream, ColorChoice};
 use clap::ValueEnum;
-use tocsin_engine::{Notice, Outcome};
+use tocsin_engine::{Notice, Outcome, SkipReason};
 use tocsin_runtime::Report;
 use tracing::{Level, error, info, warn};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
@@ -72,6 +72,20 @@ fn notice(notice: &Notice) {
                 "attempt did not succeed"
             );
         }
+        // For a job that polls, this is the usual state of things.
+        Notice::Skipped {
+            id,
+            skip,
+            continued: false,
+            ..
+        } if skip.reason == SkipReason::NoFiles => {
+            info!(job = %id.job, run = %id, reason = %skip.reason, "skipped");
+        }
+        Notice::WatchFault {
+            job,
+            fault: Some(cause),
+        } => warn!(%job, cause, "a job's files cannot be seen"),
+        Notice::WatchFault { job, fault: None } => info!(%job, "a job's files can be seen again"),
         Notice::Skipped {
             id,
             first,

@@ -125,6 +125,9 @@ impl Case<'_> {
             }
             (None, Some((next, _))) => match self.standstill() {
                 Some(reason) => format!("is due, but has not started, because {reason}"),
+                None if self.job.gate().is_some() && !state.is_catching_up() => {
+                    "is due, and waits for the look at the job's files".into()
+                }
                 None if !state.is_catching_up() => {
                     "is due, and the scheduler is about to deal with it".into()
                 }

@@ -205,6 +205,9 @@ impl Case<'_> {
             },
         };
         finding.clause = format!("{}; {}", finding.clause, self.outlook());
+        if let Some(fault) = state.watch_fault() {
+            finding.clause += &format!("; its files cannot be seen at present ({fault})");
+        }
         Ok(finding)
     }
 
@@ -226,6 +229,11 @@ impl Case<'_> {
             return words::clock_set_back(until, &self.zone);
         }
         match state.next_run(self.job) {
+            None if let Some(watch) = self.job.inbox()
+                && state.takes_files(self.job, self.now) =>
+            {
+                format!("the job waits for a file to settle under `{}`", watch.glob)
+            }
             Some(due) if state.is_catching_up() && due <= self.now => {
                 format!(
                     "the next to be caught up is the one due at {}",

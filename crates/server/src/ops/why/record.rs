@@ -91,7 +91,13 @@ impl Case<'_> {
 
     fn skip_reason(&self, skip: Skip, at: Timestamp) -> Result<String> {
         Ok(match skip.reason {
-            SkipReason::NoFiles => "the job polls for files, and none had settled".into(),
+            SkipReason::NoFiles => match self.job.gate() {
+                Some(watch) => format!(
+                    "the job polls for files, and none had settled under `{}`",
+                    watch.glob
+                ),
+                None => "the job polled for files, and none had settled".into(),
+            },
             SkipReason::Overlap => match self.in_the_way(at)? {
                 Some(other) if self.job.overlap == Overlap::Replace => {
                     format!(

@@ -1,0 +1,80 @@
+//! Which jobs watch files, and which files each has been told of.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use tocsin_engine::{FileStamp, FolderId, Job, JobName, SeenFile};
+
+use crate::driver::params;
+use crate::{Reader, Result, Writer};
+
+impl Reader<'_> {
+    /// The jobs that have `watch`.
+    pub fn watching_jobs(&mut self) -> Result<Vec<JobName>> {
+        self.all("SELECT job FROM watchers", params![], |row| row.parse(0))
+    }
+
+    /// The files that a job has been told of.
+    pub fn seen_files(&mut self, job: &JobName) -> Result<Vec<(PathBuf, SeenFile)>> {
+        let sql = "SELECT path, size, modified, device, folder FROM seen_files WHERE job = ?1";
+        self.all(sql, params![job], |row| {
+            let stamp = FileStamp {
+                size: row.number::<i64>(1)?.cast_unsigned(),
+                modified: row.number(2)?,
+            };
+            let folder = FolderId {
+                device: row.number::<i64>(3)?.cast_unsigned(),
+                inode: row.number::<i64>(4)?.cast_unsigned(),
+            };
+            Ok((
+                OsStr::from_bytes(row.bytes(0)?).into(),
+                SeenFile { stamp, folder },
+            ))
+        })
+    }
+}
+
+impl Writer<'_> {
+    /// Records that a job is told of a file. Returns `false` if it has been told of this version before.
+    pub fn see_file(&mut self, job: &JobName, path: &Path, file: SeenFile) -> Result<bool> {
+        let changed = self.execute(
+            "INSERT INTO seen_files (job, path, size, modified, device, folder) VALUES (?1, ?2, ?3, ?4, ?5, ?6) \
+             ON CONFLICT (job, path) DO UPDATE SET size = excluded.size, modified = excluded.modified, \
+             device = excluded.device, folder = excluded.folder \
+             WHERE seen_files.size <> excluded.size OR seen_files.modified <> excluded.modified",
+            params![
+                job,
+                path.as_os_str().as_bytes(),
+                file.stamp.size.cast_signed(),
+                file.stamp.modified,
+                file.folder.device.cast_signed(),
+                file.folder.inode.cast_signed(),
+            ],
+        )?;
+        Ok(changed == 1)
+    }
+
+    /// Forgets a file that has gone.
+    pub fn forget_file(&mut self, job: &JobName, path: &Path) -> Result<()> {
+        let sql = "DELETE FROM seen_files WHERE job = ?1 AND path = ?2";
+        self.execute(sql, params![job, path.as_os_str().as_bytes()])
+            .map(drop)
+    }
+
+    pub(crate) fn define_watch(&mut self, name: &JobName, job: &Job) -> Result<()> {
+        if job.watch.is_none() {
+            return self.end_watch(name);
+        }
+        let sql = "INSERT INTO watchers (job) VALUES (?1) ON CONFLICT DO NOTHING";
+        self.execute(sql, params![name]).map(drop)
+    }
+
+    /// Nobody would notice the files going, so their rows go now.
+    pub(crate) fn end_watch(&mut self, job: &JobName) -> Result<()> {
+        if self.execute("DELETE FROM watchers WHERE job = ?1", params![job])? > 0 {
+            self.execute("DELETE FROM seen_files WHERE job = ?1", params![job])?;
+        }
+        Ok(())
+    }
+}
