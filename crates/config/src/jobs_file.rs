@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -37,7 +38,7 @@ pub struct JobsFile {
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileJob {
     /// Its definition.
-    pub job: Job,
+    pub job: Arc<Job>,
     /// Its table as it was written, in JSON.
     pub spec: String,
     /// All that it takes from its file. The host's zone is left out, so that a change there moves no job.

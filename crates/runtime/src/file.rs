@@ -63,6 +63,10 @@ impl Pass<'_, '_> {
             if same != Some(true) {
                 self.define(&name, &definition)?;
             }
+            // Folder watchers learn of their jobs from the report.
+            if same.is_none() && definition.job.watch.is_none() {
+                self.put_away(&name)?;
+            }
         }
         Ok(changes)
     }

@@ -187,37 +187,44 @@ impl<'a, 'db> Pass<'a, 'db> {
         Ok(())
     }
 
+    /// Stores a job's step now and lets go of it, so that changing many jobs does not hold them all in memory.
+    ///
+    /// It is left out of [`Report::jobs`]. Whatever it has due is found like any other job's.
+    pub(crate) fn put_away(&mut self, name: &JobName) -> Result<(), StoreError> {
+        match self.jobs.remove_entry(name) {
+            Some((name, claimed)) => self.store_step(name, claimed).map(drop),
+            None => Ok(()),
+        }
+    }
+
     /// Stores every step. Returns the report, and the revision of each job in it.
     pub(crate) fn save(mut self) -> Result<(Report, Vec<i64>), StoreError> {
         let mut revisions = Vec::with_capacity(self.jobs.len());
-        for (
-            name,
-            Claimed {
-                machine,
-                revision,
-                version,
-            },
-        ) in self.jobs
-        {
-            let job = machine.job().clone();
-            let step = machine.finish();
-            self.db.save(&name, version, &step)?;
-            if step.runs.iter().any(|run| run.state().is_finished()) {
-                self.db.prune(&name, job.keep, &step.state, step.at)?;
-            }
-            if step.polls {
-                self.report.polls.push((name.clone(), job.clone()));
-            }
-            self.report.stops.extend(step.stops);
-            self.report.notices.extend(step.notices);
-            self.report.jobs.push(JobUpdate {
-                name,
-                job,
-                state: step.state,
-            });
-            revisions.push(revision);
+        for (name, claimed) in std::mem::take(&mut self.jobs) {
+            revisions.push(claimed.revision);
+            let update = self.store_step(name, claimed)?;
+            self.report.jobs.push(update);
         }
         self.report.wake_at = self.db.next_wake()?;
         Ok((self.report, revisions))
+    }
+
+    fn store_step(&mut self, name: JobName, claimed: Claimed) -> Result<JobUpdate, StoreError> {
+        let job = claimed.machine.job().clone();
+        let step = claimed.machine.finish();
+        self.db.save(&name, claimed.version, &step)?;
+        if step.runs.iter().any(|run| run.state().is_finished()) {
+            self.db.prune(&name, job.keep, &step.state, step.at)?;
+        }
+        if step.polls {
+            self.report.polls.push((name.clone(), job.clone()));
+        }
+        self.report.stops.extend(step.stops);
+        self.report.notices.extend(step.notices);
+        Ok(JobUpdate {
+            name,
+            job,
+            state: step.state,
+        })
     }
 }

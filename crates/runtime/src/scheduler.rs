@@ -203,10 +203,6 @@ impl Scheduler {
     }
 
     fn remember(&mut self, report: &Report, revisions: Vec<i64>) {
-        // Loading a large file would otherwise fill the cache with jobs that may be idle for days.
-        if report.jobs.len() > CACHED_DEFINITIONS {
-            return;
-        }
         if self.definitions.len() > CACHED_DEFINITIONS {
             self.definitions.clear();
         }

@@ -184,7 +184,7 @@ impl Loader {
                 self.jobs.insert(
                     name,
                     FileJob {
-                        job,
+                        job: job.into(),
                         spec,
                         inherited,
                     },

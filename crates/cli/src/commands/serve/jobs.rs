@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -50,7 +50,7 @@ impl JobsSource {
                     origin: Origin::File,
                     spec: job.spec,
                     inherited: job.inherited,
-                    job: Arc::new(job.job),
+                    job: job.job,
                 },
             )
         });

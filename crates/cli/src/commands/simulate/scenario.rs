@@ -113,22 +113,15 @@ fn waits_for(job: &Job, at: Timestamp) -> bool {
 }
 
 fn define(pass: &mut Pass<'_, '_>, jobs: Vec<(JobName, FileJob)>) -> Result<(), Error> {
-    for (
-        name,
-        FileJob {
-            mut job,
-            spec,
-            inherited,
-        },
-    ) in jobs
-    {
+    for (name, defined) in jobs {
+        let mut job = Arc::unwrap_or_clone(defined.job);
         // The whole history is the result.
         job.keep.runs = u32::MAX;
         job.keep.age = Duration::MAX;
         let definition = Definition {
             origin: Origin::File,
-            spec,
-            inherited,
+            spec: defined.spec,
+            inherited: defined.inherited,
             job: Arc::new(job),
         };
         pass.define(&name, &definition)?;
