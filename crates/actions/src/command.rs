@@ -18,7 +18,7 @@ use crate::secrets::{Mask, Secrets};
 use crate::{Executor, Sink, StopSignal};
 
 /// The server's own secrets, and the details of a run that started Tocsin itself.
-const NOT_INHERITED: &[&str] = &[
+pub(crate) const NOT_INHERITED: &[&str] = &[
     "TOCSIN_TOKEN",
     "TOCSIN_DB",
     "TOCSIN_EVENT",

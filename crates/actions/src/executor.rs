@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tocsin_engine::{Action, Ending, Launch, Outcome};
 
-use crate::{StopSignal, Watchdog, command};
+use crate::{StopSignal, Watchdog, command, http, script};
 
 /// Takes an attempt's output, in order and with its secrets masked. It must not block.
 pub type Sink<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
@@ -42,6 +42,7 @@ pub struct Executor {
     /// Tells whoever calls [`execute`](Self::execute) which sink to give it.
     pub output: Output,
     pub(crate) watchdog: Option<Watchdog>,
+    pub(crate) client: http::Client,
 }
 
 impl Executor {
@@ -68,6 +69,8 @@ impl Executor {
     ) -> Ending {
         match &launch.job.action {
             Action::Command(action) => command::run(self, action, launch, sink, stop).await,
+            Action::Http(action) => http::run(&self.client, action, launch, sink, stop).await,
+            Action::JavaScript(action) => script::run(self, action, launch, sink, stop).await,
             Action::Noop => Ending::new(Outcome::Succeeded),
         }
     }
@@ -79,6 +82,7 @@ impl Default for Executor {
             kill_after: Self::KILL_AFTER,
             output: Output::default(),
             watchdog: None,
+            client: http::Client::default(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `${NAME}` references, and keeping their values out of what is stored.
 
+mod encoded;
 mod env_file;
 mod mask;
 
@@ -60,6 +61,17 @@ impl Secrets {
         })
     }
 
+    /// As [`load`](Self::load) for a job's `env_file`, on another thread if there is one.
+    pub(crate) async fn of(job: &tocsin_engine::Job) -> Result<Self, String> {
+        let loaded = match job.env_file.clone() {
+            None => Self::load(None),
+            Some(path) => tokio::task::spawn_blocking(move || Self::load(Some(path.as_path())))
+                .await
+                .map_err(|error| error.to_string())?,
+        };
+        loaded.map_err(|error| error.to_string())
+    }
+
     /// What the `env_file` sets.
     pub fn file_variables(&self) -> &BTreeMap<String, String> {
         &self.file
@@ -90,6 +102,12 @@ impl Secrets {
     /// Hides every value that has been expanded so far.
     pub fn mask(&self) -> Mask {
         Mask::new(&self.used)
+    }
+
+    /// As [`mask`](Self::mask), and also hides the forms that the values take in URLs and JSON.
+    pub(crate) fn web_mask(&self) -> Mask {
+        let forms = self.used.iter().flat_map(|value| encoded::forms(value));
+        Mask::new(forms.collect::<BTreeSet<_>>())
     }
 
     fn value(&self, name: &str) -> Result<String, Error> {

@@ -2,8 +2,10 @@
 
 mod action;
 mod bounds;
+mod http;
 mod retry;
 mod schedule;
+mod script;
 mod spec;
 mod template;
 mod watch;
@@ -74,6 +76,7 @@ pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults)
     let mut job = action.map(Job::new).unwrap_or_default();
     set_times(&mut job, &spec, context, faults);
     watch::set(&mut job, &spec, &context.base_dir, faults);
+    script::check_schedule(&spec, job.schedule.as_ref(), faults);
 
     let env_file = spec.env_file.get();
     job.env_file = env_file.map(|path| action::absolute(&context.base_dir, &path.0).into());

@@ -12,6 +12,11 @@ use crate::OsText;
 pub enum Action {
     /// Starts a process.
     Command(Command),
+    /// Sends a request.
+    Http(Http),
+    /// Runs a script.
+    #[serde(rename = "javascript")]
+    JavaScript(JavaScript),
     /// Succeeds at once.
     Noop,
 }
@@ -75,4 +80,72 @@ impl Program {
             args: vec!["-c".into(), line.into()],
         }
     }
+}
+
+/// An HTTP request. Its texts hold `${NAME}` as written, so no secret is stored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Http {
+    /// Where it goes.
+    pub url: String,
+    /// Such as `GET`.
+    pub method: String,
+    /// Headers to add.
+    pub headers: BTreeMap<String, String>,
+    /// What it carries: a string as it is, and anything else as JSON.
+    pub body: Option<serde_json::Value>,
+    /// The statuses that mean success; any 2xx if empty.
+    pub expect: Vec<u16>,
+}
+
+impl Http {
+    /// A `GET` that expects any 2xx.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            method: "GET".into(),
+            headers: BTreeMap::new(),
+            body: None,
+            expect: Vec::new(),
+        }
+    }
+}
+
+/// A script for the embedded JavaScript engine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JavaScript {
+    /// Its text.
+    pub code: Code,
+    /// Where its relative paths start.
+    pub cwd: OsText,
+    /// Variables that it can read. Values hold `${NAME}` as written.
+    pub env: BTreeMap<String, String>,
+    /// The most memory that it may use, in bytes.
+    pub memory: u64,
+}
+
+impl JavaScript {
+    /// The default of `memory`.
+    pub const MEMORY: u64 = 64 << 20;
+
+    /// A script with no variables and the default limit.
+    pub fn new(code: Code, cwd: impl Into<OsText>) -> Self {
+        Self {
+            code,
+            cwd: cwd.into(),
+            env: BTreeMap::new(),
+            memory: Self::MEMORY,
+        }
+    }
+}
+
+/// Where a script's text is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    /// In a file, which is read at each attempt.
+    File(OsText),
+    /// In the definition.
+    Source(String),
 }

@@ -37,7 +37,7 @@ mod run;
 mod state;
 mod step;
 
-pub use action::{Action, Command, Program};
+pub use action::{Action, Code, Command, Http, JavaScript, Program};
 pub use event::{Event, FileStamp, FolderId, SeenFile, Watch};
 pub use ids::{AttemptId, InvalidId, JobName, RunId};
 pub use job::{CatchUp, FirstRun, Job, Keep, OnFailure, OnLost, Overlap};

@@ -42,6 +42,8 @@ pub struct Launch {
     pub scheduled_at: Timestamp,
     /// When this attempt fell due.
     pub due_at: Timestamp,
+    /// The installation's seed, which tells this run from one of the same id elsewhere.
+    pub seed: u64,
     /// Data that came with the trigger.
     pub payload: Option<Arc<serde_json::Value>>,
     /// The event that brought the run about.

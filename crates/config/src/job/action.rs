@@ -6,44 +6,70 @@ use std::path::{Path, PathBuf};
 use tocsin_engine::{Action, Command, OsText, Program};
 
 use super::spec::{JobSpec, refuse_without};
+use super::{http, script};
 use crate::fault::Faults;
 use crate::shape::{Field, Strings};
 
 const DEFAULT_SHELL: &str = "/bin/sh";
 
 pub(super) fn resolve(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> Option<Action> {
-    let noop = !matches!(spec.noop, Field::Absent | Field::Given(false));
-    match (spec.command.is_written(), noop) {
-        (true, false) => command(spec, base_dir, faults).map(Action::Command),
-        (false, true) => {
-            let keys = [
-                ("cwd", spec.cwd.is_written()),
-                ("env", spec.env.is_written()),
-                ("stdin", spec.stdin.is_written()),
-                ("shell", spec.shell.is_written()),
-                ("user", spec.user.is_written()),
-            ];
-            refuse_without("`command`", &keys, faults);
-            Some(Action::Noop)
-        }
-        (true, true) => {
-            faults
-                .error_at("noop", "expected one action, found `command` and `noop`")
-                .blame_key();
-            None
-        }
-        (false, false) => {
-            faults
-                .error("the job has no action")
-                .blame_key()
-                .help("add a command, such as `command = \"./report.sh\"`");
-            None
-        }
+    let actions = [
+        ("command", spec.command.is_written()),
+        ("http", spec.http.is_written()),
+        ("javascript", spec.javascript.is_written()),
+        (
+            "noop",
+            !matches!(spec.noop, Field::Absent | Field::Given(false)),
+        ),
+    ];
+    let mut written = actions
+        .iter()
+        .filter(|(_, is_written)| *is_written)
+        .map(|(key, _)| *key);
+    let Some(first) = written.next() else {
+        faults
+            .error("the job has no action")
+            .blame_key()
+            .help("add `command`, `http` or `javascript`, such as `command = \"./report.sh\"`");
+        return None;
+    };
+    if let Some(second) = written.next() {
+        let message = format!("expected one action, found `{first}` and `{second}`");
+        faults.error_at(second, message).blame_key();
+        return None;
     }
+    if spec.command.is_written() {
+        return command(spec, base_dir, faults).map(Action::Command);
+    }
+    let keys = [
+        ("stdin", spec.stdin.is_written()),
+        ("shell", spec.shell.is_written()),
+        ("user", spec.user.is_written()),
+    ];
+    refuse_without("`command`", &keys, faults);
+    if spec.javascript.is_written() {
+        return script::resolve(spec, base_dir, faults).map(Action::JavaScript);
+    }
+    let keys = [
+        ("cwd", spec.cwd.is_written()),
+        ("env", spec.env.is_written()),
+    ];
+    refuse_without("`command` or `javascript`", &keys, faults);
+    if spec.http.is_written() {
+        let request = spec.http.get()?;
+        return faults
+            .at("http", |faults| http::resolve(request, faults))
+            .map(Action::Http);
+    }
+    Some(Action::Noop)
+}
+
+pub(super) fn cwd(spec: &JobSpec, base_dir: &Path) -> PathBuf {
+    absolute(base_dir, spec.cwd.get().map_or(".", |cwd| &cwd.0))
 }
 
 fn command(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> Option<Command> {
-    let cwd = absolute(base_dir, spec.cwd.get().map_or(".", |cwd| &cwd.0));
+    let cwd = cwd(spec, base_dir);
     let env = faults.at("env", |faults| env(spec, faults));
     let (first, program) = match spec.command.get()? {
         Strings::One(line) => {
@@ -70,7 +96,7 @@ fn command(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> Option<Comma
     Some(command)
 }
 
-fn env(spec: &JobSpec, faults: &mut Faults) -> BTreeMap<String, String> {
+pub(super) fn env(spec: &JobSpec, faults: &mut Faults) -> BTreeMap<String, String> {
     let mut env = BTreeMap::new();
     for (name, value) in spec.env.get().into_iter().flatten() {
         if name.is_empty() || name.contains(['=', '\0']) {

@@ -10,6 +10,8 @@ use tocsin_engine::{FirstRun, OnFailure, OnLost, Overlap, RetryAt};
 use tocsin_schedule::{Dialect, DstFold, DstGap};
 
 use super::bounds::Bound;
+use super::http::HttpSpec;
+use super::script::ScriptSpec;
 use super::template::Template;
 use crate::fault::Faults;
 use crate::shape::{Field, Positive, Shape, Strings, Whole, expected, table, words};
@@ -42,9 +44,13 @@ table! {
         source: Text,
         /// What to run. A list runs directly, and a string through the shell.
         command: Strings,
-        /// The command's working folder. The default is the jobs file's folder.
+        /// A request to send, in place of a command.
+        http: HttpSpec,
+        /// A script to run, in place of a command.
+        javascript: ScriptSpec,
+        /// The working folder of the command or script. The default is the jobs file's folder.
         cwd: Text,
-        /// Variables for the command. `${NAME}` in a value is expanded at each attempt.
+        /// Variables for the command or script. `${NAME}` in a value is expanded at each attempt.
         env: BTreeMap<String, Field<Template>>,
         /// A file of NAME=value lines, read at each attempt.
         env_file: Text,
@@ -56,7 +62,8 @@ table! {
         user: Text,
         /// An action that does nothing, in place of a command.
         noop: bool,
-        /// How long one attempt may take. By default there is no limit.
+        /// How long one attempt may take. The default is 1m for `http`, 5m for `javascript`, and no
+        /// limit for a command.
         timeout: Positive,
         /// The longest random delay added to a scheduled run.
         jitter: Duration,

@@ -36,6 +36,7 @@ impl Machine {
             job: run.plan.definition.as_ref().unwrap_or(&self.job).clone(),
             scheduled_at: run.scheduled_at,
             due_at,
+            seed: self.moment.seed,
             payload: run.payload.clone(),
             event: run.event.clone(),
             file: run.file.clone(),

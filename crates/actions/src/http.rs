@@ -1,0 +1,197 @@
+//! The HTTP action.
+
+mod client;
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::{CONTENT_TYPE, DATE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::{Response, StatusCode};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tocsin_engine::{Ending, Http, Launch, Outcome};
+use tokio::time::Instant;
+
+pub(crate) use self::client::{Client, Request, describe};
+use crate::log::Log;
+use crate::secrets::{self, Secrets};
+use crate::{Sink, StopSignal};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(1);
+const MAX_RETRY_AFTER: Duration = Duration::from_hours(1);
+const MAX_LOGGED_BYTES: usize = 64 << 10;
+
+pub(crate) async fn run(
+    client: &Client,
+    action: &Http,
+    launch: &Launch,
+    sink: Option<Sink<'_>>,
+    mut stop: StopSignal,
+) -> Ending {
+    let timeout = launch.job.timeout.unwrap_or(DEFAULT_TIMEOUT);
+    tokio::select! {
+        biased;
+        ending = stop.interrupted(Instant::now(), Some(timeout)) => ending,
+        result = exchange(client, action, launch, sink) => {
+            result.unwrap_or_else(|cause| Ending::because(Outcome::Failed, cause))
+        }
+    }
+}
+
+/// The same for all attempts of a run. It is a hash, so that it gives nothing away.
+pub(crate) fn idempotency_key(launch: &Launch) -> String {
+    let identity = format!("{} {} {}", launch.seed, launch.id.run, launch.scheduled_at);
+    hex::encode(&Sha256::digest(identity)[..16])
+}
+
+async fn exchange(
+    client: &Client,
+    action: &Http,
+    launch: &Launch,
+    sink: Option<Sink<'_>>,
+) -> Result<Ending, String> {
+    let mut secrets = Secrets::of(&launch.job).await?;
+    let request = request(action, launch, &mut secrets);
+    let mask = secrets.web_mask();
+    let request = request.map_err(|cause| mask.text(&cause))?;
+    let mut log = Log::new(sink, mask.clone());
+    // As it was written: parsing changes a URL in more ways than a mask can know.
+    log.write(format!("{} {}\n", action.method, action.url).as_bytes());
+
+    let is_listed = |status: StatusCode| action.expect.contains(&status.as_u16());
+    let response = client.send(request, |status| !is_listed(status)).await;
+    let response = response.map_err(|cause| mask.text(&cause))?;
+    let status = response.status();
+    log.write(format!("{status}\n").as_bytes());
+    let retry_after = retry_after(response.headers(), SystemTime::now());
+    let body = log_body(response, &mut log).await;
+
+    let cause = if is_listed(status) || (action.expect.is_empty() && status.is_success()) {
+        match body {
+            Ok(()) => return Ok(Ending::new(Outcome::Succeeded)),
+            Err(error) => mask.text(&format!("the answer broke off: {}", describe(error))),
+        }
+    } else if action.expect.is_empty() {
+        format!("expected a 2xx status, found {status}")
+    } else {
+        let listed: Vec<_> = action.expect.iter().map(u16::to_string).collect();
+        format!("expected status {}, found {status}", listed.join(" or "))
+    };
+    let mut ending = Ending::because(Outcome::Failed, cause);
+    ending.retry_after = retry_after;
+    Ok(ending)
+}
+
+fn request(action: &Http, launch: &Launch, secrets: &mut Secrets) -> Result<Request, String> {
+    let url = secrets
+        .expand(&action.url)
+        .map_err(|error| format!("in `http.url`: {error}"))?;
+    let mut request = Request::new(&action.method, &url)?;
+    for (name, written) in &action.headers {
+        let value = secrets
+            .expand(written)
+            .map_err(|error| format!("in `http.headers.{name}`: {error}"))?;
+        request.add_header(name, &value)?;
+    }
+    if !request.headers.contains_key("idempotency-key") {
+        request.add_header("idempotency-key", &idempotency_key(launch))?;
+    }
+    if let Some(mut body) = action.body.clone() {
+        expand_strings(&mut body, secrets).map_err(|error| format!("in `http.body`: {error}"))?;
+        let (text, media_type) = match body {
+            Value::String(text) => (text, "text/plain; charset=utf-8"),
+            json => (json.to_string(), "application/json"),
+        };
+        request
+            .headers
+            .entry(CONTENT_TYPE)
+            .or_insert(HeaderValue::from_static(media_type));
+        request.body = Some(text.into());
+    }
+    Ok(request)
+}
+
+/// Expanding before the JSON is written keeps a value's quotes inside its string.
+fn expand_strings(value: &mut Value, secrets: &mut Secrets) -> Result<(), secrets::Error> {
+    match value {
+        Value::String(text) => secrets.expand(text).map(|expanded| *text = expanded),
+        Value::Array(items) => items
+            .iter_mut()
+            .try_for_each(|item| expand_strings(item, secrets)),
+        Value::Object(table) => table
+            .values_mut()
+            .try_for_each(|item| expand_strings(item, secrets)),
+        _ => Ok(()),
+    }
+}
+
+/// Reads to the end even past what is logged, since hanging up may abort the other side's work.
+async fn log_body(mut response: Response, log: &mut Log<'_>) -> reqwest::Result<()> {
+    let (mut size, mut fits, mut ends_line) = (0, true, true);
+    while let Some(chunk) = response.chunk().await? {
+        size += chunk.len() as u64;
+        fits = fits && log.write_up_to(MAX_LOGGED_BYTES, &chunk);
+        ends_line = chunk.ends_with(b"\n");
+    }
+    if !fits {
+        log.cut();
+        log.write(format!("\n[the body is cut here; it had {size} bytes]\n").as_bytes());
+    } else if !ends_line {
+        log.write(b"\n");
+    }
+    log.finish();
+    Ok(())
+}
+
+fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let text = |name| {
+        headers
+            .get(name)?
+            .to_str()
+            .ok()
+            .filter(|text| !text.is_empty())
+    };
+    let date = |text| httpdate::parse_http_date(text).ok();
+    let asked = text(RETRY_AFTER)?;
+    let wait = if asked.bytes().all(|byte| byte.is_ascii_digit()) {
+        asked.parse().map_or(Duration::MAX, Duration::from_secs)
+    } else {
+        // The date is by the other side's clock, which may differ from ours.
+        let sent = text(DATE).and_then(date).unwrap_or(now);
+        date(asked)?.duration_since(sent).unwrap_or_default()
+    };
+    Some(wait.min(MAX_RETRY_AFTER))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_is_capped() {
+        let now = httpdate::parse_http_date("Mon, 02 Mar 2026 09:00:00 GMT").unwrap();
+        for (asked, sent, seconds) in [
+            ("120", "", Some(120)),
+            ("86400", "", Some(3600)),
+            ("99999999999999999999999", "", Some(3600)),
+            ("Mon, 02 Mar 2026 09:00:30 GMT", "", Some(30)),
+            (
+                "Mon, 02 Mar 2026 08:00:30 GMT",
+                "Mon, 02 Mar 2026 08:00:00 GMT",
+                Some(30),
+            ),
+            ("Mon, 02 Mar 2026 08:00:30 GMT", "", Some(0)),
+            ("Tue, 03 Mar 2026 09:00:00 GMT", "", Some(3600)),
+            ("-1", "", None),
+            ("", "", None),
+        ] {
+            let pairs = [(RETRY_AFTER, asked), (DATE, sent)];
+            let headers =
+                HeaderMap::from_iter(pairs.map(|(name, text)| (name, text.parse().unwrap())));
+            assert_eq!(
+                retry_after(&headers, now),
+                seconds.map(Duration::from_secs),
+                "{asked}"
+            );
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! The one client behind every request, and its rules for redirects.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, Response, StatusCode, Url, redirect};
+use tokio::sync::OnceCell;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Under the 5 s after which many servers hang up, so that no request meets a closing connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const MAX_REDIRECTS: usize = 10;
+
+/// What to send. Its errors never show a URL or a header's value, since they may be secrets.
+pub(crate) struct Request {
+    method: Method,
+    url: Url,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Option<Vec<u8>>,
+}
+
+impl Request {
+    pub(crate) fn new(method: &str, url: &str) -> Result<Self, String> {
+        // The parser would drop some of them without a word.
+        if url.contains(char::is_control) {
+            return Err("the URL holds a line break or a control character".into());
+        }
+        let url = Url::parse(url).map_err(|error| format!("the URL is not valid: {error}"))?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err("expected a URL that starts with `http://` or `https://`".into());
+        }
+        let method = (method.to_ascii_uppercase().parse())
+            .map_err(|_| format!("expected a method, such as `POST`, found {method:?}"))?;
+        Ok(Self {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: None,
+        })
+    }
+
+    pub(crate) fn add_header(&mut self, written: &str, value: &str) -> Result<(), String> {
+        let name: HeaderName = (written.parse()).map_err(|_| {
+            format!("expected a header's name, such as `Accept`, found {written:?}")
+        })?;
+        let value = HeaderValue::from_str(value).map_err(|_| {
+            format!("the header `{written}` holds a line break or a control character")
+        })?;
+        // These follow from the body, and a wrong one would spoil a shared connection.
+        if name != header::CONTENT_LENGTH && name != header::TRANSFER_ENCODING {
+            self.headers
+                .try_append(name, value)
+                .map_err(|_| "there are too many headers")?;
+        }
+        Ok(())
+    }
+}
+
+/// Clones share their connections. Nothing is set up until the first request.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Client(Arc<OnceCell<Built>>);
+
+#[derive(Debug)]
+struct Built {
+    client: reqwest::Client,
+    /// Why nobody can be trusted. A bare container has no certificates, and still has plain HTTP.
+    no_roots: Option<String>,
+}
+
+impl Client {
+    /// Sends `request`, and follows each redirect whose status `follows` accepts.
+    pub(crate) async fn send(
+        &self,
+        request: Request,
+        follows: impl Fn(StatusCode) -> bool,
+    ) -> Result<Response, String> {
+        let build = || async {
+            tokio::task::spawn_blocking(Built::new)
+                .await
+                .map_err(|error| error.to_string())?
+        };
+        let built = self.0.get_or_try_init(build).await?;
+        let mut builder = built
+            .client
+            .request(request.method, request.url)
+            .headers(request.headers);
+        if let Some(body) = request.body {
+            // Some servers insist on a length, even of nothing.
+            builder = builder
+                .header(header::CONTENT_LENGTH, body.len())
+                .body(body);
+        }
+        let mut request = builder.build().map_err(describe)?;
+        for _ in 0..=MAX_REDIRECTS {
+            let response = built.execute(&request).await?;
+            let status = response.status();
+            match response.headers().get(header::LOCATION) {
+                Some(location)
+                    if matches!(status.as_u16(), 301..=303 | 307 | 308) && follows(status) =>
+                {
+                    redirect(&mut request, status, location)?;
+                }
+                _ => return Ok(response),
+            }
+        }
+        Err(format!("there were more than {MAX_REDIRECTS} redirects"))
+    }
+}
+
+impl Built {
+    /// This blocks, to read the system's certificates.
+    fn new() -> Result<Self, String> {
+        // It fails only if a provider is in place already.
+        #[expect(deprecated, reason = "the one provider that is built")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let builder = || {
+            reqwest::Client::builder()
+                .user_agent(concat!("tocsin/", env!("CARGO_PKG_VERSION")))
+                .connect_timeout(CONNECT_TIMEOUT)
+                .pool_idle_timeout(IDLE_TIMEOUT)
+                .redirect(redirect::Policy::none())
+        };
+        let (client, no_roots) = match builder().build() {
+            Ok(client) => (client, None),
+            Err(error) => (
+                builder().tls_certs_only([]).build().map_err(describe)?,
+                Some(describe(error)),
+            ),
+        };
+        Ok(Self { client, no_roots })
+    }
+
+    async fn execute(&self, request: &reqwest::Request) -> Result<Response, String> {
+        if let (Some(cause), "https") = (&self.no_roots, request.url().scheme()) {
+            return Err(format!(
+                "cannot use TLS: {cause}; install the system's certificates, or set SSL_CERT_FILE"
+            ));
+        }
+        let copy = request
+            .try_clone()
+            .ok_or("the request cannot be repeated")?;
+        self.client.execute(copy).await.map_err(|error| {
+            match (error.is_connect(), error.is_timeout()) {
+                (true, true) => format!(
+                    "cannot connect within {}",
+                    humantime::format_duration(CONNECT_TIMEOUT)
+                ),
+                (true, false) => format!("cannot connect: {}", describe(error)),
+                (false, _) => format!("there was no answer: {}", describe(error)),
+            }
+        })
+    }
+}
+
+/// Turns `request` into the one that a redirect asks for.
+fn redirect(
+    request: &mut reqwest::Request,
+    status: StatusCode,
+    location: &HeaderValue,
+) -> Result<(), String> {
+    let target = (request
+        .url()
+        .join(&String::from_utf8_lossy(location.as_bytes())))
+    .map_err(|error| format!("the redirect's address is not valid: {error}"))?;
+    let (from, to) = (request.url().scheme(), target.scheme());
+    if to != "https" && to != from {
+        return Err(format!("refused a redirect from {from} to {to}"));
+    }
+    let becomes_get = match status.as_u16() {
+        301 | 302 => request.method() == Method::POST,
+        303 => request.method() != Method::HEAD,
+        _ => false,
+    };
+    if becomes_get {
+        *request.method_mut() = Method::GET;
+        *request.body_mut() = None;
+        for name in [
+            header::CONTENT_TYPE,
+            header::CONTENT_LENGTH,
+            header::CONTENT_ENCODING,
+        ] {
+            request.headers_mut().remove(name);
+        }
+    }
+    // Any header may be a credential, and so may any part of a body.
+    if target.origin() != request.url().origin() {
+        if request.body().is_some() {
+            let origin = target.origin().ascii_serialization();
+            return Err(format!(
+                "refused a redirect that would send the body to another origin, {origin}; if it is trusted, use its address"
+            ));
+        }
+        request.headers_mut().clear();
+    }
+    *request.url_mut() = target;
+    Ok(())
+}
+
+/// The root cause, which is the telling one. It never holds the URL.
+pub(crate) fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let mut cause: &dyn Error = &error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    cause.to_string()
+}

@@ -1,0 +1,145 @@
+//! The JavaScript action: each attempt gets an engine of its own, on a thread of its own.
+
+mod console;
+mod engine;
+mod fetch;
+mod files;
+mod globals;
+mod host;
+mod limits;
+mod response;
+mod timers;
+mod values;
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use tocsin_engine::{Ending, JavaScript, Launch, Outcome};
+use tokio::time::{Instant, sleep};
+
+use self::host::{Link, Wake};
+use self::limits::Limits;
+use crate::log::Log;
+use crate::secrets::Secrets;
+use crate::{Executor, Sink, StopSignal};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
+/// Pieces of output that may wait for the log before the script has to.
+const OUTPUT_QUEUE: usize = 16;
+const MAX_ERROR_BYTES: usize = 1000;
+
+pub(crate) async fn run(
+    executor: &Executor,
+    action: &JavaScript,
+    launch: &Launch,
+    sink: Option<Sink<'_>>,
+    mut stop: StopSignal,
+) -> Ending {
+    let began = Instant::now();
+    let timeout = Some(launch.job.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    let prepared = tokio::select! {
+        biased;
+        ending = stop.interrupted(began, timeout) => return ending,
+        prepared = Secrets::of(&launch.job) => prepared,
+    };
+    let started = prepared.and_then(|mut secrets| {
+        let env = globals::variables(action, &mut secrets)?;
+        Ok((
+            Script::start(executor, action, launch, env)?,
+            secrets.web_mask(),
+        ))
+    });
+    let (mut script, mask) = match started {
+        Ok(started) => started,
+        Err(cause) => return Ending::because(Outcome::Failed, cause),
+    };
+    let mut log = Log::new(sink, mask.clone());
+    let ending = tokio::select! {
+        biased;
+        ending = stop.interrupted(began, timeout) => ending,
+        result = script.follow(&mut log) => {
+            log.finish();
+            let Err(cause) = result else { return Ending::new(Outcome::Succeeded) };
+            let cause = mask.text(&cause);
+            return Ending::because(Outcome::Failed, &cause[..cause.floor_char_boundary(MAX_ERROR_BYTES)]);
+        }
+    };
+    script.stop();
+    // A thread that is stuck in the system cannot be ended. Once back, it can do nothing more.
+    tokio::select! {
+        _ = script.follow(&mut log) => {}
+        () = sleep(executor.kill_after) => {}
+        () = stop.forced() => {}
+    }
+    ending
+}
+
+/// What a script's thread sends.
+enum Report {
+    Output(Vec<u8>),
+    Ended(Result<(), String>),
+}
+
+/// A script that is running. Dropping it stops it.
+struct Script {
+    limits: Arc<Limits>,
+    wake: mpsc::Sender<Wake>,
+    reports: tokio::sync::mpsc::Receiver<Report>,
+}
+
+impl Script {
+    fn start(
+        executor: &Executor,
+        action: &JavaScript,
+        launch: &Launch,
+        env: globals::Variables,
+    ) -> Result<Self, String> {
+        let limits = Arc::new(Limits::new(action.memory));
+        let (wake, wakes) = mpsc::channel();
+        let (report, reports) = tokio::sync::mpsc::channel(OUTPUT_QUEUE);
+        let link = Link {
+            limits: limits.clone(),
+            client: executor.client.clone(),
+            tokio: tokio::runtime::Handle::current(),
+            report: report.clone(),
+            wake: wake.clone(),
+            wakes,
+        };
+        let (action, launch) = (action.clone(), launch.clone());
+        std::thread::Builder::new()
+            .name("script".into())
+            .stack_size(limits::THREAD_STACK)
+            .spawn(move || {
+                let result = engine::run(&action, &launch, env, link);
+                let _ = report.blocking_send(Report::Ended(result));
+            })
+            .map_err(|error| format!("cannot start a thread for the script: {error}"))?;
+        Ok(Self {
+            limits,
+            wake,
+            reports,
+        })
+    }
+
+    /// Logs its output until it ends.
+    async fn follow(&mut self, log: &mut Log<'_>) -> Result<(), String> {
+        loop {
+            match self.reports.recv().await {
+                Some(Report::Output(piece)) => log.write(&piece),
+                Some(Report::Ended(result)) => return result,
+                None => return Err("the script's engine ended abruptly".into()),
+            }
+        }
+    }
+
+    fn stop(&self) {
+        self.limits.stop();
+        let _ = self.wake.send(Wake::Stop);
+    }
+}
+
+impl Drop for Script {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

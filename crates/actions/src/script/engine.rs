@@ -1,0 +1,164 @@
+//! Loads a script, and runs its event loop until nothing is left to wait for.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rquickjs::promise::PromiseState;
+use rquickjs::{Ctx, Error, Exception, Module, Persistent, Value};
+use tocsin_engine::{Code, JavaScript, Launch};
+
+use super::globals::{self, Variables};
+use super::host::{Host, Link, Wake};
+use super::limits::{Charge, Limits};
+use super::{console, fetch, files, timers, values};
+
+/// What errors call a script that has no file.
+const INLINE_NAME: &str = "javascript.source";
+
+/// Rejected promises that have no handler yet, each with its turn and its reason.
+type Rejections = RefCell<HashMap<Persistent<Value<'static>>, (u64, Persistent<Value<'static>>)>>;
+
+/// Blocks until the script has ended.
+pub(super) fn run(
+    action: &JavaScript,
+    launch: &Launch,
+    env: Variables,
+    link: Link,
+) -> Result<(), String> {
+    let limits = link.limits.clone();
+    let (name, source, _charge) = load(action, &limits)?;
+    let context = limits
+        .engine()
+        .map_err(|error| format!("cannot start the script's engine: {error}"))?;
+    let rejections = Rc::new(Rejections::default());
+    let (tracked, turns) = (rejections.clone(), std::cell::Cell::new(0));
+    context
+        .runtime()
+        .set_host_promise_rejection_tracker(Some(Box::new(
+            move |ctx, promise, reason, is_handled| {
+                let promise = Persistent::save(&ctx, promise);
+                if is_handled {
+                    tracked.borrow_mut().remove(&promise);
+                } else {
+                    let turn = turns.replace(turns.get() + 1);
+                    tracked
+                        .borrow_mut()
+                        .insert(promise, (turn, Persistent::save(&ctx, reason)));
+                }
+            },
+        )));
+    context.with(|ctx| {
+        let host = Rc::new(Host::new(link));
+        let result = globals::install(&ctx, &host, action, launch, env)
+            .and_then(|()| drive(&ctx, &host, &rejections, &name, source))
+            .map_err(|error| explain(&ctx, &host, &name, error));
+        host.release();
+        rejections.take();
+        match result {
+            Ok(()) if limits.is_exceeded() => Err(limits.excess()),
+            result => result,
+        }
+    })
+}
+
+/// The script's name and text.
+fn load(action: &JavaScript, limits: &Arc<Limits>) -> Result<(String, String, Charge), String> {
+    let path = match &action.code {
+        Code::Source(source) => {
+            return Ok((
+                INLINE_NAME.into(),
+                source.clone(),
+                limits.charge(source.len())?,
+            ));
+        }
+        Code::File(path) => path.as_path(),
+    };
+    let unreadable = |cause| format!("cannot read the script `{}`: {cause}", path.display());
+    let file = files::read(path, limits).map_err(unreadable)?;
+    let (source, _, malformed) = encoding_rs::UTF_8.decode(&file.bytes);
+    let name = path
+        .strip_prefix(action.cwd.as_path())
+        .unwrap_or(path)
+        .display()
+        .to_string();
+    if let Some(at) = source.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER))
+    {
+        let line = source[..at].matches('\n').count() + 1;
+        return Err(format!(
+            "{name}:{line}: expected UTF-8, or UTF-16 with a byte-order mark; save the file as UTF-8"
+        ));
+    }
+    let charge = limits.charge(source.len())?;
+    Ok((name, source.into_owned(), charge))
+}
+
+fn drive<'js>(
+    ctx: &Ctx<'js>,
+    host: &Host<'js>,
+    rejections: &Rejections,
+    name: &str,
+    source: String,
+) -> rquickjs::Result<()> {
+    let main = Module::evaluate(ctx.clone(), name, source)?;
+    loop {
+        if let Err(failed) = ctx.drain_jobs() {
+            return Err(ctx.throw(failed.into_value(ctx)?));
+        }
+        main.result::<Value<'js>>().transpose()?;
+        if let Some((_, reason)) = rejections
+            .take()
+            .into_values()
+            .min_by_key(|(turn, _)| *turn)
+        {
+            return Err(ctx.throw(reason.restore(ctx)?));
+        }
+        host.may_act(ctx)?;
+        let due = host.timers.borrow().next_due();
+        if due.is_none() && host.fetches.borrow().is_empty() {
+            return match main.state() {
+                PromiseState::Pending => Err(Exception::throw_message(
+                    ctx,
+                    "the script awaits a promise that nothing is left to settle",
+                )),
+                _ => Ok(()),
+            };
+        }
+        let wait = due.map_or(Duration::MAX, |due| {
+            due.saturating_duration_since(Instant::now())
+        });
+        match host.link.wakes.recv_timeout(wait) {
+            Ok(Wake::Fetched(id, answer)) => fetch::settle(ctx, host, id, answer)?,
+            Ok(Wake::Stop) => {}
+            Err(_) => timers::fire_next(host)?,
+        }
+    }
+}
+
+/// Logs an error with its stack, and gives the attempt's error: where, then what.
+fn explain<'js>(ctx: &Ctx<'js>, host: &Host<'js>, name: &str, error: Error) -> String {
+    let limits = &host.link.limits;
+    let (what, stack) = if error.is_exception() {
+        let thrown = ctx.catch();
+        (console::summary(&thrown), values::stack(&thrown))
+    } else {
+        (error.to_string(), String::new())
+    };
+    let what = if limits.is_exceeded() {
+        limits.excess()
+    } else if limits.must_end() {
+        return what;
+    } else {
+        what
+    };
+    host.print(format!("{what}\n{stack}").as_bytes());
+    let place = stack
+        .lines()
+        .find_map(|frame| frame.rfind(&format!("{name}:")).map(|at| &frame[at..]));
+    format!(
+        "{}: {what}",
+        place.map_or(name, |place| place.trim_end_matches(')'))
+    )
+}

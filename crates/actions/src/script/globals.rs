@@ -1,0 +1,90 @@
+//! What a script finds in its global scope. Users' data goes in as values, never as source.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::rc::Rc;
+
+use rquickjs::{Ctx, Object, Result, Value};
+use serde_json::json;
+use tocsin_engine::{JavaScript, Launch, OsText};
+
+use super::host::Host;
+use super::{console, fetch, files, timers, values};
+use crate::command::NOT_INHERITED;
+use crate::http::idempotency_key;
+use crate::secrets::Secrets;
+
+pub(super) type Variables = BTreeMap<OsString, OsString>;
+
+/// The variables that a command would inherit and be given.
+pub(super) fn variables(
+    action: &JavaScript,
+    secrets: &mut Secrets,
+) -> std::result::Result<Variables, String> {
+    let mut env: Variables = std::env::vars_os().collect();
+    for name in NOT_INHERITED {
+        env.remove(OsStr::new(name));
+    }
+    env.extend(
+        secrets
+            .file_variables()
+            .iter()
+            .map(|(name, value)| (name.into(), value.into())),
+    );
+    for (name, written) in &action.env {
+        let value = secrets
+            .expand(written)
+            .map_err(|error| format!("in `env.{name}`: {error}"))?;
+        env.insert(name.into(), value.into());
+    }
+    Ok(env)
+}
+
+pub(super) fn install<'js>(
+    ctx: &Ctx<'js>,
+    host: &Rc<Host<'js>>,
+    action: &JavaScript,
+    launch: &Launch,
+    variables: Variables,
+) -> Result<()> {
+    let env = Object::new(ctx.clone())?;
+    for (name, value) in &variables {
+        env.set(
+            name.to_string_lossy().as_ref(),
+            values::from_os(ctx, value)?,
+        )?;
+    }
+    let globals = ctx.globals();
+    globals.set("env", env)?;
+    globals.set("run", run(ctx, launch)?)?;
+    globals.set("console", console::object(ctx, host)?)?;
+    globals.set("fs", files::object(ctx, host, action.cwd.as_path())?)?;
+    globals.set("fetch", fetch::function(ctx, host)?)?;
+    timers::install(ctx, host)
+}
+
+fn run<'js>(ctx: &Ctx<'js>, launch: &Launch) -> Result<Object<'js>> {
+    let event = launch.event.as_ref().map(|event| {
+        json!({ "type": event.kind, "outcome": event.outcome, "source": event.source, "user": event.user })
+    });
+    let fields = json!({
+        "job": launch.id.run.job,
+        "id": launch.id.run,
+        "scheduledAt": launch.scheduled_at.to_string(),
+        "attempt": launch.id.number,
+        "idempotencyKey": idempotency_key(launch),
+        "event": event,
+        "payload": launch.payload.as_deref(),
+    });
+    let run: Object<'js> = ctx.json_parse(fields.to_string())?.get()?;
+    let path = |file: Option<&OsText>| match file {
+        Some(file) => values::from_os(ctx, file.as_os_str()),
+        None => Ok(Value::new_null(ctx.clone())),
+    };
+    run.set("file", path(launch.file.as_ref())?)?;
+    if let Some(event) = &launch.event {
+        run.get::<_, Object<'js>>("event")?
+            .set("file", path(event.file.as_ref())?)?;
+    }
+    Ok(run)
+}
