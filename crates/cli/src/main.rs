@@ -43,6 +43,7 @@ enum Command {
     #[command(flatten)]
     Client(commands::client::ClientCommand),
     Simulate(commands::simulate::Simulate),
+    Import(commands::import::Import),
     Schema(commands::schema::Schema),
     #[command(name = tocsin_actions::Watchdog::SUBCOMMAND, hide = true)]
     Watchdog(commands::watchdog::Watchdog),
@@ -58,6 +59,7 @@ fn main() -> ExitCode {
         Command::Check(command) => command.run(),
         Command::Client(command) => command.run(),
         Command::Simulate(command) => command.run(),
+        Command::Import(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Watchdog(command) => command.run(),
     };

@@ -24,6 +24,11 @@ pub(crate) fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Resu
     write_results(anstream::stdout().lock(), write)
 }
 
+/// Writes a file's text exactly as it is.
+pub(crate) fn verbatim(text: &str) -> Result<(), Failure> {
+    write_results(io::stdout().lock(), |out| out.write_all(text.as_bytes()))
+}
+
 /// Writes one JSON value.
 pub(crate) fn json(value: &impl Serialize) -> Result<(), Failure> {
     write_results(io::stdout().lock(), |out| {

@@ -11,6 +11,7 @@ use serde::{Serialize, Serializer};
 use tocsin_schedule::{Error, Warning};
 
 use self::excerpt::Location;
+pub(crate) use self::excerpt::Place;
 pub use self::excerpt::printable;
 use crate::Source;
 
@@ -74,8 +75,18 @@ impl Diagnostic {
     ///
     /// A span that leaves the text or splits a character is moved to the nearest valid one.
     #[must_use]
-    pub fn at(mut self, source: &Source, span: Range<usize>) -> Self {
-        self.location = Some(Box::new(Location::new(source, span)));
+    pub fn at(self, source: &Source, span: Range<usize>) -> Self {
+        self.at_after(&mut Place::default(), source, span)
+    }
+
+    /// As [`Diagnostic::at`], counting on from `place`: many in order take one pass over the text.
+    pub(crate) fn at_after(
+        mut self,
+        place: &mut Place,
+        source: &Source,
+        span: Range<usize>,
+    ) -> Self {
+        self.location = Some(Box::new(Location::new(place, source, span)));
         self
     }
 

@@ -3,6 +3,7 @@
 mod diagnostic;
 mod duration;
 mod fault;
+mod import;
 mod job;
 mod jobs_file;
 mod manifest;
@@ -13,6 +14,7 @@ mod source;
 pub use diagnostic::{Diagnostic, Severity, nearest, printable};
 pub use duration::parse_duration;
 pub use fault::{Fault, Segment};
+pub use import::{Import, ImportFormat, ImportOptions};
 pub use job::{JobContext, ResolvedJob, job_schema, resolve_job};
 pub use jobs_file::{FileJob, JobsFile, MAX_DIAGNOSTICS, jobs_file_schema};
 pub use manifest::{FailureMode, Manifest, ManifestRetry, ManifestSchedule};

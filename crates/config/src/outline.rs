@@ -62,7 +62,17 @@ impl<'a> Node<'a> {
 
     /// The value as a `T`, or an error that says it should be `what`.
     pub(crate) fn decode<T: DeserializeOwned>(self, what: &str) -> Result<T, Diagnostic> {
-        json5::from_str(self.text()).map_err(|_| self.expected(what))
+        self.parse().ok_or_else(|| self.expected(what))
+    }
+
+    /// The value, if it is a `T`.
+    pub(crate) fn parse<T: DeserializeOwned>(self) -> Option<T> {
+        json5::from_str(self.text()).ok()
+    }
+
+    /// The value of `key`, if this is an object that has it.
+    pub(crate) fn member(self, key: &str) -> Option<Self> {
+        Some(self.members()?.find(|member| member.name == key)?.value)
     }
 
     /// The members, if this is an object.
@@ -97,12 +107,17 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn expected(self, what: &str) -> Diagnostic {
+        self.error(self.mismatch(what))
+    }
+
+    /// Says that the value should be `what`.
+    pub(crate) fn mismatch(self, what: &str) -> String {
         let found = match self.text().chars().next() {
             Some('{') => "an object".into(),
             Some('[') => "a list".into(),
             _ => format!("`{}`", self.text()),
         };
-        self.error(format!("expected {what}, found {found}"))
+        format!("expected {what}, found {found}")
     }
 
     /// A key's name. Both quoted and bare keys may hold escapes.

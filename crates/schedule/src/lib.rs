@@ -71,5 +71,7 @@ pub use zone::find_zone;
 
 /// Whole Oddjob documents: their timers, retries and jobs.
 pub mod oddjob {
-    pub use crate::dialects::oddjob::{Exec, MAX_DOCUMENT_BYTES, Retry, RetryAt, Timer, timers};
+    pub use crate::dialects::oddjob::{
+        Exec, MAX_DOCUMENT_BYTES, Retry, RetryAt, Timer, each_timer, timers,
+    };
 }

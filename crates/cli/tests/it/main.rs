@@ -1,6 +1,7 @@
 //! Tests that run the real `tocsin` binary.
 
 mod client;
+mod import;
 mod inspect;
 mod jobs_file;
 mod process;

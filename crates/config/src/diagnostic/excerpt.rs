@@ -25,20 +25,46 @@ pub(super) struct Location {
     pub(super) underline: Range<usize>,
 }
 
+/// How far a text's lines and columns have been counted, each from 0.
+#[derive(Default)]
+pub(crate) struct Place {
+    offset: usize,
+    line: usize,
+    column: usize,
+}
+
+impl Place {
+    fn move_to(&mut self, text: &str, offset: usize) {
+        if offset < self.offset {
+            *self = Self::default();
+        }
+        let passed = &text[self.offset..offset];
+        self.line += passed.matches('\n').count();
+        self.column = match passed.rsplit_once('\n') {
+            Some((_, last_line)) => last_line.chars().count(),
+            None => self.column + passed.chars().count(),
+        };
+        self.offset = offset;
+    }
+}
+
 impl Location {
-    pub(super) fn new(source: &Source, span: Range<usize>) -> Self {
+    pub(super) fn new(place: &mut Place, source: &Source, span: Range<usize>) -> Self {
         let text = source.text.as_str();
         // What is missing at the end is shown after the last word, not on an empty line below it.
         let last = text.trim_end().len();
         let start = text.floor_char_boundary(span.start.min(last));
         let end = text.ceil_char_boundary(span.end.min(last)).max(start);
 
-        let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-        let before = &text[line_start..start];
+        place.move_to(text, start);
+        // A little more than is shown tells whether the line goes on, however long it is.
+        let before = last_chars(&text[..start], CONTEXT_CHARS + 1);
+        let before = before.rsplit_once('\n').map_or(before, |(_, line)| line);
         let shown_before = last_chars(before, CONTEXT_CHARS);
         let marked =
             first_chars(&text[start..end], UNDERLINED_CHARS).trim_end_matches(['\r', '\n']);
-        let after = text[start + marked.len()..].lines().next().unwrap_or("");
+        let after = first_chars(&text[start + marked.len()..], CONTEXT_CHARS + 2);
+        let after = after.lines().next().unwrap_or("");
         let shown_after = first_chars(after, CONTEXT_CHARS);
 
         let mut excerpt = String::new();
@@ -57,8 +83,8 @@ impl Location {
         Self {
             file: source.name.clone(),
             span: start..end,
-            line: 1 + text[..line_start].matches('\n').count(),
-            column: 1 + before.chars().count(),
+            line: 1 + place.line,
+            column: 1 + place.column,
             excerpt,
             underline,
         }

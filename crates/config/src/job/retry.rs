@@ -28,6 +28,11 @@ pub(super) fn resolve(
                 ("max_backoff", spec.max_backoff.is_written()),
             ];
             refuse_without("`attempts`", &keys, faults);
+            let limit = spec.limit.value().unwrap_or_default();
+            let parser = match spec.timezone.value() {
+                Some(zone) => parser.clone().zone(zone),
+                None => parser.clone(),
+            };
             let parsed = parser.parse_retry(spec.schedule.get()?);
             let schedule = faults.at("schedule", |faults| {
                 let schedule = schedule::accept(parsed, faults)?;
@@ -35,13 +40,13 @@ pub(super) fn resolve(
                     faults.error("expected the times of the retries, found file polling or events");
                     return None;
                 }
-                check_bound(&schedule, regular, context, faults);
+                check_bound(&schedule, limit, regular, context, faults);
                 Some(schedule)
             })?;
             Some(Retry::Schedule(RetrySchedule {
                 schedule,
                 at: spec.at.value().unwrap_or_default(),
-                limit: RetryLimit::Window,
+                limit,
             }))
         }
         (both, _) => {
@@ -58,7 +63,12 @@ pub(super) fn resolve(
 }
 
 fn backoff(spec: &RetrySpec, faults: &mut Faults) -> Option<Backoff> {
-    refuse_without("`schedule`", &[("at", spec.at.is_written())], faults);
+    let keys = [
+        ("at", spec.at.is_written()),
+        ("limit", spec.limit.is_written()),
+        ("timezone", spec.timezone.is_written()),
+    ];
+    refuse_without("`schedule`", &keys, faults);
     Some(Backoff {
         attempts: spec.attempts.value()?,
         backoff: spec.backoff.value().unwrap_or(Backoff::DEFAULT_PAUSE),
@@ -69,17 +79,21 @@ fn backoff(spec: &RetrySpec, faults: &mut Faults) -> Option<Backoff> {
 
 fn check_bound(
     retries: &Schedule,
+    limit: RetryLimit,
     regular: Option<&Schedule>,
     context: &JobContext,
     faults: &mut Faults,
 ) {
+    let is_bounded = regular.is_some_and(|regular| match limit {
+        RetryLimit::Window => has_windows(regular, context.now),
+        RetryLimit::Occurrence => true,
+        RetryLimit::None => false,
+    });
     let mut cursor = retries.retry_cursor(context.now);
     let mut slots = std::iter::from_fn(|| retries.advance_within(&mut cursor, None));
     if slots.next().is_none() {
         schedule::check_fires(retries, context, faults);
-    } else if !regular.is_some_and(|regular| has_windows(regular, context.now))
-        && slots.nth(MANY_RETRIES - 1).is_some()
-    {
+    } else if !is_bounded && slots.nth(MANY_RETRIES - 1).is_some() {
         faults
             .warning("these retries have no bound: a run that keeps failing holds up the job")
             .help("use `attempts`, a retry schedule with a count, or a job schedule with windows");

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use tocsin_engine::{FirstRun, OnFailure, OnLost, Overlap, RetryAt};
+use tocsin_engine::{FirstRun, OnFailure, OnLost, Overlap, RetryAt, RetryLimit};
 use tocsin_schedule::{Dialect, DstFold, DstGap};
 
 use super::bounds::Bound;
@@ -116,6 +116,11 @@ table! {
         schedule: String,
         /// Which edge of that schedule's occurrences a retry falls on. The default is `end`.
         at: RetryAt,
+        /// What bounds that schedule: the run's `window`, if it has one; its `occurrence`, so
+        /// that a point gets no retry; or `none`. The default is `window`.
+        limit: RetryLimit,
+        /// The IANA zone of that schedule. The default is the job's.
+        timezone: TimeZone,
     }
 }
 
@@ -145,6 +150,7 @@ words!(OnFailure { "continue" => Continue, "pause" => Pause });
 words!(OnLost { "fail" => Fail, "rerun" => Rerun });
 words!(Overlap { "skip" => Skip, "queue" => Queue, "allow" => Allow, "replace" => Replace });
 words!(RetryAt { "end" => End, "start" => Start });
+words!(RetryLimit { "window" => Window, "occurrence" => Occurrence, "none" => None });
 
 /// A name or a path: a string that is not blank.
 pub(crate) struct Text(pub(crate) String);

@@ -150,7 +150,7 @@ fn only_timer(source: &Source, parser: &Parser) -> Result<oddjob::Timer, Diagnos
             "`tocsin run` takes one timer, and this is a second",
         )
         .at(source, second.span)
-        .with_help("put each timer in a file of its own")),
+        .with_help("`tocsin import oddjob` makes a jobs file of them all")),
         (None, None) => Err(Diagnostic::error(
             "expected an `<ojschedule>` or a `<scheduling:timer>`, found neither",
         )

@@ -12,7 +12,7 @@ mod xml;
 pub use self::exec::Exec;
 use self::references::Definitions;
 use self::timers::Held;
-pub use self::timers::{MAX_DOCUMENT_BYTES, Retry, RetryAt, Timer, timers};
+pub use self::timers::{MAX_DOCUMENT_BYTES, Retry, RetryAt, Timer, each_timer, timers};
 use self::vocabulary::Vocabulary;
 use self::xml::Element;
 use crate::model::{Notes, Parsed, Rule};

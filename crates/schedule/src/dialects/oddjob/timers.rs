@@ -93,6 +93,15 @@ pub enum RetryAt {
 /// If the document is not well formed or is past a limit, or a timer or a schedule is invalid. A
 /// job that cannot be read is no error here, since the caller may have a command of its own.
 pub fn timers(parser: &Parser, document: &str) -> Result<Vec<Timer>, Error> {
+    each_timer(parser, document)?.into_iter().collect()
+}
+
+/// As [`timers`], but an invalid timer does not hide the others.
+///
+/// # Errors
+///
+/// If the document is not well formed, or is past a limit.
+pub fn each_timer(parser: &Parser, document: &str) -> Result<Vec<Result<Timer, Error>>, Error> {
     if document.len() > MAX_DOCUMENT_BYTES {
         let message = format!("a document may be at most {} MiB", MAX_DOCUMENT_BYTES >> 20);
         return Err(Error::new(ErrorKind::Limit, 0..0, message));
@@ -105,7 +114,10 @@ pub fn timers(parser: &Parser, document: &str) -> Result<Vec<Timer>, Error> {
             definitions: &definitions,
             warnings: Vec::new(),
         };
-        reader.timer(element)
+        match reader.timer(element) {
+            Err(error) if error.kind() == ErrorKind::Limit => Err(error),
+            timer => Ok(timer),
+        }
     };
     find(&root).into_iter().map(read).collect()
 }

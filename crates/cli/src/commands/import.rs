@@ -1,0 +1,99 @@
+//! `tocsin import`: another scheduler's files in, a jobs file out.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, ValueEnum};
+use serde_json::json;
+use tocsin_config::{Diagnostic, ImportFormat, ImportOptions, Source};
+
+use crate::failure::Outcome;
+use crate::{input, output};
+
+const EXAMPLES: &str = "\
+Examples:
+  tocsin import cassiopeia feeds/*/manifest.json5 > jobs.toml
+  tocsin import oddjob oddjob.xml --tz Europe/London > jobs.toml
+  tocsin import cleo actions.json --command './transfer.sh \"$TOCSIN_JOB\"' > jobs.toml
+
+Whatever could not be carried over is reported on standard error. Exits with status 1 if an entry \
+was left out, and with 2, printing no jobs, if a file is unreadable or malformed.";
+
+/// Turn another scheduler's files into a jobs file
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Import {
+    /// What the files are
+    format: Format,
+
+    /// The files to read; `-` is standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+
+    /// A shell line for each job whose file names no action that Tocsin can run
+    #[arg(long, value_name = "TEXT")]
+    command: Option<String>,
+
+    /// The old scheduler's zone, written into jobs that name none [default: left to the server]
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+
+    /// Print a JSON object with `ok`, `jobs` and `diagnostics`, in place of TOML
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// Cassiopeia manifests, one job each
+    Cassiopeia,
+    /// Oddjob XML, with any number of timers
+    Oddjob,
+    /// Saved listings of Cleo's /api/actions
+    Cleo,
+}
+
+impl Import {
+    pub(crate) fn run(self) -> Outcome {
+        if (self.command.as_ref()).is_some_and(|line| line.trim().is_empty()) {
+            return Err(
+                Diagnostic::error("expected a shell line after --command, found nothing").into(),
+            );
+        }
+        let format = match self.format {
+            Format::Cassiopeia => ImportFormat::Cassiopeia,
+            Format::Oddjob => ImportFormat::Oddjob,
+            Format::Cleo => ImportFormat::Cleo,
+        };
+        let mut options = ImportOptions::new(input::user_zone(self.tz.as_deref())?, input::now());
+        options.writes_zone = self.tz.is_some();
+        options.command = self.command;
+        let mut import = tocsin_config::Import::new(options);
+        for path in &self.files {
+            if path.as_os_str() == "-" {
+                import.add(
+                    format,
+                    &Source::from_reader("stdin", std::io::stdin())?,
+                    None,
+                )?;
+            } else {
+                import.add(format, &Source::read(path)?, Some(path))?;
+            }
+        }
+
+        output::diagnostics(import.notes());
+        let ok = import.is_complete();
+        if self.json {
+            output::json(
+                &json!({ "ok": ok, "jobs": import.jobs(), "diagnostics": import.notes() }),
+            )?;
+        } else {
+            output::verbatim(&import.to_toml())?;
+        }
+        Ok(if ok {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
+    }
+}

@@ -1,0 +1,37 @@
+//! Jobs as TOML that a person can go on editing: one table a job, and inline tables within it.
+
+use serde_json::{Map, Value};
+use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
+
+pub(super) fn jobs_file(jobs: &Map<String, Value>) -> String {
+    let table = |(name, job): (&String, &Value)| {
+        let entries = job.as_object().into_iter().flatten();
+        let lines: String = entries.map(|each| entry(each) + "\n").collect();
+        format!("[jobs.{}]\n{lines}", name.to_toml_key())
+    };
+    jobs.iter().map(table).collect::<Vec<_>>().join("\n")
+}
+
+fn entry((key, given): (&String, &Value)) -> String {
+    // Between single quotes a schedule can be pasted into a shell as it is.
+    let schedule = given.as_str().filter(|_| key == "schedule");
+    let literal = schedule.and_then(|text| TomlStringBuilder::new(text).as_literal());
+    let text = literal.map_or_else(|| value(given), |literal| literal.to_toml_value());
+    format!("{} = {text}", key.to_toml_key())
+}
+
+fn value(given: &Value) -> String {
+    match given {
+        Value::String(text) => text.to_toml_value(),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(value).collect::<Vec<_>>().join(", ")
+        ),
+        Value::Object(table) => format!(
+            "{{ {} }}",
+            table.iter().map(entry).collect::<Vec<_>>().join(", ")
+        ),
+        // JSON and TOML spell numbers and booleans alike, and a valid job holds no null.
+        scalar => scalar.to_string(),
+    }
+}
