@@ -2,3 +2,4 @@
 
 mod env_file;
 mod secrets;
+mod watch;

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -p tocsin-cli --bench server [-- SECTION…]`. Linux only: it reads `/proc`.
 
+mod files;
 mod idle;
 mod lateness;
 mod server;
@@ -10,6 +11,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Section = fn() -> Result<()>;
 
 const SECTIONS: &[(&str, Section)] = &[
+    ("files", files::run),
     ("idle", idle::run),
     ("lateness", lateness::run),
     ("history", lateness::run_with_history),

@@ -2,6 +2,7 @@
 
 mod client;
 mod import;
+mod files;
 mod inspect;
 mod jobs_file;
 mod process;

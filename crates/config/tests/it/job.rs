@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tocsin_config::{Fault, JobContext, ResolvedJob, resolve_job};
 use tocsin_engine::{Action, Job};
 
-fn resolve(spec: Value) -> Result<ResolvedJob, Vec<Fault>> {
+pub(crate) fn resolve(spec: Value) -> Result<ResolvedJob, Vec<Fault>> {
     let context = JobContext {
         base_dir: "/etc/tocsin".into(),
         host_zone: TimeZone::UTC,

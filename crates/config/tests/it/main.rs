@@ -5,3 +5,4 @@ mod job;
 mod jobs_file;
 mod manifest;
 mod source;
+mod watch;

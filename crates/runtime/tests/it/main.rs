@@ -5,6 +5,7 @@ mod clock;
 mod control;
 mod edits;
 mod foreground;
+mod gate;
 mod histories;
 mod history;
 mod jitter;

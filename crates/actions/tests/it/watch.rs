@@ -1,0 +1,205 @@
+//! Real folders, scanned at times that the test makes up.
+
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+use tempfile::TempDir;
+use tocsin_actions::watch::{Absences, Scan, Settling};
+use tocsin_engine::Pattern;
+
+const NONE: [&str; 0] = [];
+
+struct Folder {
+    root: TempDir,
+    glob: &'static str,
+    files: Settling,
+    start: Instant,
+}
+
+impl Folder {
+    /// Files settle in ten seconds.
+    fn new(glob: &'static str, files: &[&str]) -> Self {
+        let folder = Self {
+            root: TempDir::with_prefix("a[*").expect("a folder"),
+            glob,
+            files: Settling::new(Duration::from_secs(10), Vec::new()),
+            start: Instant::now(),
+        };
+        files.iter().for_each(|name| folder.write(name, ""));
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().expect("a parent")).expect("a folder");
+        fs::write(path, text).expect("a file");
+    }
+
+    fn at(&self, second: u64) -> Instant {
+        self.start + Duration::from_secs(second)
+    }
+
+    fn scan(&self) -> Scan {
+        Scan::of(&Pattern::parse(self.root.path(), self.glob).expect("a glob"))
+    }
+
+    /// What a scan at `second` finds to have left or settled.
+    fn look(&mut self, second: u64) -> Vec<String> {
+        let (scan, now) = (self.scan(), self.at(second));
+        let mut absences = Absences::new(&scan);
+        let left = self.files.observe(&scan, now..now, |path, folder, id| {
+            absences.explain(path, folder, id)
+        });
+        let left = left.iter().map(|it| {
+            (
+                if it.vanished { "vanished" } else { "left" },
+                it.path.as_path(),
+            )
+        });
+        let settled = self
+            .files
+            .settled()
+            .into_iter()
+            .map(|(path, _)| ("settled", path));
+        let name = |path: &std::path::Path| {
+            path.strip_prefix(&self.root)
+                .expect("inside")
+                .display()
+                .to_string()
+        };
+        let mut news: Vec<_> = left
+            .chain(settled)
+            .map(|(what, path)| format!("{what} {}", name(path)))
+            .collect();
+        news.sort();
+        news
+    }
+
+    fn hand_over(&mut self, name: &str) {
+        self.files.hand_over(&self.path(name));
+    }
+}
+
+#[test]
+fn globs_match_regular_files_as_a_shell_would() {
+    let files = [
+        "a.edi",
+        ".b.edi",
+        "c.txt",
+        "x/d.edi",
+        "x/y/e.edi",
+        ".z/f.edi",
+        "g.edi/h",
+    ];
+    let mut folder = Folder::new("", &files);
+    symlink("..", folder.path("x/up")).unwrap();
+    symlink("loop.edi", folder.path("loop.edi")).unwrap();
+    symlink("nowhere", folder.path("dangling.edi")).unwrap();
+    symlink("a.edi", folder.path("link.txt")).unwrap();
+    UnixListener::bind(folder.path("socket.edi")).unwrap();
+    for (glob, expected) in [
+        ("*.edi", "a.edi"),
+        (".*", ".b.edi"),
+        ("[a-c].{edi,txt}", "a.edi c.txt"),
+        ("*.txt", "c.txt link.txt"),
+        ("*/?.edi", "x/d.edi"),
+        ("*/y/e.edi", "x/y/e.edi"),
+        (".z/f.edi", ".z/f.edi"),
+        ("**/*.edi", "a.edi x/d.edi x/y/e.edi"),
+        ("**/**/e.edi", "x/y/e.edi"),
+        ("x/**", "x/d.edi x/y/e.edi"),
+    ] {
+        folder.glob = glob;
+        let scan = folder.scan();
+        assert_eq!(scan.fault(), None, "{glob}");
+        let mut found: Vec<_> = scan.files.into_keys().collect();
+        found.sort();
+        assert_eq!(
+            found,
+            expected
+                .split(' ')
+                .map(|name| folder.path(name))
+                .collect::<Vec<_>>(),
+            "{glob}"
+        );
+    }
+}
+
+#[test]
+fn a_file_settles_by_staying_the_same_whatever_its_time_says() {
+    let day = Duration::from_hours(24);
+    for modified in [SystemTime::now() - day, SystemTime::now() + day] {
+        let mut folder = Folder::new("*", &[]);
+        for (second, text) in [(0, "a"), (10, "ab"), (19, "ab")] {
+            folder.write("a", text);
+            File::open(folder.path("a"))
+                .unwrap()
+                .set_modified(modified)
+                .unwrap();
+            assert_eq!(folder.look(second), NONE);
+        }
+        assert_eq!(folder.look(20), ["settled a"]);
+    }
+}
+
+#[test]
+fn a_file_is_handed_over_again_only_after_a_change() {
+    let mut folder = Folder::new("*", &["a"]);
+    folder.look(0);
+    folder.hand_over("a");
+    assert_eq!(folder.look(100), NONE);
+    folder.write("a", "again");
+    assert_eq!(folder.look(101), NONE);
+    assert_eq!(folder.look(111), ["settled a"]);
+    folder.hand_over("a");
+    fs::remove_file(folder.path("a")).unwrap();
+    assert_eq!(folder.look(112), ["left a"]);
+}
+
+#[test]
+fn a_file_that_goes_early_has_vanished_unless_it_was_renamed() {
+    let mut folder = Folder::new("**/*.edi", &["a.edi", "b.edi", "c.edi", "sub/d.edi"]);
+    folder.look(0);
+    fs::rename(folder.path("a.edi"), folder.path("sub/a.edi")).unwrap();
+    fs::rename(folder.path("b.edi"), folder.path("b.done")).unwrap();
+    fs::remove_file(folder.path("c.edi")).unwrap();
+    assert_eq!(
+        folder.look(1),
+        ["left a.edi", "left b.edi", "vanished c.edi"]
+    );
+    fs::remove_dir_all(folder.path("sub")).unwrap();
+    assert_eq!(folder.look(2), ["vanished sub/a.edi", "vanished sub/d.edi"]);
+}
+
+#[test]
+fn a_folder_that_is_missing_or_unmounted_forgets_nothing() {
+    let mut folder = Folder::new("in/*", &["in/a"]);
+    folder.look(0);
+    folder.hand_over("in/a");
+    fs::rename(folder.path("in"), folder.path("away")).unwrap();
+    assert!(folder.scan().fault().unwrap().contains("No such file"));
+    assert_eq!(folder.look(20), NONE);
+    fs::create_dir(folder.path("in")).unwrap();
+    assert_eq!(folder.look(40), NONE);
+    fs::rename(folder.path("away"), folder.path("in")).unwrap();
+    assert_eq!(folder.look(60), NONE);
+    assert_eq!(folder.look(80), NONE);
+}
+
+#[test]
+fn only_a_file_whose_past_is_unknown_is_in_doubt() {
+    let mut folder = Folder::new("*", &["old"]);
+    folder.look(0);
+    assert_eq!(folder.files.doubt_about(folder.at(0)), Some(folder.at(10)));
+    folder.write("new", "");
+    assert_eq!(folder.look(10), ["settled old"]);
+    assert_eq!(folder.files.doubt_about(folder.at(10)), None);
+    assert_eq!(folder.files.doubt_about(folder.at(15)), Some(folder.at(20)));
+}
