@@ -1,8 +1,8 @@
 //! Tests that run the real `tocsin` binary.
 
 mod client;
-mod import;
 mod files;
+mod import;
 mod inspect;
 mod jobs_file;
 mod process;

@@ -1,10 +1,10 @@
 //! `on file polling`, with the test as the one who looks for files.
 
-use tocsin_engine::{CatchUp, Ending, Job, Outcome, Overlap, Progress, Watch};
+use tocsin_engine::{CatchUp, Ending, Job, Outcome, Overlap, Watch};
 use tocsin_runtime::{Error, Pass, Report, Scheduler, Settings};
 use tocsin_store::{RunFilter, Store};
 
-use crate::world::{at, definition, job, name, short};
+use crate::world::{at, definition, describe, job, name};
 
 struct Poller(Scheduler);
 
@@ -63,17 +63,11 @@ impl Poller {
             .0
             .store()
             .read(|db| db.runs(&RunFilter::default(), 100));
-        let runs = runs.expect("the store works").into_iter().rev();
-        runs.map(|run| match run.progress {
-            Progress::Skipped(skip) => format!(
-                "{} {} x{}",
-                short(run.scheduled_at),
-                skip.reason,
-                skip.count
-            ),
-            _ => format!("{} {}", short(run.scheduled_at), run.state()),
-        })
-        .collect()
+        runs.expect("the store works")
+            .iter()
+            .rev()
+            .map(describe)
+            .collect()
     }
 }
 

@@ -66,6 +66,19 @@ pub(crate) fn definition(job: Job) -> Definition {
     }
 }
 
+/// A run in a few words.
+pub(crate) fn describe(run: &Run) -> String {
+    match run.progress {
+        Progress::Skipped(skip) => format!(
+            "{} {} x{}",
+            short(run.scheduled_at),
+            skip.reason,
+            skip.count
+        ),
+        _ => format!("{} {}", short(run.scheduled_at), run.state()),
+    }
+}
+
 type Behave = Box<dyn FnMut(&Launch, Timestamp) -> Behaviour>;
 
 pub(crate) struct World {
@@ -182,15 +195,6 @@ impl World {
 
     /// Every stored run in a few words, oldest first.
     pub(crate) fn history(&self) -> Vec<String> {
-        let describe = |run: &Run| match run.progress {
-            Progress::Skipped(skip) => format!(
-                "{} {} x{}",
-                short(run.scheduled_at),
-                skip.reason,
-                skip.count
-            ),
-            _ => format!("{} {}", short(run.scheduled_at), run.state()),
-        };
         self.runs().iter().map(describe).collect()
     }
 
