@@ -45,7 +45,7 @@ impl Request {
         let name: HeaderName = (written.parse()).map_err(|_| {
             format!("expected a header's name, such as `Accept`, found {written:?}")
         })?;
-        let value = HeaderValue::from_str(value).map_err(|_| {
+        let value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| {
             format!("the header `{written}` holds a line break or a control character")
         })?;
         // These follow from the body, and a wrong one would spoil a shared connection.

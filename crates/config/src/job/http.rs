@@ -68,7 +68,7 @@ fn headers(spec: &HttpSpec, faults: &mut Faults) -> BTreeMap<String, String> {
         if let Some(message) = problem {
             faults.error_at(written, message).blame_key();
         } else if let Some(Template(value)) = value.get() {
-            if HeaderValue::from_str(value).is_err() {
+            if HeaderValue::from_bytes(value.as_bytes()).is_err() {
                 faults.error_at(
                     written,
                     "a header cannot hold a line break or a control character",
