@@ -3,8 +3,11 @@
 mod client;
 mod files;
 mod import;
+mod http;
 mod inspect;
+mod javascript;
 mod jobs_file;
+mod poller;
 mod process;
 mod run;
 mod run_manifest;
@@ -13,5 +16,6 @@ mod serve_commands;
 mod serve_faults;
 mod server;
 mod simulate;
+mod site;
 mod support;
 mod watchdog;

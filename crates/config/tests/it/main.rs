@@ -1,5 +1,6 @@
 //! Tests of the public interface.
 
+mod actions;
 mod diagnostic;
 mod job;
 mod jobs_file;

@@ -1,0 +1,120 @@
+//! The `http` and `javascript` tables.
+
+use serde_json::{Value, json};
+use tocsin_engine::{Action, Code, Http, JavaScript};
+
+use crate::job::resolve;
+
+#[test]
+fn a_request_with_a_body_is_a_post() {
+    let mut expected = Http::new("${BASE}/x");
+    (expected.method, expected.body, expected.expect) =
+        ("POST".into(), Some("hi".into()), vec![201]);
+    let resolved = resolve(json!({ "http": { "url": "${BASE}/x", "body": "hi", "expect": 201 } }));
+    assert_eq!(resolved.unwrap().job.action, Action::Http(expected));
+}
+
+#[test]
+fn a_scripts_file_is_beside_the_jobs_file_whatever_its_cwd() {
+    let mut expected = JavaScript::new(Code::File("/etc/tocsin/a.js".into()), "/etc/tocsin/work");
+    expected.memory = 1 << 30;
+    let resolved =
+        resolve(json!({ "javascript": { "file": "a.js", "memory": "1 GiB" }, "cwd": "work" }));
+    assert_eq!(resolved.unwrap().job.action, Action::JavaScript(expected));
+}
+
+#[test]
+fn each_fault_is_reported_once_and_in_its_place() {
+    let http = |key: &str, value: Value| {
+        let mut job = json!({ "http": { "url": "https://example.org" } });
+        job["http"][key] = value;
+        job
+    };
+    let script = json!({ "source": "1" });
+    for (job, pointer, message) in [
+        (http("url", Value::Null), "/http", "no `url`"),
+        (
+            http("url", json!("example.org")),
+            "/http/url",
+            "starts with `http://`",
+        ),
+        (http("url", json!("http://a:b")), "/http/url", "port"),
+        (http("method", json!("GET IT")), "/http/method", "a method"),
+        (
+            http("headers", json!({ "A:": "1" })),
+            "/http/headers/A:",
+            "header's name",
+        ),
+        (
+            http("headers", json!({ "A": "1\n" })),
+            "/http/headers/A",
+            "line break",
+        ),
+        (
+            http("headers", json!({ "A": "1", "a": "2" })),
+            "/http/headers/a",
+            "twice",
+        ),
+        (
+            http("headers", json!({ "Content-Length": "1" })),
+            "/http/headers/Content-Length",
+            "cannot be set",
+        ),
+        (
+            http("body", json!({ "a": ["${"] })),
+            "/http/body/a/0",
+            "`${NAME}`",
+        ),
+        (
+            http("expect", json!([200, 20])),
+            "/http/expect/1",
+            "200 to 599",
+        ),
+        (
+            json!({ "http": { "url": "${U}" }, "env": {} }),
+            "/env",
+            "applies only with",
+        ),
+        (json!({ "javascript": {} }), "/javascript", "neither"),
+        (
+            json!({ "javascript": { "file": "a", "source": "1" } }),
+            "/javascript",
+            "both",
+        ),
+        (
+            json!({ "javascript": { "file": "a", "memory": 64 } }),
+            "/javascript/memory",
+            "4MiB",
+        ),
+        (
+            json!({ "javascript": script, "user": "x" }),
+            "/user",
+            "applies only with",
+        ),
+        (
+            json!({ "javascript": script, "command": "x" }),
+            "/javascript",
+            "one action",
+        ),
+        (
+            json!({ "javascript": script, "schedule": "on file polling continuously", "watch": "*" }),
+            "/schedule",
+            "cannot start a `javascript`",
+        ),
+        (
+            json!({ "command": "x", "schedule": "on user session ends" }),
+            "/schedule",
+            "only a `javascript`",
+        ),
+    ] {
+        let faults = resolve(job).unwrap_err();
+        let [fault] = &faults[..] else {
+            panic!("{faults:#?}")
+        };
+        assert!(
+            fault.pointer() == pointer && fault.message.contains(message),
+            "{fault:#?}"
+        );
+    }
+    resolve(json!({ "javascript": script, "schedule": "on user session ends" })).unwrap();
+}
