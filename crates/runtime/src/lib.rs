@@ -7,6 +7,7 @@
 mod attempts;
 mod clock;
 mod error;
+mod events;
 mod file;
 mod handle;
 mod logs;

@@ -234,6 +234,7 @@ impl Writer<'_> {
             self.execute(sql, params![name, tag.as_str()])?;
         }
         self.define_watch(name, job)?;
+        self.subscribe(name, job)?;
         let revision = self.first(
             "INSERT INTO job_states (name, revision, version, removed, pool, priority, state) \
              VALUES (?1, 1, 0, 0, ?2, ?3, '{}') ON CONFLICT (name) DO UPDATE SET \
@@ -257,7 +258,7 @@ impl Writer<'_> {
                 Value::deadline(step.wake_at),
                 step.ready_since,
                 Value::json(&step.state)?,
-step.state.dealt_until()
+                step.state.dealt_until()
             ],
         )?;
         if changed != 1 {
@@ -265,6 +266,7 @@ step.state.dealt_until()
         }
         if step.state.is_removed() {
             self.end_watch(name)?;
+            self.unsubscribe(name)?;
         }
         step.runs
             .iter()

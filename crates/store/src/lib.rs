@@ -6,6 +6,7 @@
 
 mod driver;
 mod error;
+mod events;
 mod files;
 mod history;
 mod jobs;

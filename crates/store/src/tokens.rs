@@ -6,21 +6,34 @@ use serde::{Deserialize, Serialize};
 use crate::driver::{Row, params};
 use crate::{Error, Reader, Result, Writer};
 
-/// What a token may do. Each role includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// What a token may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Reads jobs, runs and logs.
     Viewer,
-    /// Also triggers, pauses and cancels.
+    /// Also triggers, pauses, cancels and sends events.
     Operator,
     /// Also defines jobs and tokens.
     Admin,
+    /// Sends events, and reads nothing.
+    Events,
 }
 
 impl Role {
-    /// Every role, the weakest first.
-    pub const ALL: &[Self] = &[Self::Viewer, Self::Operator, Self::Admin];
+    /// Every role.
+    pub const ALL: &[Self] = &[Self::Viewer, Self::Operator, Self::Admin, Self::Events];
+
+    /// Whether a token with this role may do what needs the role `needed`.
+    ///
+    /// A role for one task includes no other, and an operator has all such roles.
+    pub fn includes(self, needed: Self) -> bool {
+        match self {
+            Self::Admin => true,
+            Self::Operator => needed != Self::Admin,
+            Self::Viewer | Self::Events => needed == self,
+        }
+    }
 
     /// The word used in JSON.
     pub fn as_str(self) -> &'static str {
@@ -28,6 +41,7 @@ impl Role {
             Self::Viewer => "viewer",
             Self::Operator => "operator",
             Self::Admin => "admin",
+            Self::Events => "events",
         }
     }
 }

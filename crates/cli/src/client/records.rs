@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
+use tocsin_engine::OsText;
 
 /// A `T` to read, which is written as the whole of the JSON that it came from.
 pub(crate) struct Answer<T> {
@@ -65,6 +66,8 @@ pub(crate) struct Run {
     pub(crate) state: String,
     pub(crate) attempts: Vec<Attempt>,
     pub(crate) payload: Option<Value>,
+    pub(crate) event: Option<Event>,
+    pub(crate) file: Option<OsText>,
     pub(crate) retry_at: Option<Timestamp>,
     pub(crate) reason: Option<String>,
     pub(crate) count: Option<u64>,
@@ -78,6 +81,15 @@ impl Run {
             "succeeded" | "failed" | "cancelled" | "skipped"
         )
     }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Event {
+    #[serde(rename = "type")]
+    pub(crate) kind: String,
+    pub(crate) outcome: String,
+    pub(crate) source: Option<String>,
+    pub(crate) user: Option<String>,
 }
 
 #[derive(Deserialize)]

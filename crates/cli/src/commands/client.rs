@@ -1,6 +1,7 @@
 //! The commands that talk to a running server.
 
 mod backfill;
+mod emit;
 mod jobs;
 mod logs;
 mod lookup;
@@ -30,6 +31,8 @@ pub(crate) enum ClientCommand {
     Why(Connected<why::Why>),
     /// Run a job now, or at a later time
     Trigger(Connected<trigger::Trigger>),
+    /// Report that a file has arrived or a session has ended
+    Emit(Connected<emit::Emit>),
     /// Skip a job's occurrences until it is resumed
     Pause(Connected<jobs::Named>),
     /// End a job's pause, without catching up on it
@@ -71,6 +74,7 @@ impl ClientCommand {
             Self::Logs(args) => args.run(logs::Logs::run),
             Self::Why(args) => args.run(why::Why::run),
             Self::Trigger(args) => args.run(trigger::Trigger::run),
+            Self::Emit(args) => args.run(emit::Emit::run),
             Self::Pause(args) => args.run(|job, session| job.control("pause", session)),
             Self::Resume(args) => args.run(|job, session| job.control("resume", session)),
             Self::Reset(args) => args.run(|job, session| job.control("reset", session)),

@@ -4,6 +4,7 @@ mod catch_up;
 mod clock;
 mod control;
 mod edits;
+mod events;
 mod foreground;
 mod gate;
 mod histories;

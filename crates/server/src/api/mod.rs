@@ -74,7 +74,7 @@ async fn authorize(service: &Service, headers: &HeaderMap, needed: Role) -> Resu
     })?;
     let hash = TokenHash::of(secret);
     let role = tokens::role(service, &hash).await?;
-    if role < needed {
+    if !role.includes(needed) {
         let detail = format!(
             "this needs the role {}, and the token has the role {}",
             needed.as_str(),

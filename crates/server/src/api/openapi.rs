@@ -1,6 +1,7 @@
 //! The OpenAPI 3.1 document, made from the table of routes.
 
 use serde_json::{Value, json};
+use tocsin_store::Role;
 
 use super::route::Route;
 use super::routes;
@@ -47,7 +48,7 @@ fn operation(route: &Route) -> Value {
         "operationId": route.id,
         "summary": route.summary,
         "description": match route.role {
-            Some(role) => format!("Needs a token with the role `{}` or a stronger one.", role.as_str()),
+            Some(role) => format!("Needs a token with one of these roles: {}.", roles_including(role)),
             None => "Needs no token.".into(),
         },
         "security": route.role.iter().map(|role| json!({"token": [role]})).collect::<Value>(),
@@ -67,4 +68,12 @@ fn operation(route: &Route) -> Value {
     operation["responses"]["default"] =
         json!({"description": "Why it came to nothing", "content": Shape::Problem.content()});
     operation
+}
+
+fn roles_including(needed: Role) -> String {
+    let roles = Role::ALL.iter().filter(|role| role.includes(needed));
+    roles
+        .map(|role| role.as_str())
+        .collect::<Vec<_>>()
+        .join(", ")
 }

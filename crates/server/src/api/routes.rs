@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use axum::http::Method;
-use tocsin_store::Role::{Admin, Operator, Viewer};
+use tocsin_store::Role::{Admin, Events, Operator, Viewer};
 
 use super::route::Route;
 use super::schemas::Shape;
@@ -52,6 +52,9 @@ fn run_routes() -> Vec<Route> {
             .takes(Shape::NewRun).creates(Shape::Run),
         Route::new(Method::POST, "/jobs/{name}/backfill", Operator, "backfillJob", "Run past occurrences", runs::backfill)
             .takes(Shape::Backfill).gives(Shape::Backfilled),
+        Route::new(Method::POST, "/events", Events, "sendEvent", "Run the jobs that wait for an event", runs::announce)
+            .header("Idempotency-Key", "A repeat with the same key and source gets the first answer, and starts nothing.")
+            .takes(Shape::Event).gives(Shape::RunPage),
         Route::new(Method::GET, "/runs", Viewer, "listRuns", "List runs, newest first", runs::list)
             .query("job", "string", "Only this job's runs.")
             .query("state", "string", "Only runs in this state.")

@@ -9,12 +9,14 @@ use axum::body::Body;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
+use serde::Serialize;
 use tocsin_engine::RunState;
 use tocsin_store::RunFilter;
 
 use super::call::Call;
 use crate::ops::log::{LogReader, Piece};
-use crate::ops::{backfill, runs, tokens, trigger};
+use crate::ops::once::Once;
+use crate::ops::{backfill, events, runs, tokens, trigger};
 use crate::problem::{Problem, Result};
 
 const MAX_KEY_BYTES: usize = 255;
@@ -23,9 +25,20 @@ const LOG_POLL: Duration = Duration::from_millis(200);
 pub(super) async fn trigger(mut call: Call) -> Result<Response> {
     let (name, key, request) = (call.job_name()?, idempotency_key(&call)?, call.take_body()?);
     let made = trigger::trigger(&call.service, name, request, key).await?;
-    let location = [(header::LOCATION, call.location("runs", &made.run.id))];
+    let location = [(header::LOCATION, call.location("runs", &made.answer.id))];
+    Ok((StatusCode::CREATED, location, replayable(made)).into_response())
+}
+
+pub(super) async fn announce(mut call: Call) -> Result<Response> {
+    let (key, request) = (idempotency_key(&call)?, call.take_body()?);
+    Ok(replayable(
+        events::announce(&call.service, request, key).await?,
+    ))
+}
+
+fn replayable(made: Once<impl Serialize>) -> Response {
     let replayed = made.is_repeat.then_some([("idempotency-replayed", "true")]);
-    Ok((StatusCode::CREATED, location, replayed, Json(made.run)).into_response())
+    (replayed, Json(made.answer)).into_response()
 }
 
 fn idempotency_key(call: &Call) -> Result<Option<String>> {

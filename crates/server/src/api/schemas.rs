@@ -7,6 +7,7 @@ use tocsin_engine::{Outcome, RunState, SkipReason, Trigger};
 use tocsin_store::Role;
 
 use crate::ops::backfill::Backfill;
+use crate::ops::events::NewEvent;
 use crate::ops::preview::PreviewRequest;
 use crate::ops::tokens::NewToken;
 use crate::ops::trigger::NewRun;
@@ -32,6 +33,7 @@ shapes! {
     Run => run(),
     RunPage => page(Shape::Run),
     NewRun => derived::<NewRun>(),
+    Event => derived::<NewEvent>(),
     Backfill => derived::<Backfill>(),
     Backfilled => backfilled(),
     Log => json!({"type": "string", "description": "Output as it was written."}),
@@ -159,6 +161,8 @@ fn run() -> Value {
         "due_at": instant(),
         "retry_at": instant(),
         "payload": {},
+        "event": Shape::Event.reference(),
+        "file": {"anyOf": [of("string"), list(of("integer"))]},
         "reason": word(SkipReason::ALL),
         "count": of("integer"),
         "last_scheduled_at": instant(),
@@ -169,6 +173,8 @@ fn run() -> Value {
             "due_at",
             "retry_at",
             "payload",
+            "event",
+            "file",
             "reason",
             "count",
             "last_scheduled_at",

@@ -2,8 +2,10 @@
 
 pub(crate) mod backfill;
 pub(crate) mod define;
+pub(crate) mod events;
 pub(crate) mod jobs;
 pub(crate) mod log;
+pub(crate) mod once;
 pub(crate) mod page;
 pub(crate) mod preview;
 pub(crate) mod runs;

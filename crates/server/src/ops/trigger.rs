@@ -4,11 +4,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use tocsin_engine::{JobName, ON_TIME, Refusal, Run, earlier, later};
 use tocsin_runtime::{Error, Pass};
-use tocsin_store::Receipt;
 
+use super::once::{Once, once};
 use crate::problem::{Problem, Result};
 use crate::service::Service;
 
@@ -34,18 +33,12 @@ pub(crate) struct NewRun {
     delay: Option<String>,
 }
 
-pub(crate) struct Triggered {
-    pub(crate) run: Run,
-    /// The run was made by an earlier request with the same key.
-    pub(crate) is_repeat: bool,
-}
-
 pub(crate) async fn trigger(
     service: &Service,
     name: JobName,
-    mut request: NewRun,
+    request: NewRun,
     key: Option<String>,
-) -> Result<Triggered> {
+) -> Result<Once<Run>> {
     request.payload.iter().try_for_each(check_payload)?;
     let delay = match (&request.at, &request.delay) {
         (Some(_), Some(_)) => {
@@ -65,43 +58,22 @@ pub(crate) async fn trigger(
             "expected a duration of up to 1000 years, such as `500ms`, `90s` or `1h 30m`",
         )
     })?;
-    let mut canonical = serde_json::to_value(&request)?;
-    canonical.sort_all_objects();
-    let fingerprint = hex::encode(Sha256::digest(canonical.to_string()));
-    let scope = format!("runs/{name}");
-
-    let mut triggered = service
-        .change(move |pass| {
-            let now = pass.now();
-            if let Some(key) = &key
-                && let Some(receipt) = pass.db().receipt(&scope, key, now)?
-            {
-                return repeat(&receipt, &fingerprint);
-            }
-            let at = request.at.or(delay.map(|delay| later(now, delay)));
-            let run = enqueue(pass, &name, at, request.payload.take())?;
-            if let Some(key) = &key {
-                let answer = serde_json::to_string(&run)?;
-                pass.db().keep_receipt(
-                    &scope,
-                    key,
-                    &Receipt {
-                        fingerprint,
-                        answer,
-                    },
-                    now,
-                )?;
-            }
-            Ok(Triggered {
-                run,
-                is_repeat: false,
-            })
-        })
-        .await?;
+    let (scope, body) = (format!("runs/{name}"), serde_json::to_value(&request)?);
+    let refusal = |run: &Run| {
+        format!(
+            "this Idempotency-Key made run {} from a different body; use a new key",
+            run.id
+        )
+    };
+    let mut triggered = once(service, scope, key, body, refusal, move |pass| {
+        let at = request.at.or(delay.map(|delay| later(pass.now(), delay)));
+        enqueue(pass, &name, at, request.payload)
+    })
+    .await?;
     if triggered.is_repeat {
-        let id = triggered.run.id.clone();
+        let id = triggered.answer.id.clone();
         let present = service.read(move |db| Ok(db.run(&id)?)).await?;
-        triggered.run = present.unwrap_or(triggered.run);
+        triggered.answer = present.unwrap_or(triggered.answer);
     }
     Ok(triggered)
 }
@@ -125,21 +97,6 @@ fn enqueue(
         .run(id.number)
         .cloned()
         .ok_or(Error::Refused(Refusal::UnknownRun(id)))?)
-}
-
-fn repeat(receipt: &Receipt, fingerprint: &str) -> Result<Triggered> {
-    let run: Run = serde_json::from_str(&receipt.answer)?;
-    if receipt.fingerprint != fingerprint {
-        let message = format!(
-            "this Idempotency-Key made run {} from a different body; use a new key",
-            run.id
-        );
-        return Err(Problem::invalid("", message));
-    }
-    Ok(Triggered {
-        run,
-        is_repeat: true,
-    })
 }
 
 fn check_payload(payload: &Value) -> Result<()> {

@@ -4,15 +4,19 @@ use serde_json::{Value, json};
 
 use crate::support::{Answer, Server, column};
 
-const ROLES: [&str; 3] = ["viewer", "operator", "admin"];
+const ROLES: [&str; 4] = ["viewer", "operator", "admin", "events"];
 
-/// The least role of a route, as the manual promises it.
-fn least_role(method: &str, path: &str) -> usize {
+/// The roles that may use a route, as the manual promises them, the least first.
+fn allowed_roles(method: &str, path: &str) -> &'static [&'static str] {
     let defines = matches!(path, "/api/v1/jobs" | "/api/v1/jobs/{name}") && method != "get";
     if defines || path.contains("/tokens") {
-        2
+        &["admin"]
+    } else if path == "/api/v1/events" {
+        &["events", "operator", "admin"]
+    } else if method != "get" && !path.ends_with("/preview") {
+        &["operator", "admin"]
     } else {
-        usize::from(method != "get" && !path.ends_with("/preview"))
+        &["viewer", "operator", "admin"]
     }
 }
 
@@ -32,10 +36,10 @@ fn every_route_needs_a_token_and_its_role() {
                 assert_eq!(operation["security"], json!([]));
                 continue;
             }
-            let least = least_role(method, pattern);
+            let allowed = allowed_roles(method, pattern);
             assert_eq!(
                 operation["security"],
-                json!([{"token": [ROLES[least]]}]),
+                json!([{"token": [allowed[0]]}]),
                 "{method} {pattern}"
             );
             for stranger in [
@@ -50,18 +54,18 @@ fn every_route_needs_a_token_and_its_role() {
                 );
                 answer.refuses(401, "");
             }
-            for (rank, token) in tokens.iter().enumerate() {
-                let (status, words) = if rank < least {
-                    (403, ROLES[least])
-                } else {
+            for (role, token) in ROLES.iter().zip(&tokens) {
+                let (status, words) = if allowed.contains(role) {
                     (400, "`bogus`")
+                } else {
+                    (403, allowed[0])
                 };
                 Answer::to(request().bearer_auth(token)).refuses(status, words);
             }
             tried += 1;
         }
     }
-    assert!(tried >= 23, "{tried}");
+    assert!(tried >= 24, "{tried}");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod access;
 mod backfill;
+mod events;
 mod jobs;
 mod logs;
 mod requests;

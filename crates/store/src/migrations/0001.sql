@@ -16,6 +16,16 @@ CREATE TABLE jobs (
 CREATE TABLE job_tags (job TEXT NOT NULL, tag TEXT NOT NULL, PRIMARY KEY (job, tag));
 CREATE INDEX job_tags_by_tag ON job_tags (tag, job);
 
+-- The events that each job waits for. The first three columns are JSON, and `null` takes any.
+CREATE TABLE job_events (
+    kind TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    source TEXT NOT NULL,
+    job TEXT NOT NULL,
+    PRIMARY KEY (kind, outcome, source, job)
+);
+CREATE INDEX job_events_by_job ON job_events (job);
+
 -- Apart from `jobs`, because these rows are rewritten at every step.
 CREATE TABLE job_states (
     name TEXT PRIMARY KEY,

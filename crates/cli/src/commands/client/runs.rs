@@ -141,6 +141,11 @@ pub(super) fn detail(run: &Run, session: &Session) -> Option<String> {
         run.attempts.last().and_then(cause),
         run.retry_at
             .map(|at| format!("next attempt {}", from_now(at))),
+        run.file.as_ref().map(|file| format!("file {file}")),
+        run.event
+            .as_ref()
+            .and_then(|event| event.user.as_ref())
+            .map(|user| format!("user {user}")),
     ];
     parts
         .into_iter()
@@ -166,6 +171,18 @@ fn took(attempt: &Attempt) -> String {
 }
 
 fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()> {
+    let event = run.event.as_ref().map(|event| {
+        let source = event
+            .source
+            .as_ref()
+            .map(|source| format!(" from {source}"));
+        format!(
+            "{} {}{}",
+            event.kind,
+            event.outcome,
+            source.unwrap_or_default()
+        )
+    });
     facts(
         out,
         [
@@ -173,6 +190,7 @@ fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()>
             ("State", Some(run.state.clone())),
             ("Detail", detail(run, session)),
             ("Trigger", Some(run.trigger.clone())),
+            ("Event", event),
             (
                 "Scheduled",
                 Some(session.time_and_distance(run.scheduled_at)),

@@ -41,10 +41,12 @@ enum Action {
 enum Role {
     /// Read jobs, runs and logs
     Viewer,
-    /// Also trigger, pause, cancel, retry and backfill
+    /// Also trigger, pause, cancel, retry, backfill and send events
     Operator,
     /// Also define jobs and manage tokens
     Admin,
+    /// Only send events
+    Events,
 }
 
 impl Token {

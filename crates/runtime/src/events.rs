@@ -1,0 +1,30 @@
+//! Handing an event from another system to the jobs that wait for it.
+
+use tocsin_engine::{Event, Run};
+
+use crate::{Error, Pass};
+
+impl Pass<'_, '_> {
+    /// Queues a run of every job that `event` is for, and returns those runs by job name.
+    ///
+    /// It reaches all of them or none, so a sender that is refused can safely send it again.
+    pub fn announce(&mut self, event: &Event) -> Result<Vec<Run>, Error> {
+        let names = self.db.jobs_awaiting(event)?;
+        for name in &names {
+            if self.claim_readable(name)?.is_none() {
+                return Err(Error::Unavailable(format!(
+                    "job {name} waits for this event, and its stored state cannot be read"
+                )));
+            }
+        }
+        let mut runs = Vec::new();
+        for name in &names {
+            // A job that this pass has removed stays in the index until the pass is saved.
+            if let Ok(machine) = self.job(name) {
+                let id = machine.event(event.clone());
+                runs.extend(machine.run(id.number).cloned());
+            }
+        }
+        Ok(runs)
+    }
+}
