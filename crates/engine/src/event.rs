@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tocsin_schedule::{EventKind, EventOutcome};
+use tocsin_schedule::{EventFilter, EventKind, EventOutcome, Schedule};
 
 use crate::{InvalidPattern, Job, OsText, Pattern};
 
@@ -75,18 +75,20 @@ pub struct SeenFile {
 }
 
 impl Job {
+    /// The events that any of its schedules names.
+    pub fn events(&self) -> impl Iterator<Item = &EventFilter> {
+        let members = self.schedule.iter().flat_map(Schedule::members);
+        members.flat_map(Schedule::events)
+    }
+
     /// Whether the schedule names events of this kind, with any outcome.
     pub fn awaits(&self, kind: EventKind) -> bool {
-        self.schedule
-            .iter()
-            .flat_map(|schedule| schedule.events())
-            .any(|filter| filter.kind == kind)
+        self.events().any(|filter| filter.kind == kind)
     }
 
     /// Whether the schedule names events of this kind and outcome.
     pub fn accepts(&self, kind: EventKind, outcome: EventOutcome) -> bool {
-        let mut filters = self.schedule.iter().flat_map(|schedule| schedule.events());
-        filters.any(|filter| {
+        self.events().any(|filter| {
             filter.kind == kind && filter.outcome.is_none_or(|wanted| wanted == outcome)
         })
     }

@@ -25,7 +25,7 @@ impl Writer<'_> {
     /// Replaces the events that the job called `name` waits for.
     pub(crate) fn subscribe(&mut self, name: &JobName, job: &Job) -> Result<()> {
         self.unsubscribe(name)?;
-        for filter in job.schedule.iter().flat_map(|schedule| schedule.events()) {
+        for filter in job.events() {
             self.execute(
                 "INSERT INTO job_events (kind, outcome, source, job) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING",
                 params![
