@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Server, column};
+use crate::support::{Answer, Server, at, column};
 
 fn server() -> Server {
     let server = Server::start();
@@ -78,4 +78,42 @@ fn a_bad_event_is_located_and_starts_nothing() {
     server.post("/events").refuses(422, "`type`");
     assert_eq!(server.get("/runs").is(200)["items"], json!([]));
     with("file", json!("a".repeat(4096))).is(200);
+}
+
+#[test]
+fn why_says_what_a_job_waits_for_and_what_holds_an_event() {
+    let server = server();
+    let says = |query: &str, words: &str| {
+        let why = server.get(&format!("/jobs/ours/why{query}")).is(200);
+        assert!(why["sentence"].as_str().unwrap().contains(words), "{why}");
+    };
+    says("", "has not run yet; the job runs when a new file arrives");
+    says("", "as told by `sftp1`");
+    server.post("/jobs/ours/pause").is(200);
+    server.set_clock("09:00");
+    let event = json!({"type": "file_arrives", "source": "sftp1"});
+    server.send("POST", "/events", event).is(200);
+    says(
+        &format!("?at={}", at("09:00")),
+        "The event at Mon 2026-03-02 09:00:00 UTC is queued as ours-1, because the job has been paused",
+    );
+    says(&format!("?at={}", at("08:45")), "No event is recorded");
+}
+
+#[test]
+fn every_schedule_of_a_list_takes_its_events_and_a_job_runs_once() {
+    let server = Server::start();
+    let list = [
+        "0 * * * *",
+        "on new file arrives success",
+        "on new file arrives",
+    ];
+    server.add("job", json!({"schedule": list}));
+    for (outcome, id) in [("success", "job-1"), ("failure", "job-2")] {
+        let event = json!({"type": "file_arrives", "outcome": outcome});
+        assert_eq!(
+            column(&server.send("POST", "/events", event).is(200), "id"),
+            json!([id])
+        );
+    }
 }

@@ -28,15 +28,18 @@ impl Case<'_> {
                 self.time(state.created_at())
             );
         }
-        if let Some(until) = self
-            .stored
-            .pruned_until
-            .filter(|_| is_pruned && (is_old || occurrence.is_some() || self.timeline.is_none()))
-        {
+        let awaited = self.awaited().filter(|_| occurrence.is_none());
+        if let Some(until) = self.stored.pruned_until.filter(|_| {
+            is_pruned
+                && (is_old || occurrence.is_some() || self.timeline.is_none() || awaited.is_some())
+        }) {
             return format!(
                 "What happened at {time} is no longer known: the history up to {} has been pruned",
                 self.time(until)
             );
+        }
+        if let Some(awaited) = awaited.filter(|_| !state.is_removed() && !is_old) {
+            return format!("No event is recorded for {time}: {awaited}");
         }
         let Some(timeline) = &self.timeline else {
             let reason = if state.is_removed() {

@@ -120,7 +120,9 @@ impl Case<'_> {
             Ok((
                 runs::last_scheduled(db, name, last)?,
                 runs::find(db, range.clone(), |run| run.trigger == Trigger::Backfill)?,
-                runs::find(db, range, |run| run.trigger == Trigger::Manual)?,
+                runs::find(db, range, |run| {
+                    matches!(run.trigger, Trigger::Manual | Trigger::Event)
+                })?,
             ))
         })?;
         let scheduled = scheduled.filter(|run| {
@@ -213,9 +215,27 @@ impl Case<'_> {
 
     fn triggered(&self, run: &Run) -> Result<String> {
         let fate = self.fate(run, run.scheduled_at)?;
-        Ok(format!(
-            "The trigger for {} {fate}",
-            self.time(run.scheduled_at)
+        let subject = match run.trigger {
+            Trigger::Event => "The event at",
+            _ => "The trigger for",
+        };
+        Ok(format!("{subject} {} {fate}", self.time(run.scheduled_at)))
+    }
+
+    /// What the job waits for, if its schedule names events.
+    fn awaited(&self) -> Option<String> {
+        let events = self.job.events();
+        let events = events
+            .map(ToString::to_string)
+            .reduce(|all, one| format!("{all} or {one}"))?;
+        let source = self
+            .job
+            .source
+            .as_ref()
+            .map(|source| format!(", as told by `{source}`"));
+        Some(format!(
+            "the job runs when {events}{}",
+            source.unwrap_or_default()
         ))
     }
 
@@ -241,6 +261,7 @@ impl Case<'_> {
                 )
             }
             Some(due) => format!("the next run is due at {}", self.time(due)),
+            None if let Some(awaited) = self.awaited() => awaited,
             None if self.timeline.is_none() => {
                 "the job has no schedule, and runs only when triggered".into()
             }

@@ -148,6 +148,9 @@ impl Case<'_> {
                 words::between(self.now, run.due())
             ));
         }
+        if let Some(hold) = self.hold().filter(|_| run.trigger == Trigger::Event) {
+            return Ok(format!("because {hold}"));
+        }
         if let Some(reason) = self.standstill() {
             return Ok(format!("because {reason}"));
         }
