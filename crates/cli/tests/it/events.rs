@@ -186,6 +186,10 @@ fn people_are_told_what_an_event_was_and_when_nobody_takes_it() {
         .client(&["emit", "session_ends"])
         .exits(0)
         .says("no job waits");
+    server
+        .client(&["emit", "session_ends", "--idempotency-key", "\n"])
+        .exits(2)
+        .says("printable ASCII");
     server.process.shows("no job waits for this event");
     server
         .client(&["emit", "file"])

@@ -11,6 +11,7 @@ use tocsin_engine::OsText;
 
 use super::runs::print_list;
 use super::session::Session;
+use super::trigger::idempotency_key;
 use crate::client::{Answer, Run};
 use crate::failure::Failure;
 use crate::output;
@@ -38,7 +39,7 @@ pub(crate) struct Emit {
     user: Option<String>,
 
     /// Sending the event again with the same key gives the same runs, and starts nothing
-    #[arg(long, value_name = "KEY", value_parser = HeaderValue::from_str)]
+    #[arg(long, value_name = "KEY", value_parser = idempotency_key)]
     idempotency_key: Option<HeaderValue>,
 }
 

@@ -1,12 +1,12 @@
 //! `tocsin logs`.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::num::NonZeroU32;
 
 use clap::Args;
 use reqwest::Method;
 use serde_json::json;
-use tocsin_config::Diagnostic;
+use tocsin_config::{Diagnostic, printable};
 
 use super::lookup::{Name, Preference, Subject};
 use super::session::Session;
@@ -54,8 +54,26 @@ impl Logs {
             let text = String::from_utf8_lossy(&bytes);
             output::json(&json!({ "run": id, "attempt": self.attempt, "text": text }))
         } else {
+            let mut log = BufReader::new(log);
+            let first = log.fill_buf().map_err(|error| Error::interrupted(&error))?;
+            if first.is_empty() {
+                return self.explain_silence(&id, session);
+            }
             pass_on(log)
         }
+    }
+
+    /// A command that could not be started has printed nothing, and its record has the cause.
+    fn explain_silence(&self, id: &str, session: &Session) -> Result<(), Failure> {
+        let run = session.run(id)?;
+        let attempt = match self.attempt {
+            Some(number) => run.attempts.get(number.get() as usize - 1),
+            None => run.attempts.last(),
+        };
+        if let Some(error) = attempt.and_then(|attempt| attempt.error.as_ref()) {
+            output::message(printable(&format!("{id} printed nothing: {error}")));
+        }
+        Ok(())
     }
 
     fn newest_run(&self, job: &str, session: &Session) -> Result<String, Failure> {

@@ -41,7 +41,7 @@ pub(crate) struct Trigger {
     delay: Option<Duration>,
 
     /// Triggering again with the same key gives the same run, and starts nothing
-    #[arg(long, value_name = "KEY", value_parser = HeaderValue::from_str)]
+    #[arg(long, value_name = "KEY", value_parser = idempotency_key)]
     idempotency_key: Option<HeaderValue>,
 
     #[command(flatten)]
@@ -61,6 +61,11 @@ struct Body {
 fn payload(text: &str) -> Result<Value, String> {
     serde_json::from_str(text)
         .map_err(|error| format!(r#"expected JSON, such as '{{"day": 1}}' or '"text"': {error}"#))
+}
+
+pub(super) fn idempotency_key(text: &str) -> Result<HeaderValue, &'static str> {
+    HeaderValue::from_str(text)
+        .map_err(|_| "expected printable ASCII characters, such as `order-17`")
 }
 
 impl Trigger {

@@ -201,3 +201,14 @@ fn nodes_are_listed() {
         .exits(0)
         .prints(each(&nodes, "name")[0]);
 }
+
+#[test]
+fn the_log_of_a_command_that_could_not_start_says_why_it_is_empty() {
+    let server = Server::start("[jobs.absent]\ncommand = ['./absent']");
+    server.client(&["trigger", "absent", "--wait"]).exits(1);
+    let log = server.client(&["logs", "absent"]).exits(0);
+    assert_eq!(
+        log.says("absent-1 printed nothing: cannot start").stdout,
+        ""
+    );
+}
