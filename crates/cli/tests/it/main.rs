@@ -1,11 +1,9 @@
 //! Tests that run the real `tocsin` binary.
 
 mod client;
-mod files;
-mod import;
-mod http;
 mod events;
 mod files;
+mod http;
 mod import;
 mod inspect;
 mod javascript;
