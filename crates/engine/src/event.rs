@@ -76,9 +76,8 @@ pub struct SeenFile {
 
 impl Job {
     /// The events that any of its schedules names.
-    pub fn events(&self) -> impl Iterator<Item = &EventFilter> {
-        let members = self.schedule.iter().flat_map(Schedule::members);
-        members.flat_map(Schedule::events)
+    pub fn events(&self) -> impl Iterator<Item = EventFilter> {
+        self.schedule.iter().flat_map(Schedule::events)
     }
 
     /// Whether the schedule names events of this kind, with any outcome.

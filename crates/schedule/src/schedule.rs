@@ -122,11 +122,12 @@ impl Schedule {
         self.notes().any(|notes| notes.polls_files)
     }
 
-    /// The events that start a run; for a union, those of the first member that has any.
-    pub fn events(&self) -> &[EventFilter] {
+    /// The events that start a run; for a union, those of every member.
+    pub fn events(&self) -> Vec<EventFilter> {
         self.notes()
-            .find(|notes| !notes.events.is_empty())
-            .map_or(&[], |notes| &notes.events)
+            .flat_map(|notes| &notes.events)
+            .copied()
+            .collect()
     }
 
     /// Whether it is made only of Cleo's one-time dates.

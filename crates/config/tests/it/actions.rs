@@ -106,6 +106,11 @@ fn each_fault_is_reported_once_and_in_its_place() {
             "/schedule",
             "only a `javascript`",
         ),
+        (
+            json!({ "command": "x", "schedule": ["on new file arrives", "on user session ends"] }),
+            "/schedule",
+            "only a `javascript`",
+        ),
     ] {
         let faults = resolve(job).unwrap_err();
         let [fault] = &faults[..] else {

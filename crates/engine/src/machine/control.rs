@@ -23,7 +23,7 @@ pub enum Refusal {
     AlreadyFinished(RunId, RunState),
     /// Only a failed or cancelled run can be retried.
     #[error(
-        "run {0} is {1}, and only a failed or cancelled run can be retried; trigger or backfill the job instead"
+        "only a failed or cancelled run can be retried, and the state of {0} is {1}; trigger or backfill the job instead"
     )]
     NotRetryable(RunId, RunState),
 }

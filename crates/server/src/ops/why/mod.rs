@@ -226,7 +226,7 @@ impl Case<'_> {
     fn awaited(&self) -> Option<String> {
         let events = self.job.events();
         let events = events
-            .map(ToString::to_string)
+            .map(|event| event.to_string())
             .reduce(|all, one| format!("{all} or {one}"))?;
         let source = self
             .job
