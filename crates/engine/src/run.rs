@@ -90,6 +90,8 @@ words! {
         Running = "running",
         /// Waiting for its next attempt.
         Retrying = "retrying",
+        /// Waiting for word from outside, such as a heartbeat.
+        Waiting = "waiting",
         /// An attempt succeeded.
         Succeeded = "succeeded",
         /// No attempt succeeded, and none will follow.
@@ -119,6 +121,7 @@ pub enum Progress {
     Queued,
     Running,
     Retrying { retry_at: Timestamp },
+    Waiting { deadline: Option<Timestamp> },
     Succeeded,
     Failed,
     Cancelled,
@@ -198,6 +201,7 @@ impl Run {
             Progress::Queued => RunState::Queued,
             Progress::Running => RunState::Running,
             Progress::Retrying { .. } => RunState::Retrying,
+            Progress::Waiting { .. } => RunState::Waiting,
             Progress::Succeeded => RunState::Succeeded,
             Progress::Failed => RunState::Failed,
             Progress::Cancelled => RunState::Cancelled,
@@ -222,7 +226,9 @@ impl Run {
     pub fn lane(&self) -> Option<Lane> {
         match self.progress {
             Progress::Queued => Some(self.plan.lane),
-            Progress::Running | Progress::Retrying { .. } => Some(Lane::Active),
+            Progress::Running | Progress::Retrying { .. } | Progress::Waiting { .. } => {
+                Some(Lane::Active)
+            }
             _ => None,
         }
     }

@@ -50,6 +50,7 @@ impl Case<'_> {
                     self.time(retry_at)
                 )
             }
+            Progress::Waiting { .. } => format!("is waiting as {id}"),
             Progress::Succeeded if made > 1 => format!("{start}, and succeeded after {attempts}"),
             Progress::Failed if made > 1 => {
                 format!("{start}, and failed after {attempts}, of which the last {ending}")
