@@ -8,6 +8,7 @@ mod ops;
 mod problem;
 mod public_url;
 mod service;
+mod web;
 
 use std::io;
 use std::path::PathBuf;

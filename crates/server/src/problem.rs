@@ -127,9 +127,10 @@ impl From<Error> for Problem {
     }
 }
 
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        let (status, detail, faults) = match self {
+impl Problem {
+    /// The status, a sentence, and any located faults. A failure of the database is logged.
+    pub(crate) fn into_parts(self) -> (StatusCode, String, Vec<Fault>) {
+        match self {
             Self::Refused(status, detail) => (status, detail, Vec::new()),
             Self::Invalid(faults) => {
                 let first = faults.first().map(Fault::sentence).unwrap_or_default();
@@ -143,7 +144,13 @@ impl IntoResponse for Problem {
                     Vec::new(),
                 )
             }
-        };
+        }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let (status, detail, faults) = self.into_parts();
         let mut document = json!({
             "type": "about:blank",
             "title": status.canonical_reason(),

@@ -17,6 +17,15 @@ impl PublicUrl {
     pub fn prefix(&self) -> &str {
         &self.prefix
     }
+
+    pub(crate) fn is_https(&self) -> bool {
+        self.origin.starts_with("https:")
+    }
+
+    /// Whether this is where an `Origin` header says that a request comes from.
+    pub(crate) fn has_origin(&self, origin: &str) -> bool {
+        url::Url::parse(&self.origin).is_ok_and(|url| url.origin().ascii_serialization() == origin)
+    }
 }
 
 impl FromStr for PublicUrl {

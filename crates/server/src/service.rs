@@ -39,6 +39,10 @@ impl Service {
         self.handle.now()
     }
 
+    pub(crate) fn public_url(&self) -> Option<&PublicUrl> {
+        self.public_url.as_ref()
+    }
+
     /// The path before every route, as users see it.
     pub(crate) fn prefix(&self) -> &str {
         self.public_url.as_ref().map_or("", PublicUrl::prefix)

@@ -17,6 +17,7 @@ mod prune;
 mod receipts;
 mod runs;
 mod schema;
+mod sessions;
 mod sqlite;
 mod store;
 mod tokens;

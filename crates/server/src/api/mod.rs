@@ -13,14 +13,16 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
 use tocsin_store::Role;
 
+use crate::ops::sessions::Holder;
 use crate::ops::tokens::{self, TokenHash};
 use crate::problem::{Problem, Result};
 use crate::service::Service;
+use crate::web;
 use call::Call;
 use route::{API, Route};
 
@@ -28,7 +30,7 @@ use route::{API, Route};
 pub(crate) fn router(service: &Arc<Service>) -> Router {
     let mut prefixes = vec!["", service.prefix()];
     prefixes.dedup();
-    let mut router = Router::new();
+    let mut router = web::router(service);
     for prefix in prefixes {
         for route in routes::ALL.iter() {
             let method =
@@ -53,19 +55,27 @@ async fn dispatch(
     request: Request,
 ) -> Result<Response> {
     let token = match route.role {
-        Some(needed) => Some(authorize(&service, request.headers(), needed).await?),
+        Some(needed) => {
+            Some(authorize(&service, request.method(), request.headers(), needed).await?)
+        }
         None => None,
     };
     (route.handler)(Call::read(route, service, token, request).await?).await
 }
 
-async fn authorize(service: &Service, headers: &HeaderMap, needed: Role) -> Result<TokenHash> {
+/// Whoever holds the request's token or, if it has none, its session.
+async fn identify(service: &Service, method: &Method, headers: &HeaderMap) -> Result<Holder> {
     let secret = headers
         .get(header::AUTHORIZATION)
         .and_then(|value| std::str::from_utf8(value.as_bytes()).ok()?.split_once(' '))
         .filter(|(scheme, secret)| {
             scheme.eq_ignore_ascii_case("bearer") && !secret.trim().is_empty()
         });
+    if secret.is_none()
+        && let Some(holder) = web::api_holder(service, method, headers).await?
+    {
+        return Ok(holder);
+    }
     let (_, secret) = secret.ok_or_else(|| {
         Problem::new(
             StatusCode::UNAUTHORIZED,
@@ -74,6 +84,16 @@ async fn authorize(service: &Service, headers: &HeaderMap, needed: Role) -> Resu
     })?;
     let hash = TokenHash::of(secret);
     let role = tokens::role(service, &hash).await?;
+    Ok(Holder { token: hash, role })
+}
+
+async fn authorize(
+    service: &Service,
+    method: &Method,
+    headers: &HeaderMap,
+    needed: Role,
+) -> Result<TokenHash> {
+    let Holder { token: hash, role } = identify(service, method, headers).await?;
     if !role.includes(needed) {
         let detail = format!(
             "this needs the role {}, and the token has the role {}",
@@ -90,9 +110,16 @@ async fn no_route(service: Arc<Service>, request: Request, status: StatusCode) -
     let path = request.uri.path();
     let inner = path.strip_prefix(service.prefix()).unwrap_or(path);
     if (path.starts_with(API) || inner.starts_with(API))
-        && let Err(problem) = authorize(&service, &request.headers, Role::Viewer).await
+        && let Err(problem) =
+            authorize(&service, &request.method, &request.headers, Role::Viewer).await
     {
         return finish(Err(problem));
+    }
+    let accept = request.headers.get(header::ACCEPT);
+    if status == StatusCode::NOT_FOUND
+        && accept.is_some_and(|types| types.as_bytes().starts_with(b"text/html"))
+    {
+        return web::not_found(&service, &request.headers).await;
     }
     let detail = format!(
         "there is no route {} {path}; {}{API}/openapi.json lists them",

@@ -24,7 +24,7 @@ pub fn new_secret() -> String {
 /// Stands for a token. Stored tokens are random, so a quick hash is enough, and comparing hashes
 /// shows nothing of the token in the time that it takes.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct TokenHash(String);
+pub(crate) struct TokenHash(pub(super) String);
 
 impl TokenHash {
     pub(crate) fn of(secret: &str) -> Self {

@@ -5,14 +5,14 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 /// `Tue 2026-03-03 10:00:00 CET`.
-pub(super) fn instant(at: Timestamp, zone: &TimeZone) -> String {
+pub(crate) fn instant(at: Timestamp, zone: &TimeZone) -> String {
     at.to_zoned_datetime(zone.clone())
         .strftime("%a %Y-%m-%d %H:%M:%S %Z")
         .to_string()
 }
 
 /// `2m 5s`, or `250ms` below a second.
-pub(super) fn between(from: Timestamp, to: Timestamp) -> String {
+pub(crate) fn between(from: Timestamp, to: Timestamp) -> String {
     let length = from.duration_until(to).abs();
     match length.as_secs() {
         0 => format!("{}ms", length.as_millis()),
@@ -21,17 +21,17 @@ pub(super) fn between(from: Timestamp, to: Timestamp) -> String {
 }
 
 /// `1 attempt`, `3 attempts`.
-pub(super) fn count(number: u64, noun: &str) -> String {
+pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-pub(super) fn zone_name(zone: &TimeZone) -> String {
+pub(crate) fn zone_name(zone: &TimeZone) -> String {
     DateTimePrinter::new()
         .time_zone_to_string(zone)
         .unwrap_or_else(|_| "local".into())
 }
 
-pub(super) fn clock_set_back(until: Timestamp, zone: &TimeZone) -> String {
+pub(crate) fn clock_set_back(until: Timestamp, zone: &TimeZone) -> String {
     format!(
         "the clock was set back, so nothing is scheduled until after {} unless the job is reset",
         instant(until, zone)

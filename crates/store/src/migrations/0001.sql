@@ -63,6 +63,10 @@ CREATE INDEX runs_finished ON runs (job, finish_order) WHERE finish_order IS NOT
 
 CREATE TABLE tokens (name TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, created_at BIGINT NOT NULL);
 
+-- Sign-ins. `token` is a hash that is keyed by the session where the token was chosen by a person.
+CREATE TABLE sessions (hash TEXT PRIMARY KEY, token TEXT NOT NULL, expires_at BIGINT NOT NULL);
+CREATE INDEX sessions_by_expiry ON sessions (expires_at);
+
 -- Idempotency keys. Pruning runs leaves them alone.
 CREATE TABLE receipts (
     scope TEXT NOT NULL,

@@ -1,0 +1,41 @@
+//! The web pages. They only read: whatever changes something calls the REST API from the browser.
+
+mod assets;
+mod layout;
+mod security;
+mod session;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::middleware::from_fn_with_state;
+use axum::response::Redirect;
+use axum::routing::get;
+
+use crate::service::Service;
+pub(crate) use layout::not_found;
+use layout::{Page, PageError};
+pub(crate) use session::api_holder;
+
+/// Answers both with and without the public prefix, as the API does.
+pub(crate) fn router(service: &Arc<Service>) -> Router<Arc<Service>> {
+    let pages = pages(service);
+    match service.prefix() {
+        "" => pages,
+        prefix => {
+            let home = format!("{prefix}/");
+            let to_home = Redirect::to(&home);
+            pages
+                .clone()
+                .nest(&home, pages)
+                .route(prefix, get(|| async { to_home }))
+        }
+    }
+}
+
+fn pages(service: &Arc<Service>) -> Router<Arc<Service>> {
+    Router::new()
+        .merge(assets::routes())
+        .merge(session::routes())
+        .layer(from_fn_with_state(service.clone(), layout::frame))
+}
