@@ -118,7 +118,7 @@ pub(super) fn find(db: &mut Reader<'_>, name: &JobName) -> Result<Option<StoredJ
     Ok(db.job(name)?.filter(|stored| !stored.state.is_removed()))
 }
 
-pub(super) fn require(db: &mut Reader<'_>, name: &JobName) -> Result<StoredJob> {
+pub(crate) fn require(db: &mut Reader<'_>, name: &JobName) -> Result<StoredJob> {
     Ok(find(db, name)?.ok_or_else(|| Error::UnknownJob(name.clone()))?)
 }
 

@@ -24,6 +24,11 @@ macro_rules! asset {
 }
 
 const ASSETS: &[(&str, &str, &str)] = &[
+    asset!("editor-cleo.js", SCRIPT),
+    asset!("editor-fields.js", SCRIPT),
+    asset!("editor-preview.js", SCRIPT),
+    asset!("editor.css", CSS),
+    asset!("editor.js", SCRIPT),
     asset!("icon.svg", "image/svg+xml"),
     asset!("tocsin.css", CSS),
     asset!("tocsin.js", SCRIPT),

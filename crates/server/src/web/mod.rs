@@ -1,6 +1,7 @@
 //! The web pages. They only read: whatever changes something calls the REST API from the browser.
 
 mod assets;
+mod editor;
 mod layout;
 mod security;
 mod session;
@@ -36,6 +37,7 @@ pub(crate) fn router(service: &Arc<Service>) -> Router<Arc<Service>> {
 fn pages(service: &Arc<Service>) -> Router<Arc<Service>> {
     Router::new()
         .merge(assets::routes())
+        .merge(editor::routes())
         .merge(session::routes())
         .layer(from_fn_with_state(service.clone(), layout::frame))
 }
