@@ -14,7 +14,7 @@ use super::{jobs, runs, words};
 use crate::problem::{Problem, Result};
 use crate::service::{Service, blocking};
 
-const MAX_OCCURRENCES: usize = 1000;
+pub(crate) const MAX_OCCURRENCES: usize = 1000;
 
 /// A range of up to 1,000 past occurrences to run.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -98,12 +98,12 @@ fn view(
     })
 }
 
-pub(super) fn spec(stored: &StoredJob) -> Result<Spec> {
+pub(crate) fn spec(stored: &StoredJob) -> Result<Spec> {
     Ok(serde_json::from_str(&stored.definition.spec)?)
 }
 
 /// The zone in which to speak of a job.
-pub(super) fn zone(stored: &StoredJob, host_zone: &TimeZone) -> Result<TimeZone> {
+pub(crate) fn zone(stored: &StoredJob, host_zone: &TimeZone) -> Result<TimeZone> {
     if let Some(schedule) = &stored.definition.job.schedule {
         return Ok(schedule.zone().clone());
     }

@@ -7,7 +7,7 @@ use tocsin_engine::{earlier, later};
 use tocsin_schedule::{Cursor, Dialect, Occurrence, Schedule};
 use tocsin_store::StoredJob;
 
-const INSTANT: Duration = Duration::from_nanos(1);
+pub(super) const INSTANT: Duration = Duration::from_nanos(1);
 
 pub(super) struct Timeline<'a> {
     stored: &'a StoredJob,
@@ -68,6 +68,31 @@ impl<'a> Timeline<'a> {
         let due = self.stored.state.next_run(&self.stored.definition.job)?;
         // Jitter never passes the following occurrence.
         Some((self.latest(due)?, due))
+    }
+
+    /// How many occurrences start between each edge and the next, up to `limit` in all.
+    pub(super) fn tally(&self, edges: &[Timestamp], mut limit: u64) -> Vec<u64> {
+        let Some((&first, ends)) = edges.split_first() else {
+            return Vec::new();
+        };
+        let before = earlier(first, INSTANT);
+        let mut cursor = self.cursor(before);
+        // A window that is open at the first edge did not start after it.
+        self.schedule.skip(&mut cursor, before, u64::MAX);
+        let mut next = self.schedule.advance(&mut cursor.clone());
+        let counts = ends.iter().map(|&end| {
+            if next.is_none_or(|next| next.start >= end) {
+                return 0;
+            }
+            let passed = self
+                .schedule
+                .skip(&mut cursor, earlier(end, INSTANT), limit);
+            let count = passed.map_or(0, |passed| passed.count);
+            limit -= count;
+            next = self.schedule.advance(&mut cursor.clone());
+            count
+        });
+        counts.collect()
     }
 
     /// Whether this is the grid that the scheduler follows. An edit while the clock is set back anchors it elsewhere.

@@ -32,6 +32,8 @@ const ASSETS: &[(&str, &str, &str)] = &[
     asset!("icon.svg", "image/svg+xml"),
     asset!("tocsin.css", CSS),
     asset!("tocsin.js", SCRIPT),
+    asset!("pages.css", CSS),
+    asset!("pages.js", SCRIPT),
 ];
 
 /// Browsers ask each time whether their copy is current, so an upgrade shows at once.

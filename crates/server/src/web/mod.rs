@@ -1,10 +1,14 @@
 //! The web pages. They only read: whatever changes something calls the REST API from the browser.
 
 mod assets;
+mod charts;
 mod editor;
+mod job;
 mod layout;
+mod run;
 mod security;
 mod session;
+mod timeline;
 
 use std::sync::Arc;
 
@@ -39,5 +43,8 @@ fn pages(service: &Arc<Service>) -> Router<Arc<Service>> {
         .merge(assets::routes())
         .merge(editor::routes())
         .merge(session::routes())
+        .merge(job::routes())
+        .merge(run::routes())
+        .merge(timeline::routes())
         .layer(from_fn_with_state(service.clone(), layout::frame))
 }

@@ -7,6 +7,7 @@ mod backfill;
 mod events;
 mod jobs;
 mod logs;
+mod pages;
 mod requests;
 mod runs;
 mod support;

@@ -1,6 +1,7 @@
 //! One sentence on what became of an occurrence, or on why there was none.
 
 mod absence;
+mod one_run;
 mod record;
 
 use std::time::Duration;
@@ -12,6 +13,7 @@ use tocsin_engine::{Job, JobName, PauseCause, Run, Trigger, earlier, later};
 use tocsin_runtime::{Error, Health};
 use tocsin_store::{Reader, RunFilter, Store, StoredJob};
 
+pub(crate) use self::one_run::of_run;
 use super::timeline::Timeline;
 use super::{jobs, runs, words};
 use crate::problem::{Problem, Result};
@@ -25,8 +27,8 @@ pub(crate) struct Why {
     job: JobName,
     /// The instant that the sentence is about.
     at: Option<Timestamp>,
-    sentence: String,
-    run: Option<Run>,
+    pub(crate) sentence: String,
+    pub(crate) run: Option<Run>,
     next_run: Option<Timestamp>,
     zone: String,
 }
@@ -39,15 +41,8 @@ pub(crate) async fn why(service: &Service, name: JobName, at: Option<Timestamp>)
         let stored = store
             .read(|db| db.job(&name))?
             .ok_or(Error::UnknownJob(name))?;
-        let case = Case {
-            store: &store,
-            stored: &stored,
-            job: &stored.definition.job,
-            timeline: Timeline::of(&stored),
-            zone: jobs::zone(&stored, &host_zone)?,
-            now,
-            health,
-        };
+        let zone = jobs::zone(&stored, &host_zone)?;
+        let case = Case::new(&store, &stored, zone, now, health);
         let finding = match at {
             Some(at) => case.explain(at)?,
             None => case.explain_latest()?,
@@ -81,7 +76,25 @@ struct Finding {
     run: Option<Run>,
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    fn new(
+        store: &'a Store,
+        stored: &'a StoredJob,
+        zone: TimeZone,
+        now: Timestamp,
+        health: Health,
+    ) -> Self {
+        Self {
+            store,
+            stored,
+            job: &stored.definition.job,
+            timeline: Timeline::of(stored),
+            zone,
+            now,
+            health,
+        }
+    }
+
     fn explain(&self, asked: Timestamp) -> Result<Finding> {
         let horizon = later(self.now, Duration::from_hours(COUNTED_DAYS * 24));
         if asked > horizon && self.timeline.as_ref().is_some_and(Timeline::counts) {

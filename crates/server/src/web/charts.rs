@@ -1,0 +1,135 @@
+//! Times, lengths and the chart of durations, ready for a template.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use tocsin_engine::{Attempt, Run};
+
+/// The chart always has room for this many runs, so that a few do not become slabs.
+pub(super) const BARS: usize = 40;
+
+/// Round lengths for the top of the axis, in seconds. Each has a round half.
+const ROUND_SECONDS: [u64; 16] = [
+    1, 2, 4, 10, 20, 30, 60, 120, 240, 600, 1200, 1800, 3600, 7200, 14_400, 43_200,
+];
+
+/// An instant, with its wall time in some zone.
+pub(super) struct Moment {
+    pub(super) at: Timestamp,
+    pub(super) text: String,
+}
+
+impl Moment {
+    pub(super) fn new(at: Timestamp, zone: &TimeZone) -> Self {
+        Self {
+            at,
+            text: crate::ops::words::instant(at, zone),
+        }
+    }
+}
+
+/// Formats the wall time of `at`.
+pub(super) fn wall(at: Timestamp, zone: &TimeZone, format: &str) -> String {
+    zone.to_datetime(at).strftime(format).to_string()
+}
+
+/// `250ms`, `1.5s`, `2m 5s`.
+pub(super) fn length(length: Duration) -> String {
+    match length.as_millis() {
+        millis @ ..1000 => format!("{millis}ms"),
+        millis @ ..10_000 => format!("{}s", (millis / 100) as f64 / 10.0),
+        _ => {
+            let seconds = length.as_secs().try_into().unwrap_or(i64::MAX);
+            format!("{:#}", jiff::SignedDuration::from_secs(seconds))
+        }
+    }
+}
+
+/// How long an attempt took, or has taken so far.
+pub(super) fn took(attempt: &Attempt, now: Timestamp) -> Duration {
+    let end = attempt.ended_at.unwrap_or(now);
+    Duration::try_from(attempt.started_at.duration_until(end)).unwrap_or_default()
+}
+
+/// `part` of `whole`, as an SVG length.
+pub(super) fn percent(part: f64, whole: f64) -> String {
+    format!("{:.2}%", 100.0 * part / whole)
+}
+
+/// The lengths of recent runs' last attempts, oldest on the left.
+pub(super) struct Durations {
+    pub(super) bars: Vec<Bar>,
+    pub(super) bar_width: String,
+    pub(super) top: String,
+    pub(super) half: String,
+    pub(super) median: String,
+    pub(super) longest: String,
+}
+
+pub(super) struct Bar {
+    pub(super) id: String,
+    pub(super) state: &'static str,
+    pub(super) took: String,
+    pub(super) x: String,
+    pub(super) middle: String,
+    pub(super) y: String,
+    pub(super) height: String,
+}
+
+impl Durations {
+    /// `None` if none of `runs`, which are newest first, has made an attempt.
+    pub(super) fn of(runs: &[Run], now: Timestamp) -> Option<Self> {
+        let timed = runs
+            .iter()
+            .filter_map(|run| Some((run, took(run.attempts.last()?, now))));
+        let timed: Vec<_> = timed.take(BARS).collect();
+        let mut lengths: Vec<_> = timed.iter().map(|&(_, took)| took).collect();
+        lengths.sort_unstable();
+        let longest = *lengths.last()?;
+        let (top, room) = (round_up(longest), BARS as f64);
+        let bars = timed.iter().enumerate().rev().map(|(age, &(run, took))| {
+            let place = (BARS - 1 - age) as f64;
+            // Even an instant run must be seen.
+            let share = took.div_duration_f64(top).max(0.02);
+            Bar {
+                id: run.id.to_string(),
+                state: run.state().as_str(),
+                took: length(took),
+                x: percent(place + 0.15, room),
+                middle: percent(place + 0.5, room),
+                y: percent(1.0 - share, 1.0),
+                height: percent(share, 1.0),
+            }
+        });
+        Some(Self {
+            bars: bars.collect(),
+            bar_width: percent(0.7, room),
+            top: length(top),
+            half: length(top / 2),
+            median: length(lengths[lengths.len() / 2]),
+            longest: length(longest),
+        })
+    }
+}
+
+fn round_up(longest: Duration) -> Duration {
+    let short = [10, 20, 50, 100, 200, 500].map(Duration::from_millis);
+    let mut round = short
+        .into_iter()
+        .chain(ROUND_SECONDS.map(Duration::from_secs));
+    round
+        .find(|&top| top >= longest)
+        .unwrap_or_else(|| Duration::from_hours((longest.as_secs() / 86_400 + 1) * 24))
+}
+
+/// A count in at most four characters: `999`, `3.6k`, `86k`, `1.2M`.
+pub(super) fn brief(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        1000..10_000 => format!("{}k", (count / 100) as f64 / 10.0),
+        10_000..1_000_000 => format!("{}k", count / 1000),
+        1_000_000..10_000_000 => format!("{}M", (count / 100_000) as f64 / 10.0),
+        _ => format!("{}M", count / 1_000_000),
+    }
+}

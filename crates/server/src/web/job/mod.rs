@@ -1,0 +1,250 @@
+//! A job's page: how it stands, what it did, and what it will do.
+
+mod calendar;
+mod history;
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Router;
+use axum::extract::{Path, Query, State};
+use axum::response::Response;
+use axum::routing::get;
+use jiff::Timestamp;
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+use serde_json::Value;
+use tocsin_engine::{JobName, Run, RunState};
+use tocsin_runtime::Error;
+use tocsin_schedule::Schedule;
+use tocsin_store::{Origin, RunFilter, Store, StoredJob};
+
+use self::calendar::Month;
+use self::history::Record;
+use super::charts::{BARS, Durations, Moment};
+use super::{Page, PageError};
+use crate::ops::backfill::MAX_OCCURRENCES;
+use crate::ops::{activity, jobs, page, why, words};
+use crate::problem::{Problem, Result};
+use crate::service::{Service, blocking};
+
+const NEXT_OCCURRENCES: u64 = 6;
+
+pub(super) fn routes() -> Router<Arc<Service>> {
+    Router::new().route("/jobs/{name}", get(show))
+}
+
+/// The query, as it was typed. Wall times are in the job's zone.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Asked {
+    /// An instant to explain.
+    at: String,
+    month: String,
+    /// The only day whose history is wanted.
+    day: String,
+    cursor: String,
+    /// The start of a backfill to preview.
+    from: String,
+    to: String,
+}
+
+#[derive(Template)]
+#[template(path = "job.html")]
+struct JobPage {
+    page: Page,
+    asked: Asked,
+    job: Sheet,
+    why: String,
+    /// The answer to `at`, or what is wrong with it.
+    answer: Option<Result<why::Why, String>>,
+}
+
+/// All that the page reads from the store and works out from the schedule.
+struct Sheet {
+    stored: StoredJob,
+    zone: TimeZone,
+    zone_name: String,
+    /// The state of the newest run that was not skipped.
+    standing: Option<RunState>,
+    description: Option<String>,
+    sentence: String,
+    warnings: Vec<String>,
+    definition: Vec<(String, String)>,
+    next: Vec<Coming>,
+    month: Month,
+    durations: Option<Durations>,
+    history: page::Page<Record>,
+    backfill: Option<Result<Backfill, String>>,
+}
+
+struct Coming {
+    start: Moment,
+    /// Unset for a point.
+    closes: Option<String>,
+    clock_change: Option<String>,
+}
+
+/// A range that someone is about to backfill.
+struct Backfill {
+    from: Moment,
+    to: Moment,
+    count: u64,
+}
+
+async fn show(
+    State(service): State<Arc<Service>>,
+    page: Page,
+    Path(name): Path<String>,
+    Query(asked): Query<Asked>,
+) -> Result<Response, PageError> {
+    let name = (name.parse::<JobName>()).map_err(|error| Problem::not_found(error.to_string()))?;
+    let (store, host_zone) = (service.handle.store().clone(), service.host_zone.clone());
+    let (wanted, query, now) = (name.clone(), asked.clone(), page.now);
+    let job = blocking(move || Sheet::read(&store, wanted, &host_zone, &query, now)).await?;
+    let why = why::why(&service, name.clone(), None).await?.sentence;
+    let answer = match given(&asked.at).map(|text| instant(text, &job.zone)) {
+        None => None,
+        Some(Err(fault)) => Some(Err(fault)),
+        Some(Ok(at)) => match why::why(&service, name, Some(at)).await {
+            Err(Problem::Refused(_, fault)) => Some(Err(fault)),
+            answer => Some(Ok(answer?)),
+        },
+    };
+    Ok(page.clone().render(JobPage {
+        page,
+        asked,
+        job,
+        why,
+        answer,
+    }))
+}
+
+impl Sheet {
+    fn read(
+        store: &Store,
+        name: JobName,
+        host_zone: &TimeZone,
+        asked: &Asked,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let stored = store.read(|db| db.job(&name))?;
+        let stored = stored.ok_or_else(|| Error::UnknownJob(name.clone()))?;
+        let zone = jobs::zone(&stored, host_zone)?;
+        let day = parameter(&asked.day, "a day such as `2026-03-02`", |text| {
+            text.parse::<Date>().ok()
+        })?;
+        let month = parameter(&asked.month, "a month such as `2026-03`", |text| {
+            format!("{text}-01").parse::<Date>().ok()
+        })?;
+        let cursor = parameter(&asked.cursor, "a place in the history", |text| {
+            text.parse().ok()
+        })?;
+        let month = month.or(day).unwrap_or(zone.to_datetime(now).date());
+        let past = RunFilter {
+            job: Some(name.clone()),
+            to: Some(stored.state.ahead_of(now).unwrap_or(now)),
+            ..RunFilter::default()
+        };
+        // Neighbouring skips share a record, so about every other one is a run.
+        let recent = store.read(|db| db.runs(&past, 2 * BARS))?;
+        let mut states = recent.iter().map(Run::state);
+        let mut spec = jobs::spec(&stored)?;
+        let schedule = stored.definition.job.schedule.as_ref();
+        let members = schedule.into_iter().flat_map(Schedule::members);
+        let warnings = members.flat_map(Schedule::warnings);
+        Ok(Self {
+            zone_name: words::zone_name(&zone),
+            standing: states.find(|&state| state != RunState::Skipped),
+            description: spec.remove("description").map(written),
+            sentence: schedule.map_or_else(|| "Only when triggered".into(), Schedule::describe),
+            warnings: warnings.map(ToString::to_string).collect(),
+            definition: (spec.into_iter().map(|(key, value)| (key, written(value)))).collect(),
+            next: coming(&stored, &zone, now),
+            month: Month::of(store, &stored, &zone, month, now)?,
+            durations: Durations::of(&recent, now),
+            history: history::read(store, &name, &zone, day, cursor, now)?,
+            backfill: given(&asked.from).map(|_| Backfill::preview(&stored, &zone, asked, now)),
+            stored,
+            zone,
+        })
+    }
+
+    fn is_removed(&self) -> bool {
+        self.stored.state.is_removed()
+    }
+
+    fn is_from_file(&self) -> bool {
+        self.stored.definition.origin == Origin::File
+    }
+}
+
+impl Backfill {
+    fn preview(
+        stored: &StoredJob,
+        zone: &TimeZone,
+        asked: &Asked,
+        now: Timestamp,
+    ) -> Result<Self, String> {
+        let from = instant(&asked.from, zone)?;
+        let to = given(&asked.to).map_or(Ok(now), |text| instant(text, zone))?;
+        let (to, most) = (to.min(now), MAX_OCCURRENCES as u64);
+        if from > to {
+            return Err("expected a range that starts in the past, and before it ends".into());
+        }
+        match activity::count_between(stored, from, to, most + 1) {
+            0 => Err("the schedule has no occurrence in this range".into()),
+            count if count > most => Err(format!(
+                "this range has more than {most} occurrences; choose a shorter one"
+            )),
+            count => Ok(Self {
+                from: Moment::new(from, zone),
+                to: Moment::new(to, zone),
+                count,
+            }),
+        }
+    }
+}
+
+fn coming(stored: &StoredJob, zone: &TimeZone, now: Timestamp) -> Vec<Coming> {
+    let schedule = stored.definition.job.schedule.as_ref();
+    let next = activity::next(stored, now, NEXT_OCCURRENCES).into_iter();
+    let coming = next.map(|found| Coming {
+        start: Moment::new(found.start, zone),
+        closes: (!found.is_point()).then(|| match found.end {
+            Some(end) => format!("open for {}", words::between(found.start, end)),
+            None => "stays open".into(),
+        }),
+        clock_change: schedule
+            .and_then(|schedule| schedule.clock_change_at(found))
+            .map(|change| change.to_string()),
+    });
+    coming.collect()
+}
+
+/// A string as it is, and anything else as JSON.
+fn written(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        Value::Object(_) => format!("{value:#}"),
+        _ => value.to_string(),
+    }
+}
+
+fn given(text: &str) -> Option<&str> {
+    Some(text.trim()).filter(|text| !text.is_empty())
+}
+
+fn parameter<T>(text: &str, expected: &str, read: fn(&str) -> Option<T>) -> Result<Option<T>> {
+    let refusal = || Problem::bad_request(format!("expected {expected}, found `{text}`"));
+    let read = given(text).map(|text| read(text).ok_or_else(refusal));
+    read.transpose()
+}
+
+/// Reads an instant, or a wall time in `zone`.
+fn instant(text: &str, zone: &TimeZone) -> Result<Timestamp, String> {
+    let wall = |_| zone.to_timestamp(text.parse::<DateTime>()?);
+    let at: Result<_, jiff::Error> = text.parse().or_else(wall);
+    at.map_err(|_| format!("expected a time such as `2026-03-02T10:00`, found `{text}`"))
+}

@@ -1,0 +1,58 @@
+//! The outline of a job's history, for drawing it without reading every record.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::value::{Error as WordError, StrDeserializer};
+use tocsin_engine::{JobName, RunState, Skip};
+
+use crate::driver::{Row, params};
+use crate::{Error, Reader, Result};
+
+/// When a record was scheduled, and how it stands.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct RunMark {
+    /// The run's number.
+    pub number: i64,
+    /// Its nominal time, to the millisecond.
+    pub scheduled_at: Timestamp,
+    /// How far it has come.
+    pub state: RunState,
+    /// The occurrences that it stands for, if it is a skip.
+    pub skip: Option<Skip>,
+}
+
+fn run_mark(row: Row<'_>) -> Result<RunMark> {
+    Ok(RunMark {
+        number: row.number(0)?,
+        scheduled_at: row.time(1)?,
+        state: RunState::deserialize(StrDeserializer::<WordError>::new(row.text(2)?))
+            .map_err(|error| Error::Unreadable(error.to_string()))?,
+        skip: row.optional(3, Row::json)?,
+    })
+}
+
+impl Reader<'_> {
+    /// Up to `limit` of a job's records that are scheduled from `from` until before `to`, newest first.
+    pub fn run_marks(
+        &mut self,
+        job: &JobName,
+        from: Timestamp,
+        to: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<RunMark>> {
+        let sql = "SELECT number, scheduled_at, state, CASE WHEN state = 'skipped' THEN record END FROM runs \
+            WHERE job = ?1 AND scheduled_at >= ?2 AND scheduled_at < ?3 ORDER BY scheduled_at DESC, number DESC LIMIT ?4";
+        self.all(sql, params![job, from, to, limit], run_mark)
+    }
+
+    /// The names of all jobs, or of those with `tag`, in order.
+    pub fn names_tagged(&mut self, tag: Option<&str>) -> Result<Vec<JobName>> {
+        let Some(tag) = tag else {
+            let sql = "SELECT name FROM job_states WHERE removed = 0 ORDER BY name";
+            return self.all(sql, params![], |row| row.parse(0));
+        };
+        let sql = "SELECT name FROM job_tags JOIN job_states ON name = job WHERE tag = ?1 AND removed = 0 ORDER BY name";
+        self.all(sql, params![tag], |row| row.parse(0))
+    }
+}
