@@ -5,6 +5,7 @@
 mod files;
 mod idle;
 mod lateness;
+mod pages;
 mod server;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -15,6 +16,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("idle", idle::run),
     ("lateness", lateness::run),
     ("history", lateness::run_with_history),
+    ("pages", pages::run),
 ];
 
 fn main() -> Result<()> {

@@ -5,6 +5,7 @@ use std::process::{Child, Command};
 use std::time::Duration;
 
 use reqwest::blocking::Client;
+use reqwest::redirect::Policy;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -46,7 +47,10 @@ impl Server {
         let mut server = Self {
             child,
             url: String::new(),
-            http: Client::builder().no_proxy().build()?,
+            http: Client::builder()
+                .no_proxy()
+                .redirect(Policy::none())
+                .build()?,
         };
         while server.url.is_empty() {
             std::thread::sleep(Duration::from_millis(10));
@@ -69,6 +73,25 @@ impl Server {
             .bearer_auth(TOKEN)
             .send()?;
         Ok(answer.error_for_status()?.text()?)
+    }
+
+    /// Returns the value for a `Cookie` header.
+    pub(crate) fn sign_in(&self) -> Result<String> {
+        let form = self
+            .http
+            .post(format!("{}/sign-in", self.url))
+            .header("content-type", "application/x-www-form-urlencoded");
+        let answer = form.body(format!("token={TOKEN}")).send()?;
+        let line = answer.headers().get("set-cookie").ok_or("no cookie")?;
+        Ok(line.to_str()?.split(';').take(1).collect())
+    }
+
+    /// Reads a page to its end.
+    pub(crate) fn visit(&self, cookie: &str, path: &str) -> Result<String> {
+        let request = self.http.get(format!("{}{path}", self.url));
+        let answer = request.header("cookie", cookie).send()?;
+        assert_eq!(answer.status(), 200, "{path}");
+        Ok(answer.text()?)
     }
 
     pub(crate) fn items(&self, path: &str) -> Result<Vec<Value>> {
