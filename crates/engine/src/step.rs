@@ -16,6 +16,8 @@ pub struct Step {
     pub at: Timestamp,
     /// The job's new state.
     pub state: JobState,
+    /// When the next scheduled run falls due, if one will.
+    pub next_run: Option<Timestamp>,
     /// Run records that are new or changed.
     pub runs: Vec<Run>,
     /// Running attempts to stop. Each is still reported when it has ended.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tocsin_engine::{Job, JobName, JobState, Run, Step};
 
 use crate::driver::{Row, Select, Value, params};
+use crate::overview::Standing;
 use crate::{Error, Reader, Result, Writer};
 
 /// Where a job was defined, which is the only place where it can be edited.
@@ -233,6 +234,7 @@ impl Writer<'_> {
             let sql = "INSERT INTO job_tags (job, tag) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
             self.execute(sql, params![name, tag.as_str()])?;
         }
+        self.list_job(name, spec, &job.tags)?;
         self.define_watch(name, job)?;
         self.subscribe(name, job)?;
         let revision = self.first(
@@ -248,9 +250,11 @@ impl Writer<'_> {
 
     /// Stores a step of the job that was claimed at `version`.
     pub fn save(&mut self, name: &JobName, version: i64, step: &Step) -> Result<()> {
+        let standing = Standing::after(step);
         let changed = self.execute(
             "UPDATE job_states SET version = version + 1, removed = ?3, wake_at = ?4, ready_since = ?5, state = ?6, \
-             dealt_until = ?7 WHERE name = ?1 AND version = ?2",
+             dealt_until = ?7, next_run = ?8, paused_by = ?9, failed_run = coalesce(?10, failed_run), \
+             failed_at = CASE WHEN ?11 = 1 THEN coalesce(?12, failed_at) END WHERE name = ?1 AND version = ?2",
             params![
                 name,
                 version,
@@ -258,13 +262,19 @@ impl Writer<'_> {
                 Value::deadline(step.wake_at),
                 step.ready_since,
                 Value::json(&step.state)?,
-                step.state.dealt_until()
+                step.state.dealt_until(),
+                standing.next_run,
+                standing.paused_by,
+                standing.failed_run,
+                standing.is_failing,
+                standing.failed_run.map(|_| step.at)
             ],
         )?;
         if changed != 1 {
             return Err(Error::Conflict(name.clone()));
         }
         if step.state.is_removed() {
+            self.unlist_job(name)?;
             self.end_watch(name)?;
             self.unsubscribe(name)?;
         }

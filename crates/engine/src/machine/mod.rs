@@ -139,6 +139,7 @@ impl Machine {
             .filter_map(|number| self.live.remove(number))
             .collect();
         Step {
+            next_run: self.state.next_run(&self.job),
             at: self.moment.now,
             state: self.state,
             runs,

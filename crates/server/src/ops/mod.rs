@@ -11,6 +11,7 @@ pub(crate) mod page;
 pub(crate) mod preview;
 pub(crate) mod runs;
 pub(crate) mod sessions;
+pub(crate) mod standing;
 pub(crate) mod status;
 mod timeline;
 pub(crate) mod tokens;

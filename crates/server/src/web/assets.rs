@@ -30,6 +30,8 @@ const ASSETS: &[(&str, &str, &str)] = &[
     asset!("editor.css", CSS),
     asset!("editor.js", SCRIPT),
     asset!("icon.svg", "image/svg+xml"),
+    asset!("overview.css", CSS),
+    asset!("overview.js", SCRIPT),
     asset!("tocsin.css", CSS),
     asset!("tocsin.js", SCRIPT),
     asset!("pages.css", CSS),

@@ -5,6 +5,7 @@ mod charts;
 mod editor;
 mod job;
 mod layout;
+mod overview;
 mod run;
 mod security;
 mod session;
@@ -42,6 +43,7 @@ fn pages(service: &Arc<Service>) -> Router<Arc<Service>> {
     Router::new()
         .merge(assets::routes())
         .merge(editor::routes())
+        .merge(overview::routes())
         .merge(session::routes())
         .merge(job::routes())
         .merge(run::routes())

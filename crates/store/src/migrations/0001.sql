@@ -13,6 +13,9 @@ CREATE TABLE jobs (
     definition TEXT NOT NULL  -- as the engine reads it
 );
 
+-- What a search looks through, in lower case. A removed job has no row.
+CREATE TABLE job_words (job TEXT PRIMARY KEY, words TEXT NOT NULL);
+
 CREATE TABLE job_tags (job TEXT NOT NULL, tag TEXT NOT NULL, PRIMARY KEY (job, tag));
 CREATE INDEX job_tags_by_tag ON job_tags (tag, job);
 
@@ -38,8 +41,16 @@ CREATE TABLE job_states (
     ready_since BIGINT,
     dealt_until BIGINT,       -- ahead of the clock, if that has been set back
     pruned_until BIGINT,      -- the newest nominal time whose record was pruned
+    next_run BIGINT,
+    paused_by TEXT,
+    failed_at BIGINT,         -- null unless a run has failed since the last success
+    failed_run BIGINT,
     state TEXT NOT NULL
 );
+CREATE INDEX job_states_next ON job_states (next_run) WHERE next_run IS NOT NULL;
+CREATE INDEX job_states_dealt ON job_states (dealt_until) WHERE dealt_until IS NOT NULL;
+CREATE INDEX job_states_paused ON job_states (paused_by, name) WHERE paused_by IS NOT NULL;
+CREATE INDEX job_states_failing ON job_states (failed_at, name) WHERE failed_at IS NOT NULL;
 CREATE INDEX job_states_due ON job_states (wake_at, priority DESC) WHERE wake_at IS NOT NULL;
 CREATE INDEX job_states_ready ON job_states (pool, priority DESC, ready_since) WHERE ready_since IS NOT NULL;
 
@@ -58,6 +69,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_job ON runs (job, scheduled_at, number);
 CREATE INDEX runs_by_time ON runs (scheduled_at, job, number);
 CREATE INDEX runs_by_state ON runs (state, scheduled_at, job, number) WHERE state <> 'succeeded';
+CREATE INDEX runs_queued ON runs (scheduled_at) WHERE state = 'queued' AND lane < 3; -- all but backfills
 CREATE INDEX runs_unfinished ON runs (job, lane, scheduled_at, number) WHERE lane IS NOT NULL;
 CREATE INDEX runs_finished ON runs (job, finish_order) WHERE finish_order IS NOT NULL;
 
