@@ -28,7 +28,7 @@ pub(crate) fn visit(server: &Server, cookie: &str, path: &str) -> Answer {
     Answer::to(
         server
             .bare("GET", path)
-            .header("cookie", format!("theme=é; {cookie}")),
+            .header("cookie", format!("theme=é; {cookie}").into_bytes()),
     )
 }
 
