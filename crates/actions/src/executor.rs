@@ -71,6 +71,7 @@ impl Executor {
             Action::Command(action) => command::run(self, action, launch, sink, stop).await,
             Action::Http(action) => http::run(&self.client, action, launch, sink, stop).await,
             Action::JavaScript(action) => script::run(self, action, launch, sink, stop).await,
+            Action::Heartbeat(_) => Ending::because(Outcome::Failed, "the job runs elsewhere"),
             Action::Noop => Ending::new(Outcome::Succeeded),
         }
     }

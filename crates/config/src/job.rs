@@ -2,6 +2,7 @@
 
 mod action;
 mod bounds;
+mod heartbeat;
 mod http;
 mod retry;
 mod schedule;

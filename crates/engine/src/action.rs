@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::OsText;
+use crate::{Heartbeat, OsText};
 
 /// What each attempt of a job does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub enum Action {
     /// Runs a script.
     #[serde(rename = "javascript")]
     JavaScript(JavaScript),
+    /// Nothing here: the work runs elsewhere, and reports in.
+    Heartbeat(Heartbeat),
     /// Succeeds at once.
     Noop,
 }

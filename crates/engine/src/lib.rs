@@ -26,6 +26,7 @@
 
 mod action;
 mod event;
+mod heartbeat;
 mod ids;
 mod jitter;
 mod job;
@@ -39,6 +40,7 @@ mod step;
 
 pub use action::{Action, Code, Command, Http, JavaScript, Program};
 pub use event::{Event, FileStamp, FolderId, SeenFile, Watch};
+pub use heartbeat::{Beat, Heartbeat};
 pub use ids::{AttemptId, InvalidId, JobName, RunId};
 pub use job::{CatchUp, FirstRun, Job, Keep, OnFailure, OnLost, Overlap};
 pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};

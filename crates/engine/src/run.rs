@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_schedule::{Cursor, Occurrence};
 
+use crate::heartbeat::Expectation;
 use crate::{Event, Job, JobName, OsText, RunId};
 
 /// Declares an enum whose variants are the same word in JSON, SQL and messages.
@@ -46,7 +47,7 @@ words! {
         Manual = "manual",
         /// Someone asked for a past occurrence.
         Backfill = "backfill",
-        /// A file arrived, or a session ended.
+        /// A file arrived, a session ended, or a report came that nothing waited for.
         Event = "event",
     }
 }
@@ -277,6 +278,8 @@ pub struct Plan {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) retry_cursor: Option<Cursor>,
     pub(crate) cancelling: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) expectation: Option<Expectation>,
     /// The definition that the run started with, where the job has been edited since.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) definition: Option<Arc<Job>>,
@@ -299,6 +302,9 @@ pub struct Attempt {
     /// What went wrong, where an exit code does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What a heartbeat's sender had to say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }
 
 /// A report that an attempt is over.

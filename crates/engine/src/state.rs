@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_schedule::{Cursor, Occurrence};
 
+use crate::heartbeat::LastBeat;
 use crate::machine::ON_TIME;
 use crate::{Job, Skip, later};
 
@@ -43,6 +44,8 @@ pub struct JobState {
     pub(crate) failures: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) last_success: Option<Success>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_beat: Option<LastBeat>,
 }
 
 /// A run that succeeded.

@@ -6,9 +6,9 @@ use std::sync::{Arc, mpsc};
 use tocsin_actions::{Executor, Sink, Stop, Stopper};
 use tocsin_engine::{AttemptId, Ending, Launch, Outcome};
 
-use crate::Clock;
 use crate::handle::Message;
 use crate::logs::Logs;
+use crate::{Clock, Metrics};
 
 pub(crate) struct Attempts {
     pub(crate) executor: Arc<Executor>,
@@ -16,6 +16,7 @@ pub(crate) struct Attempts {
     pub(crate) logs: Option<Logs>,
     pub(crate) tokio: tokio::runtime::Handle,
     pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) metrics: Arc<Metrics>,
     pub(crate) messages: mpsc::Sender<Message>,
     pub(crate) stoppers: HashMap<AttemptId, Stopper>,
 }
@@ -31,12 +32,16 @@ impl Attempts {
         };
         let (executor, clock) = (self.executor.clone(), self.clock.clone());
         let mut log = self.logs.as_ref().map(|logs| logs.open(&launch));
+        let metrics = self.metrics.clone();
         self.tokio.spawn(async move {
             let started_at = clock.now();
+            metrics.attempt_started(launch.due_at, started_at);
             let mut write = log.as_mut().map(|log| |bytes: &[u8]| log.write(bytes));
             let sink = write.as_mut().map(|write| write as Sink<'_>);
             let mut ending = executor.execute(&launch, sink, stop).await;
-            (ending.started_at, ending.ended_at) = (Some(started_at), Some(clock.now()));
+            let ended_at = clock.now();
+            metrics.attempt_ended(started_at, ended_at);
+            (ending.started_at, ending.ended_at) = (Some(started_at), Some(ended_at));
             reporter.finish(ending);
             if let Some(log) = log {
                 log.close(reporter);

@@ -8,7 +8,7 @@ use tocsin_engine::{AttemptId, Ending, Outcome};
 use tocsin_store::Store;
 use tokio::sync::{oneshot, watch};
 
-use crate::{Clock, Error, Pass};
+use crate::{Clock, Error, Metrics, Pass};
 
 pub(crate) enum Message {
     Request(Box<dyn Request>),
@@ -76,6 +76,7 @@ pub struct Handle {
     pub(crate) health: watch::Receiver<Health>,
     pub(crate) store: Store,
     pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) metrics: Arc<Metrics>,
 }
 
 impl Handle {
@@ -106,6 +107,11 @@ impl Handle {
     /// The store, for reading.
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// What the runtime has done since it started.
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
     }
 
     /// The time on the runtime's clock.

@@ -18,6 +18,7 @@ const UNREADABLE_PAUSE: Duration = Duration::from_secs(60);
 pub struct Pass<'a, 'db> {
     pub(crate) db: &'a mut Writer<'db>,
     moment: Moment,
+    listening_since: Timestamp,
     definitions: &'a Definitions,
     pub(crate) jobs: BTreeMap<JobName, Claimed>,
     pub(crate) report: Report,
@@ -33,11 +34,13 @@ impl<'a, 'db> Pass<'a, 'db> {
     pub(crate) fn new(
         db: &'a mut Writer<'db>,
         moment: Moment,
+        listening_since: Timestamp,
         definitions: &'a Definitions,
     ) -> Self {
         Self {
             db,
             moment,
+            listening_since,
             definitions,
             jobs: BTreeMap::new(),
             report: Report {
@@ -136,7 +139,9 @@ impl<'a, 'db> Pass<'a, 'db> {
                     None => return Err(StoreError::Unreadable("the job has no definition".into())),
                 },
             };
-            let machine = Machine::load(name.clone(), job, claim.state, claim.runs, self.moment);
+            let mut machine =
+                Machine::load(name.clone(), job, claim.state, claim.runs, self.moment);
+            machine.listening_since(self.listening_since);
             self.jobs.insert(
                 name.clone(),
                 Claimed {

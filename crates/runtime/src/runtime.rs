@@ -14,7 +14,7 @@ use crate::attempts::Attempts;
 use crate::handle::{Message, Request};
 use crate::logs::Logs;
 use crate::watchers::Watchers;
-use crate::{Clock, Handle, Health, Report, Scheduler};
+use crate::{Clock, Handle, Health, Metrics, Report, Scheduler};
 
 /// Timers count neither a suspend nor a clock step, so the wall clock is read this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -58,6 +58,7 @@ impl Runtime {
             messages: sender.clone(),
             health: health_receiver,
             store,
+            metrics: Arc::new(Metrics::new()),
             clock: clock.clone(),
         };
         let attempts = Attempts {
@@ -66,6 +67,7 @@ impl Runtime {
             tokio: tokio::runtime::Handle::current(),
             clock: clock.clone(),
             messages: sender,
+            metrics: handle.metrics.clone(),
             stoppers: HashMap::new(),
         };
         let observe = Box::new(observe);
@@ -159,6 +161,7 @@ impl Runtime {
             Ok(()) => Health::Working,
             Err(error) => {
                 self.wake_at = None;
+                self.attempts.metrics.pass_failed();
                 Health::Failing(error.to_string())
             }
         };
@@ -177,6 +180,7 @@ impl Runtime {
 
     fn act_on(&mut self, report: Report) {
         self.wake_at = report.wake_at;
+        self.attempts.metrics.count(&report.notices);
         report
             .launches
             .iter()

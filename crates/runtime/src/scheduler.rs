@@ -92,6 +92,8 @@ pub struct Scheduler {
     /// The store may list attempts that nobody runs: after a start, or a commit whose fate is unknown.
     doubts_store: bool,
     draining: bool,
+    /// Since when a heartbeat would have been stored: the start, or the last pass that failed.
+    listening_since: Timestamp,
 }
 
 impl Scheduler {
@@ -109,6 +111,7 @@ impl Scheduler {
             endings: Vec::new(),
             doubts_store: true,
             draining: false,
+            listening_since: now,
         })
     }
 
@@ -156,6 +159,7 @@ impl Scheduler {
                     now,
                     seed: self.seed,
                 },
+                self.listening_since,
                 &self.definitions,
             );
             for (id, ending) in &self.endings {
@@ -175,6 +179,10 @@ impl Scheduler {
             Ok::<_, E>((value, pass.save()?))
         });
         self.doubts_store = result.is_err();
+        // A clock that was set back must not leave it in the future, where it would excuse all silence.
+        if result.is_err() || now < self.listening_since {
+            self.listening_since = now;
+        }
         let (value, (mut report, revisions)) = result?;
         self.endings.clear();
         self.running

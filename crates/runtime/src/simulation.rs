@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tocsin_engine::{AttemptId, Ending, Launch, Outcome, later};
+use tocsin_engine::{AttemptId, Ending, Launch, Outcome, earlier, later};
 use tocsin_store::Store;
 
 use crate::{Error, Pass, Report, Scheduler, Settings};
@@ -90,6 +90,17 @@ impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
         server.act_on(&report, &mut self.behave);
         self.find_files(&report)?;
         Ok(value)
+    }
+
+    /// Goes on to `at`, and does `work` before whatever falls due then.
+    pub fn act_at<T>(
+        &mut self,
+        at: Timestamp,
+        work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.run_until(earlier(at, Duration::from_nanos(1)))?;
+        self.now = self.now.max(at);
+        self.act(work)
     }
 
     /// Pretends that every job that polls finds a file.

@@ -254,7 +254,8 @@ impl Writer<'_> {
         let changed = self.execute(
             "UPDATE job_states SET version = version + 1, removed = ?3, wake_at = ?4, ready_since = ?5, state = ?6, \
              dealt_until = ?7, next_run = ?8, paused_by = ?9, failed_run = coalesce(?10, failed_run), \
-             failed_at = CASE WHEN ?11 = 1 THEN coalesce(?12, failed_at) END WHERE name = ?1 AND version = ?2",
+             failed_at = CASE WHEN ?11 = 1 THEN coalesce(?12, failed_at) END, \
+             last_success = ?13, failures = ?14 WHERE name = ?1 AND version = ?2",
             params![
                 name,
                 version,
@@ -267,7 +268,9 @@ impl Writer<'_> {
                 standing.paused_by,
                 standing.failed_run,
                 standing.is_failing,
-                standing.failed_run.map(|_| step.at)
+                standing.failed_run.map(|_| step.at),
+                step.state.last_success().map(|success| success.at),
+                step.state.failures().cast_signed()
             ],
         )?;
         if changed != 1 {

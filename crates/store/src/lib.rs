@@ -8,6 +8,7 @@ mod driver;
 mod error;
 mod events;
 mod files;
+mod gauges;
 mod history;
 mod jobs;
 mod logs;
@@ -25,6 +26,7 @@ mod store;
 mod tokens;
 
 pub use error::Error;
+pub use gauges::{JobGauge, PoolGauge};
 pub use history::{RunCursor, RunFilter};
 pub use jobs::{Claim, Definition, JobFilter, Origin, StoredJob};
 pub use logs::LogChunk;

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tocsin_engine::JobName;
 
 use crate::driver::{Row, params};
 use crate::{Error, Reader, Result, Writer};
@@ -18,11 +19,19 @@ pub enum Role {
     Admin,
     /// Sends events, and reads nothing.
     Events,
+    /// Sends heartbeats, and reads nothing.
+    Heartbeat,
 }
 
 impl Role {
     /// Every role.
-    pub const ALL: &[Self] = &[Self::Viewer, Self::Operator, Self::Admin, Self::Events];
+    pub const ALL: &[Self] = &[
+        Self::Viewer,
+        Self::Operator,
+        Self::Admin,
+        Self::Events,
+        Self::Heartbeat,
+    ];
 
     /// Whether a token with this role may do what needs the role `needed`.
     ///
@@ -31,7 +40,7 @@ impl Role {
         match self {
             Self::Admin => true,
             Self::Operator => needed != Self::Admin,
-            Self::Viewer | Self::Events => needed == self,
+            Self::Viewer | Self::Events | Self::Heartbeat => needed == self,
         }
     }
 
@@ -42,6 +51,7 @@ impl Role {
             Self::Operator => "operator",
             Self::Admin => "admin",
             Self::Events => "events",
+            Self::Heartbeat => "heartbeat",
         }
     }
 }
@@ -53,6 +63,9 @@ pub struct Token {
     pub name: String,
     /// What it may do.
     pub role: Role,
+    /// The only job that a heartbeat token is good for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobName>,
     /// When it was made.
     pub created_at: Timestamp,
 }
@@ -64,20 +77,21 @@ fn token(row: Row<'_>) -> Result<Token> {
         name: row.text(0)?.to_owned(),
         role: *role.ok_or_else(|| Error::Unreadable(format!("unknown role `{word}`")))?,
         created_at: row.time(2)?,
+        job: row.optional(3, Row::parse)?,
     })
 }
 
 impl Reader<'_> {
     /// The token with this hash.
     pub fn token(&mut self, hash: &str) -> Result<Option<Token>> {
-        let sql = "SELECT name, role, created_at FROM tokens WHERE hash = ?1";
+        let sql = "SELECT name, role, created_at, job FROM tokens WHERE hash = ?1";
         self.first(sql, params![hash], token)
     }
 
     /// Up to `limit` tokens whose names sort after `after`.
     pub fn tokens(&mut self, after: &str, limit: usize) -> Result<Vec<Token>> {
         let sql =
-            "SELECT name, role, created_at FROM tokens WHERE name > ?1 ORDER BY name LIMIT ?2";
+            "SELECT name, role, created_at, job FROM tokens WHERE name > ?1 ORDER BY name LIMIT ?2";
         self.all(sql, params![after, limit], token)
     }
 }
@@ -86,8 +100,8 @@ impl Writer<'_> {
     /// Stores a token. Returns false, and changes nothing, if its name is taken.
     pub fn add_token(&mut self, token: &Token, hash: &str) -> Result<bool> {
         let added = self.execute(
-            "INSERT INTO tokens (name, hash, role, created_at) VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO NOTHING",
-            params![token.name.as_str(), hash, token.role.as_str(), token.created_at],
+            "INSERT INTO tokens (name, hash, role, created_at, job) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (name) DO NOTHING",
+            params![token.name.as_str(), hash, token.role.as_str(), token.created_at, token.job.as_ref()],
         )?;
         Ok(added == 1)
     }

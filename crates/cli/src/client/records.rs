@@ -100,6 +100,7 @@ pub(crate) struct Attempt {
     pub(crate) exit_code: Option<i32>,
     pub(crate) node: String,
     pub(crate) error: Option<String>,
+    pub(crate) message: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -123,6 +124,7 @@ pub(crate) struct Node {
 pub(crate) struct TokenRecord {
     pub(crate) name: String,
     pub(crate) role: String,
+    pub(crate) job: Option<String>,
     pub(crate) created_at: Timestamp,
     /// Given once, when the token is made.
     pub(crate) token: Option<String>,

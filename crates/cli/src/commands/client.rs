@@ -2,6 +2,7 @@
 
 mod backfill;
 mod emit;
+mod heartbeat;
 mod jobs;
 mod logs;
 mod lookup;
@@ -33,6 +34,8 @@ pub(crate) enum ClientCommand {
     Trigger(Connected<trigger::Trigger>),
     /// Report that a file has arrived or a session has ended
     Emit(Connected<emit::Emit>),
+    /// Report that a job which runs elsewhere has run
+    Heartbeat(Connected<heartbeat::Heartbeat>),
     /// Skip a job's occurrences until it is resumed
     Pause(Connected<jobs::Named>),
     /// End a job's pause, without catching up on it
@@ -75,6 +78,7 @@ impl ClientCommand {
             Self::Why(args) => args.run(why::Why::run),
             Self::Trigger(args) => args.run(trigger::Trigger::run),
             Self::Emit(args) => args.run(emit::Emit::run),
+            Self::Heartbeat(args) => args.run(heartbeat::Heartbeat::run),
             Self::Pause(args) => args.run(|job, session| job.control("pause", session)),
             Self::Resume(args) => args.run(|job, session| job.control("resume", session)),
             Self::Reset(args) => args.run(|job, session| job.control("reset", session)),

@@ -3,6 +3,7 @@
 mod limits;
 mod report;
 mod scenario;
+mod senders;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -49,11 +50,11 @@ pub(crate) struct Simulate {
     #[arg(long, value_name = "T..T")]
     down: Vec<String>,
 
-    /// Every attempt of this job fails; may be repeated
+    /// Every attempt of this job fails, or no heartbeat comes; may be repeated
     #[arg(long, value_name = "JOB")]
     fail: Vec<String>,
 
-    /// Every attempt of this job takes this long; may be repeated
+    /// Every attempt of this job, or its heartbeat, takes this long; may be repeated
     #[arg(long, value_name = "JOB=DURATION", value_parser = job_and_duration)]
     takes: Vec<(String, Duration)>,
 

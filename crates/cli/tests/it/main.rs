@@ -3,6 +3,7 @@
 mod client;
 mod events;
 mod files;
+mod heartbeats;
 mod http;
 mod import;
 mod inspect;

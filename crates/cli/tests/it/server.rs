@@ -132,6 +132,12 @@ impl Server {
             .as_u16()
     }
 
+    pub(crate) fn metrics(&self) -> String {
+        let request = self.http.get(format!("{}/metrics", self.url));
+        let answer = request.bearer_auth(TOKEN).send().expect("an answer");
+        answer.text().expect("a body")
+    }
+
     /// Every run of a job, oldest first.
     pub(crate) fn runs(&self, job: &str) -> Vec<Value> {
         let (mut runs, mut cursor) = (Vec::new(), String::new());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tocsin_engine::{Action, Command, OsText, Program};
 
 use super::spec::{JobSpec, refuse_without};
-use super::{http, script};
+use super::{heartbeat, http, script};
 use crate::fault::Faults;
 use crate::shape::{Field, Strings};
 
@@ -17,6 +17,7 @@ pub(super) fn resolve(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> O
         ("command", spec.command.is_written()),
         ("http", spec.http.is_written()),
         ("javascript", spec.javascript.is_written()),
+        ("heartbeat", spec.heartbeat.is_written()),
         (
             "noop",
             !matches!(spec.noop, Field::Absent | Field::Given(false)),
@@ -60,6 +61,9 @@ pub(super) fn resolve(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> O
         return faults
             .at("http", |faults| http::resolve(request, faults))
             .map(Action::Http);
+    }
+    if spec.heartbeat.is_written() {
+        return heartbeat::resolve(spec, faults).map(Action::Heartbeat);
     }
     Some(Action::Noop)
 }

@@ -10,6 +10,7 @@ use tocsin_engine::{FirstRun, OnFailure, OnLost, Overlap, RetryAt, RetryLimit};
 use tocsin_schedule::{Dialect, DstFold, DstGap};
 
 use super::bounds::Bound;
+use super::heartbeat::HeartbeatSpec;
 use super::http::HttpSpec;
 use super::script::ScriptSpec;
 use super::template::Template;
@@ -62,6 +63,8 @@ table! {
         user: Text,
         /// An action that does nothing, in place of a command.
         noop: bool,
+        /// In place of a command: the work runs elsewhere, and must report in.
+        heartbeat: HeartbeatSpec,
         /// How long one attempt may take. The default is 1m for `http`, 5m for `javascript`, and no
         /// limit for a command.
         timeout: Positive,

@@ -30,6 +30,7 @@ impl Machine {
             exit_code: None,
             node: node.to_owned(),
             error: None,
+            message: None,
         });
         Some(Launch {
             id: last_attempt(run),
@@ -98,6 +99,12 @@ impl Machine {
             return;
         }
 
+        self.conclude(id, progress, at);
+    }
+
+    /// Ends a run whose last attempt ended `at`.
+    pub(super) fn conclude(&mut self, id: &AttemptId, progress: Progress, at: Timestamp) {
+        let number = id.run.number;
         self.close(number, progress);
         match progress {
             Progress::Succeeded => {
@@ -134,6 +141,7 @@ impl Machine {
             .any(|run| run.is_under_way() && run.trigger == Trigger::Backfill);
         let may_start = |run: &Run| match run.lane() {
             _ if run.is_under_way() => true,
+            _ if self.job.heartbeat().is_some() => false,
             Some(Lane::Event) if self.state.is_held(&self.job) => false,
             // A long backfill would otherwise start all at once.
             Some(Lane::Backfill) if allow => !backfilling,

@@ -8,7 +8,7 @@ use tocsin_schedule::Occurrence;
 use super::Machine;
 use super::attempts::last_attempt;
 use crate::{
-    Event, Lane, Overlap, Pause, PauseCause, Plan, Progress, Run, RunId, RunState, Trigger,
+    Event, JobName, Lane, Overlap, Pause, PauseCause, Plan, Progress, Run, RunId, RunState, Trigger,
 };
 
 /// Why a request about a run was turned down. It has changed nothing.
@@ -26,6 +26,11 @@ pub enum Refusal {
         "only a failed or cancelled run can be retried, and the state of {0} is {1}; trigger or backfill the job instead"
     )]
     NotRetryable(RunId, RunState),
+    /// Only a job that runs elsewhere takes reports.
+    #[error(
+        "job {0} takes no heartbeats, because it has an action; expected a job with `heartbeat`"
+    )]
+    NoHeartbeat(JobName),
 }
 
 impl Machine {

@@ -6,6 +6,7 @@ mod control;
 mod cursor;
 mod edits;
 mod gate;
+mod heartbeats;
 mod occurrences;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -58,6 +59,7 @@ pub struct Machine {
     /// A queue's head was taken, so what stands behind it needs a look.
     dequeued: bool,
     gate: Gate,
+    listening_since: Timestamp,
     stops: Vec<AttemptId>,
     notices: Vec<Notice>,
 }
@@ -92,6 +94,7 @@ impl Machine {
             changed: BTreeSet::new(),
             dequeued: false,
             gate: Gate::Unknown,
+            listening_since: Timestamp::MIN,
             stops: Vec::new(),
             notices: Vec::new(),
         };
@@ -161,7 +164,10 @@ impl Machine {
             .values()
             .filter_map(attempts::not_before)
             .filter(|&at| at > now);
-        waits.chain(self.schedule_deadline()).min()
+        waits
+            .chain(self.schedule_deadline())
+            .chain(self.wait_deadline())
+            .min()
     }
 
     fn next_id(&mut self) -> RunId {

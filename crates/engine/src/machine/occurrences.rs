@@ -15,6 +15,12 @@ use crate::{
 impl Machine {
     /// Turns every occurrence that is due into a run or a skip. It does nothing when called early or twice.
     pub fn tick(&mut self) {
+        self.take_occurrences();
+        self.begin_waits();
+        self.end_waits();
+    }
+
+    pub(super) fn take_occurrences(&mut self) {
         self.withdraw_unwanted();
         let due = self.count_due(self.moment.now);
         let was_queued = std::mem::take(&mut self.state.polls_when_free);
@@ -28,6 +34,7 @@ impl Machine {
         }
         match self.job.catch_up {
             _ if self.is_past_until() => self.skip(due, SkipReason::Missed),
+            _ if let Some(heartbeat) = self.job.heartbeat() => self.expect_report(due, heartbeat),
             _ if was_queued => {
                 self.skip(due - 1, SkipReason::Overlap);
                 self.apply_overlap();

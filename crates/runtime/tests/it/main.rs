@@ -7,6 +7,7 @@ mod edits;
 mod events;
 mod foreground;
 mod gate;
+mod heartbeats;
 mod histories;
 mod history;
 mod jitter;

@@ -9,7 +9,7 @@ use tocsin_store::JobFilter;
 use super::call::Call;
 use crate::ops::define::{self, Edit, Expect};
 use crate::ops::jobs::{self, JobView};
-use crate::ops::why;
+use crate::ops::{heartbeat, tokens, why};
 use crate::problem::Result;
 
 pub(super) async fn list(call: Call) -> Result<Response> {
@@ -62,6 +62,15 @@ pub(super) async fn reset(call: Call) -> Result<Response> {
 
 pub(super) async fn why(call: Call) -> Result<Response> {
     Ok(Json(why::why(&call.service, call.job_name()?, call.instant("at")?).await?).into_response())
+}
+
+pub(super) async fn heartbeat(mut call: Call) -> Result<Response> {
+    let name = call.job_name()?;
+    if let Some(token) = call.token.take() {
+        tokens::check_job(&call.service, token, &name).await?;
+    }
+    let request = call.take_body()?;
+    Ok(Json(heartbeat::report(&call.service, name, request).await?).into_response())
 }
 
 async fn control(call: Call, act: fn(&mut Machine)) -> Result<Response> {

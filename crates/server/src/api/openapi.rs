@@ -55,8 +55,7 @@ fn operation(route: &Route) -> Value {
         "parameters": in_path.chain(others).collect::<Value>(),
     });
     if let Some(body) = route.body {
-        operation["requestBody"] =
-            json!({"required": body != Shape::NewRun, "content": body.content()});
+        operation["requestBody"] = json!({"required": !matches!(body, Shape::NewRun | Shape::Heartbeat), "content": body.content()});
     }
     for (status, shape) in &route.answers {
         let answer = &mut operation["responses"][status.as_str()];

@@ -67,10 +67,18 @@ impl Route {
         }
     }
 
-    /// Takes the route out from under the prefix, and lets anyone use it.
-    pub(super) fn open_to_all(mut self) -> Self {
+    /// Takes the route out from under the prefix.
+    pub(super) fn at_root(mut self) -> Self {
         self.path.drain(..API.len());
-        Self { role: None, ..self }
+        self
+    }
+
+    /// Takes the route out from under the prefix, and lets anyone use it.
+    pub(super) fn open_to_all(self) -> Self {
+        Self {
+            role: None,
+            ..self.at_root()
+        }
     }
 
     pub(super) fn query(

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use axum::http::Method;
-use tocsin_store::Role::{Admin, Events, Operator, Viewer};
+use tocsin_store::Role::{Admin, Events, Heartbeat, Operator, Viewer};
 
 use super::route::Route;
 use super::schemas::Shape;
@@ -52,6 +52,8 @@ fn run_routes() -> Vec<Route> {
             .takes(Shape::NewRun).creates(Shape::Run),
         Route::new(Method::POST, "/jobs/{name}/backfill", Operator, "backfillJob", "Run past occurrences", runs::backfill)
             .takes(Shape::Backfill).gives(Shape::Backfilled),
+        Route::new(Method::POST, "/jobs/{name}/heartbeat", Heartbeat, "sendHeartbeat", "Report on work that runs elsewhere", jobs::heartbeat)
+            .takes(Shape::Heartbeat).gives(Shape::Run),
         Route::new(Method::POST, "/events", Events, "sendEvent", "Run the jobs that wait for an event", runs::announce)
             .header("Idempotency-Key", "A repeat with the same key and source gets the first answer, and starts nothing.")
             .takes(Shape::Event).gives(Shape::RunPage),
@@ -90,6 +92,8 @@ fn server_routes() -> Vec<Route> {
             .gives_nothing(),
         Route::new(Method::GET, "/openapi.json", Viewer, "getOpenApi", "Describe this API", server::openapi)
             .gives(Shape::OpenApi),
+        Route::new(Method::GET, "/metrics", Viewer, "getMetrics", "Give metrics to Prometheus", server::metrics)
+            .at_root().gives(Shape::Metrics),
         Route::new(Method::GET, "/healthz", Viewer, "getHealth", "Say whether the server is scheduling", server::health)
             .open_to_all().gives(Shape::Health),
     ]

@@ -8,6 +8,7 @@ use tocsin_store::Role;
 
 use crate::ops::backfill::Backfill;
 use crate::ops::events::NewEvent;
+use crate::ops::heartbeat::NewBeat;
 use crate::ops::preview::PreviewRequest;
 use crate::ops::tokens::NewToken;
 use crate::ops::trigger::NewRun;
@@ -34,6 +35,8 @@ shapes! {
     RunPage => page(Shape::Run),
     NewRun => derived::<NewRun>(),
     Event => derived::<NewEvent>(),
+    Heartbeat => derived::<NewBeat>(),
+    Metrics => json!({"type": "string", "description": "OpenMetrics text."}),
     Backfill => derived::<Backfill>(),
     Backfilled => backfilled(),
     Log => json!({"type": "string", "description": "Output as it was written."}),
@@ -60,6 +63,7 @@ impl Shape {
     pub(super) fn content(self) -> Value {
         let media_type = match self {
             Self::Log => "text/plain",
+            Self::Metrics => "application/openmetrics-text",
             Self::JobPatch => "application/merge-patch+json",
             Self::Problem => problem::MEDIA_TYPE,
             _ => "application/json",
@@ -150,6 +154,7 @@ fn run() -> Value {
         "exit_code": or_null(of("integer")),
         "node": of("string"),
         "error": of("string"),
+        "message": of("string"),
     });
     let run = json!({
         "id": of("string"),
@@ -157,9 +162,10 @@ fn run() -> Value {
         "trigger": word(Trigger::ALL),
         "scheduled_at": instant(),
         "state": word(RunState::ALL),
-        "attempts": list(record(attempt, &["error"])),
+        "attempts": list(record(attempt, &["error", "message"])),
         "due_at": instant(),
         "retry_at": instant(),
+        "deadline": or_null(instant()),
         "payload": {},
         "event": Shape::Event.reference(),
         "file": {"anyOf": [of("string"), list(of("integer"))]},
@@ -172,6 +178,7 @@ fn run() -> Value {
         &[
             "due_at",
             "retry_at",
+            "deadline",
             "payload",
             "event",
             "file",
@@ -216,8 +223,8 @@ fn preview() -> Value {
 fn token() -> Value {
     let secret = json!({"type": "string", "description": "Only in the answer that makes it."});
     record(
-        json!({"name": of("string"), "role": word(Role::ALL), "created_at": instant(), "token": secret}),
-        &["token"],
+        json!({"name": of("string"), "role": word(Role::ALL), "created_at": instant(), "job": of("string"), "token": secret}),
+        &["job", "token"],
     )
 }
 

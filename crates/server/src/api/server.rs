@@ -1,13 +1,13 @@
 //! The routes that concern no job.
 
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
 use super::call::Call;
 use super::openapi::document;
-use crate::ops::{preview, status, tokens};
+use crate::ops::{metrics, preview, status, tokens};
 use crate::problem::Result;
 
 pub(super) async fn preview(mut call: Call) -> Result<Response> {
@@ -41,6 +41,11 @@ pub(super) async fn revoke_token(call: Call) -> Result<Response> {
 
 pub(super) async fn openapi(call: Call) -> Result<Response> {
     Ok(Json(document(call.service.prefix())).into_response())
+}
+
+pub(super) async fn metrics(call: Call) -> Result<Response> {
+    let text = metrics::expose(&call.service).await?;
+    Ok(([(header::CONTENT_TYPE, metrics::MEDIA_TYPE)], text).into_response())
 }
 
 pub(super) async fn health(call: Call) -> Result<Response> {

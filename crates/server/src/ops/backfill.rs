@@ -104,6 +104,11 @@ fn occurrences(
             format!("expected a time in the past, found {from}; it is now {now}"),
         ));
     }
+    if stored.definition.job.heartbeat().is_some() {
+        return Err(Problem::conflict(format!(
+            "job {name} runs elsewhere, so there is nothing to backfill here"
+        )));
+    }
     let timeline = Timeline::of(stored).ok_or_else(|| {
         Problem::conflict(format!(
             "job {name} has no schedule to backfill; trigger it instead"

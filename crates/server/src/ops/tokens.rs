@@ -41,6 +41,9 @@ pub(crate) struct NewToken {
     /// What it may do.
     #[schemars(with = "String", extend("enum" = Role::ALL))]
     role: Role,
+    /// The only job that a `heartbeat` token is good for. By default any.
+    #[schemars(with = "Option<String>")]
+    job: Option<JobName>,
 }
 
 /// A new token, in the only answer that shows it.
@@ -66,6 +69,18 @@ pub(crate) async fn role(service: &Service, hash: &TokenHash) -> Result<Role> {
     })
 }
 
+/// Turns down a token that is good only for some other job.
+pub(crate) async fn check_job(service: &Service, hash: TokenHash, name: &JobName) -> Result<()> {
+    let token = service.read(move |db| Ok(db.token(&hash.0)?)).await?;
+    match token.and_then(|token| token.job) {
+        Some(job) if job != *name => {
+            let detail = format!("the token is good only for job {job}");
+            Err(Problem::new(StatusCode::FORBIDDEN, detail))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub(crate) async fn list(service: &Service, after: String, limit: usize) -> Result<Page<Token>> {
     let tokens = service
         .read(move |db| Ok(db.tokens(&after, limit + 1)?))
@@ -73,17 +88,31 @@ pub(crate) async fn list(service: &Service, after: String, limit: usize) -> Resu
     Ok(Page::cut(tokens, limit, |token| token.name.clone()))
 }
 
-pub(crate) async fn create(service: &Service, NewToken { name, role }: NewToken) -> Result<Issued> {
+pub(crate) async fn create(
+    service: &Service,
+    NewToken { name, role, job }: NewToken,
+) -> Result<Issued> {
     if let Err(rule) = name.parse::<JobName>() {
         return Err(Problem::invalid(
             "/name",
             format!("a token is named like a job, and {rule}"),
         ));
     }
+    if job.is_some() && role != Role::Heartbeat {
+        let found = role.as_str();
+        let message = format!("expected the role heartbeat in a token for one job, found {found}");
+        return Err(Problem::invalid("/job", message));
+    }
     let token = new_secret();
     service
         .change(move |pass| {
+            if let Some(job) = &job
+                && pass.revision(job)?.is_none()
+            {
+                return Err(Problem::invalid("/job", format!("there is no job {job}")));
+            }
             let record = Token {
+                job,
                 name,
                 role,
                 created_at: pass.now(),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Answer, Server, column};
 
-const ROLES: [&str; 4] = ["viewer", "operator", "admin", "events"];
+const ROLES: [&str; 5] = ["viewer", "operator", "admin", "events", "heartbeat"];
 
 /// The roles that may use a route, as the manual promises them, the least first.
 fn allowed_roles(method: &str, path: &str) -> &'static [&'static str] {
@@ -13,6 +13,8 @@ fn allowed_roles(method: &str, path: &str) -> &'static [&'static str] {
         &["admin"]
     } else if path == "/api/v1/events" {
         &["events", "operator", "admin"]
+    } else if path.ends_with("/heartbeat") {
+        &["heartbeat", "operator", "admin"]
     } else if method != "get" && !path.ends_with("/preview") {
         &["operator", "admin"]
     } else {

@@ -5,9 +5,11 @@
 mod access;
 mod backfill;
 mod events;
+mod heartbeats;
 mod jobs;
 mod logs;
 mod overview;
+mod metrics;
 mod pages;
 mod requests;
 mod runs;

@@ -40,6 +40,8 @@ CREATE TABLE job_states (
     wake_at BIGINT,
     ready_since BIGINT,
     dealt_until BIGINT,       -- ahead of the clock, if that has been set back
+    last_success BIGINT,      -- this and `failures` repeat `state`, for metrics
+    failures BIGINT NOT NULL DEFAULT 0,
     pruned_until BIGINT,      -- the newest nominal time whose record was pruned
     next_run BIGINT,
     paused_by TEXT,
@@ -73,7 +75,7 @@ CREATE INDEX runs_queued ON runs (scheduled_at) WHERE state = 'queued' AND lane 
 CREATE INDEX runs_unfinished ON runs (job, lane, scheduled_at, number) WHERE lane IS NOT NULL;
 CREATE INDEX runs_finished ON runs (job, finish_order) WHERE finish_order IS NOT NULL;
 
-CREATE TABLE tokens (name TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, created_at BIGINT NOT NULL);
+CREATE TABLE tokens (name TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, created_at BIGINT NOT NULL, job TEXT);
 
 -- Sign-ins. `token` is a hash that is keyed by the session where the token was chosen by a person.
 CREATE TABLE sessions (hash TEXT PRIMARY KEY, token TEXT NOT NULL, expires_at BIGINT NOT NULL);

@@ -159,6 +159,7 @@ fn cause(attempt: &Attempt) -> Option<String> {
         .error
         .clone()
         .or(status.map(|code| format!("exit status {code}")))
+        .or_else(|| attempt.message.clone())
 }
 
 fn took(attempt: &Attempt) -> String {

@@ -26,6 +26,10 @@ enum Action {
         /// What it may do
         #[arg(long)]
         role: Role,
+
+        /// The only job that a heartbeat token is good for
+        #[arg(long)]
+        job: Option<String>,
     },
     /// List the tokens, without their secrets
     List,
@@ -47,16 +51,18 @@ enum Role {
     Admin,
     /// Only send events
     Events,
+    /// Only send heartbeats
+    Heartbeat,
 }
 
 impl Token {
     pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
         let client = &session.client;
         match self.action {
-            Action::Create { name, role } => {
+            Action::Create { name, role, job } => {
                 let request = client
                     .request(Method::POST, &["tokens"])
-                    .json(&json!({ "name": name, "role": role }));
+                    .json(&json!({ "name": name, "role": role, "job": job }));
                 let made: Answer<TokenRecord> = client.fetch(request)?;
                 session.say(&made, made.token.as_deref().unwrap_or_default())?;
                 output::message("keep this token: it cannot be shown again");
@@ -68,7 +74,10 @@ impl Token {
                 session.list("tokens", &tokens, ["TOKEN", "ROLE", "CREATED"], |token| {
                     [
                         token.name.clone(),
-                        token.role.clone(),
+                        match &token.job {
+                            Some(job) => format!("{} for {job}", token.role),
+                            None => token.role.clone(),
+                        },
                         session.time(token.created_at),
                     ]
                 })

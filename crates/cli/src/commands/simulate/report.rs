@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 use jiff::tz::TimeZone;
-use tocsin_engine::{Outcome, Progress, Run, RunState};
+use tocsin_engine::{Heartbeat, Outcome, Progress, Run, RunState};
 
 use crate::output::{BOLD, DIM, Table, human};
 
@@ -52,6 +52,9 @@ fn notes(run: &Run, zone: &TimeZone) -> String {
             Some(Outcome::TimedOut) => {
                 notes.push(format!("timed out after {}", human::length(took)))
             }
+            Some(Outcome::Failed) if last.node == Heartbeat::NODE => {
+                notes.extend(last.error.clone())
+            }
             _ if took.is_zero() => {}
             _ => notes.push(format!("took {}", human::length(took))),
         }
@@ -62,6 +65,11 @@ fn notes(run: &Run, zone: &TimeZone) -> String {
                 "next attempt at {}",
                 human::instant(retry_at, zone)
             ));
+        }
+        Progress::Waiting {
+            deadline: Some(deadline),
+        } => {
+            notes.push(format!("until {}", human::instant(deadline, zone)));
         }
         Progress::Skipped(skip) if skip.count > 1 => {
             let last = human::instant(skip.last_scheduled_at, zone);

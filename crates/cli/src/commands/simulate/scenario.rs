@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tocsin_config::{Diagnostic, FileJob, JobsFile};
-use tocsin_engine::{FirstRun, Job, JobName, Run, earlier};
+use tocsin_engine::{Beat, FirstRun, Job, JobName, Run, earlier};
 use tocsin_runtime::{Behaviour, Error, Pass, Settings, Simulation};
 use tocsin_store::{Definition, Origin, RunFilter};
 
 use super::limits::{self, Meter};
+use super::senders::Senders;
 use crate::failure::Failure;
 
 /// Fixed, so that jitter is the same in every simulation.
@@ -59,6 +60,7 @@ impl Scenario {
             return Ok(Vec::new());
         };
         let from = *first.start();
+        let mut senders = Senders::new(&file, &self.behaviours, from);
         let meter = RefCell::new(Meter::default());
         let settings = Settings::new("simulation", SEED);
         let mut simulation = Simulation::new(just_before(from), settings, |launch, now| {
@@ -83,8 +85,19 @@ impl Scenario {
                 simulation.set_clock(*uptime.start());
                 simulation.wake().map_err(broken)?;
             }
-            while simulation.step_until(*uptime.end()).map_err(broken)? {
-                meter.borrow_mut().count_step(simulation.now())?;
+            loop {
+                let report = senders.next_in(uptime);
+                // A report at the very deadline is in time.
+                let pause = report
+                    .as_ref()
+                    .map_or(*uptime.end(), |(at, _)| just_before(*at));
+                while simulation.step_until(pause).map_err(broken)? {
+                    meter.borrow_mut().count_step(simulation.now())?;
+                }
+                let Some((at, name)) = report else { break };
+                meter.borrow_mut().count_step(at)?;
+                let beat = |pass: &mut Pass<'_, '_>| Ok(pass.job(&name)?.beat(&Beat::default())?);
+                simulation.act_at(at, beat).map_err(broken)?;
             }
         }
         let all =

@@ -49,6 +49,9 @@ impl Case<'_> {
             };
             return format!("Nothing is recorded for {time}: the job {reason}");
         };
+        if is_old && timeline.origin.is_some() && self.job.heartbeat().is_some() {
+            return format!("No report came or fell due at {time}");
+        }
         if is_old {
             let since = self.time(state.scheduled_since());
             return format!(

@@ -1,6 +1,7 @@
 //! One sentence on what became of an occurrence, or on why there was none.
 
 mod absence;
+mod heartbeat;
 mod one_run;
 mod record;
 
@@ -200,10 +201,11 @@ impl<'a> Case<'a> {
         let newest = newest
             .map(|found| found.start)
             .filter(|&start| start > state.scheduled_since() && self.is_in_bounds(start));
-        let mut finding = match (
-            scheduled.map(|run| run.last_scheduled_at()).max(newest),
-            any,
-        ) {
+        let latest = scheduled.map(|run| run.last_scheduled_at()).max(newest);
+        // A late report is newer news than the occurrence that it came too late for.
+        let is_outdated =
+            self.job.heartbeat().is_some() && any.as_ref().map(|run| run.scheduled_at) > latest;
+        let mut finding = match (latest.filter(|_| !is_outdated), any) {
             (Some(at), _) => self.explain(at)?,
             (None, Some(run)) if run.trigger == Trigger::Backfill => {
                 self.explain(run.scheduled_at)?
@@ -229,6 +231,9 @@ impl<'a> Case<'a> {
     fn triggered(&self, run: &Run) -> Result<String> {
         let fate = self.fate(run, run.scheduled_at)?;
         let subject = match run.trigger {
+            Trigger::Event if self.job.heartbeat().is_some() && run.event.is_none() => {
+                "The extra report at"
+            }
             Trigger::Event => "The event at",
             _ => "The trigger for",
         };
@@ -272,6 +277,9 @@ impl<'a> Case<'a> {
                     "the next to be caught up is the one due at {}",
                     self.time(due)
                 )
+            }
+            Some(due) if self.job.heartbeat().is_some() => {
+                format!("the next report is due at {}", self.time(due))
             }
             Some(due) => format!("the next run is due at {}", self.time(due)),
             None if let Some(awaited) = self.awaited() => awaited,

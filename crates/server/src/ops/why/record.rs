@@ -21,6 +21,9 @@ const LOOK_BACK: usize = 1000;
 impl Case<'_> {
     /// The rest of a sentence whose subject is the occurrence or trigger at `at`.
     pub(super) fn fate(&self, run: &Run, at: Timestamp) -> Result<String> {
+        if let Some(fate) = self.report(run) {
+            return Ok(fate);
+        }
         let id = &run.id;
         let (made, last) = (run.attempts.len() as u64, run.attempts.last());
         let (start, attempts) = (self.start(run), words::count(made, "attempt"));
@@ -109,6 +112,9 @@ impl Case<'_> {
                 Some(other) => format!("{} had not finished", other.id),
                 None => "the job was busy".into(),
             },
+            SkipReason::Missed if self.job.heartbeat().is_some() => {
+                "its report may have come while the server could not receive it".into()
+            }
             SkipReason::Missed => {
                 let policy = match self.job.catch_up {
                     CatchUp::Latest => "`catch_up = \"latest\"` runs only the newest",

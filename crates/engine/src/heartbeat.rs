@@ -1,0 +1,75 @@
+//! Work that runs elsewhere, and its reports.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tocsin_schedule::Occurrence;
+
+use crate::{Action, Job, later};
+
+/// In place of an action: the work runs elsewhere, and must report in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Heartbeat {
+    /// How long after an occurrence, or a window's end, a report may come.
+    pub grace: Duration,
+}
+
+impl Heartbeat {
+    /// The `node` of the attempt that records a report, or the lack of one.
+    pub const NODE: &str = "elsewhere";
+
+    /// A heartbeat with this grace.
+    pub fn new(grace: Duration) -> Self {
+        Self { grace }
+    }
+
+    /// A window without an end counts from its start, or silence would never be noticed.
+    pub(crate) fn deadline(self, occurrence: Occurrence) -> Timestamp {
+        later(occurrence.end.unwrap_or(occurrence.start), self.grace)
+    }
+}
+
+impl Job {
+    /// Set if the job runs elsewhere.
+    pub fn heartbeat(&self) -> Option<Heartbeat> {
+        match self.action {
+            Action::Heartbeat(heartbeat) => Some(heartbeat),
+            _ => None,
+        }
+    }
+}
+
+/// A report from work that runs elsewhere. The default is a success without a message.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Beat {
+    /// Whether the work failed.
+    pub failed: bool,
+    /// What the sender had to say.
+    pub message: Option<String>,
+}
+
+impl Beat {
+    pub(crate) fn error(&self) -> Option<String> {
+        self.failed.then(|| match &self.message {
+            Some(message) => format!("the sender reported a failure: {message}"),
+            None => "the sender reported a failure".into(),
+        })
+    }
+}
+
+/// Marks a run that waits for a report.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Expectation {
+    /// Silence counts only if the server has listened since then. Unset if it is known not to have.
+    pub(crate) heard_from: Option<Timestamp>,
+}
+
+/// The last report that was recorded, by which a repeat of it is known.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LastBeat {
+    pub(crate) number: i64,
+    pub(crate) at: Timestamp,
+    pub(crate) failed: bool,
+}

@@ -1,0 +1,261 @@
+//! Jobs that run elsewhere: each occurrence waits for a report, and silence fails it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_schedule::{Dialect, Occurrence};
+
+use super::attempts::last_attempt;
+use super::{MAX_UNFINISHED_SCHEDULED, Machine, ON_TIME};
+use crate::heartbeat::{Expectation, LastBeat};
+use crate::{
+    Attempt, Beat, Heartbeat, Lane, Notice, Outcome, Plan, Progress, Refusal, Run, RunId, Skip,
+    SkipReason, Trigger, earlier, later,
+};
+
+impl Machine {
+    /// Says since when reports could be received without a break. Silence before that proves nothing.
+    pub fn listening_since(&mut self, since: Timestamp) {
+        self.listening_since = since;
+    }
+
+    /// Takes a report from a job that runs elsewhere, and returns the newest run that it settled.
+    ///
+    /// It answers every run that waits, or else an occurrence that is about to fall due. Any other
+    /// report gets a run of its own, unless it repeats the last.
+    pub fn beat(&mut self, beat: &Beat) -> Result<RunId, Refusal> {
+        let heartbeat = self.job.heartbeat();
+        let heartbeat = heartbeat.ok_or_else(|| Refusal::NoHeartbeat(self.name.clone()))?;
+        // No deadline is looked at: a report that is here is not silence.
+        self.take_occurrences();
+        self.begin_waits();
+        let now = self.moment.now;
+        let follows_sender = self.follows_sender() && self.state.upcoming(&self.job).is_some();
+        let mut answered = self.numbers(|run| run.plan.expectation.is_some());
+        if answered.is_empty() && !follows_sender && self.is_nearly_due() {
+            answered.extend(self.expect_next(heartbeat));
+        }
+        let repeated = self.state.last_beat.filter(|last| {
+            answered.is_empty()
+                && last.failed == beat.failed
+                && last.number == self.state.last_number
+                && (last.at..later(last.at, self.slack())).contains(&now)
+        });
+        let number = match (repeated, answered.last()) {
+            (Some(last), _) => last.number,
+            (None, Some(&newest)) => newest,
+            (None, None) => {
+                let number = self.add_unawaited(follows_sender);
+                answered.push(number);
+                number
+            }
+        };
+        for number in answered {
+            self.end_wait(number, beat.error(), beat.message.clone());
+            self.state.last_beat = Some(LastBeat {
+                number,
+                at: now,
+                failed: beat.failed,
+            });
+        }
+        if follows_sender {
+            self.seat_after(now);
+        }
+        Ok(RunId {
+            job: self.name.clone(),
+            number,
+        })
+    }
+
+    /// Whether the schedule is a plain interval, which counts from the last report.
+    fn follows_sender(&self) -> bool {
+        self.job.schedule.as_ref().is_some_and(|schedule| {
+            schedule.members().iter().all(|member| {
+                member.dialect() != Dialect::Oddjob && member.before(self.moment.now).is_err()
+            })
+        })
+    }
+
+    /// How far apart two instants may be and still mean the same occurrence.
+    fn slack(&self) -> Duration {
+        let position = self.state.position.as_ref();
+        position.map_or(ON_TIME, |position| {
+            let gap = self.state.dealt_until.duration_until(position.next.start);
+            (Duration::try_from(gap).unwrap_or_default() / 2).min(ON_TIME)
+        })
+    }
+
+    fn is_nearly_due(&self) -> bool {
+        let due = self.state.next_run(&self.job);
+        due.is_some_and(|due| due <= later(self.moment.now, self.slack()))
+    }
+
+    /// Adds a run for a report that nothing waited for.
+    fn add_unawaited(&mut self, follows_sender: bool) -> i64 {
+        let trigger = if follows_sender && self.state.next_run(&self.job).is_some() {
+            self.state.scheduled_runs += 1;
+            Trigger::Schedule
+        } else {
+            Trigger::Event
+        };
+        let run = self.enqueue(trigger, self.moment.now, Plan::default());
+        run.id.number
+    }
+
+    /// Deals with `due` occurrences. Only the newest can still be reported.
+    pub(super) fn expect_report(&mut self, due: u64, heartbeat: Heartbeat) {
+        self.state.catching_up = false;
+        self.skip(due - 1, SkipReason::Missed);
+        let position = self.state.position.as_ref();
+        let is_over = position.is_some_and(|next| heartbeat.deadline(next.next) <= self.moment.now);
+        if is_over && !(self.is_on_time(1) && self.heard_from() >= self.listening_since) {
+            self.skip(1, SkipReason::Missed);
+        } else if self.has_room_to_wait() {
+            self.expect_next(heartbeat);
+        } else {
+            self.skip(1, SkipReason::Overlap);
+        }
+    }
+
+    /// From when a report would have counted for the next occurrence.
+    fn heard_from(&self) -> Timestamp {
+        match &self.state.position {
+            Some(position) if !self.follows_sender() => {
+                earlier(position.next.start, self.slack()).max(self.state.scheduled_since)
+            }
+            _ => self.state.dealt_until,
+        }
+    }
+
+    fn expect_next(&mut self, heartbeat: Heartbeat) -> Option<i64> {
+        let occurrence = self.state.position.as_ref()?.next;
+        // An occurrence that is found late shows that the server was stalled.
+        let heard_from = self.is_on_time(1).then(|| self.heard_from());
+        self.pass_over(1);
+        self.state.scheduled_runs += 1;
+        self.state.open_skip = None;
+        let run = self.enqueue(Trigger::Schedule, occurrence.start, Plan::default());
+        wait(run, heartbeat.deadline(occurrence), heard_from);
+        Some(run.id.number)
+    }
+
+    fn has_room_to_wait(&self) -> bool {
+        let runs = self.live.values();
+        runs.filter(|run| run.plan.expectation.is_some()).count() < MAX_UNFINISHED_SCHEDULED
+    }
+
+    /// A queued run that should be waiting for a report, since the job has nothing to start.
+    fn next_to_wait(&self) -> Option<i64> {
+        self.job.heartbeat().filter(|_| self.has_room_to_wait())?;
+        let is_held = self.state.is_held(&self.job);
+        let run = self.live.values().find(|run| {
+            run.progress == Progress::Queued
+                && self.is_due(run)
+                && !(is_held && run.plan.lane == Lane::Event)
+        })?;
+        Some(run.id.number)
+    }
+
+    /// Gives each trigger, retry and event that is due the grace, counted from now.
+    pub(super) fn begin_waits(&mut self) {
+        let now = self.moment.now;
+        while let Some(heartbeat) = self.job.heartbeat()
+            && let Some(number) = self.next_to_wait()
+            && let Some(run) = self.live.get_mut(&number)
+        {
+            self.dequeued |= run.lane() != Some(Lane::Active);
+            self.changed.insert(number);
+            run.due_at = (run.scheduled_at != now).then_some(now);
+            wait(run, heartbeat.deadline(Occurrence::point(now)), Some(now));
+        }
+    }
+
+    /// When a wait next begins or ends.
+    pub(super) fn wait_deadline(&self) -> Option<Timestamp> {
+        let deadlines = self.live.values().filter_map(deadline);
+        let begins = self.next_to_wait().map(|_| self.moment.now);
+        deadlines.chain(begins).min()
+    }
+
+    /// Ends the waits that have run out, or that the job no longer wants.
+    pub(super) fn end_waits(&mut self) {
+        let now = self.moment.now;
+        for number in self.numbers(|run| run.plan.expectation.is_some()) {
+            let run = &self.live[&number];
+            let heard_from = run.plan.expectation.and_then(|wait| wait.heard_from);
+            if self.job.heartbeat().is_none() || self.state.removed {
+                self.close(number, Progress::Cancelled);
+            } else if run.trigger == Trigger::Schedule && self.state.is_held(&self.job) {
+                self.excuse(number, SkipReason::Paused);
+            } else if let Some(deadline) = deadline(run).filter(|&deadline| deadline <= now) {
+                if heard_from >= Some(self.listening_since) && now < later(deadline, ON_TIME) {
+                    let waited = run.due().duration_until(deadline);
+                    let error = format!("no report came within {waited:#}");
+                    self.end_wait(number, Some(error), None);
+                } else {
+                    self.excuse(number, SkipReason::Missed);
+                }
+            }
+        }
+    }
+
+    /// Ends a wait without a verdict. A retried run has attempts, so it cannot be a skip.
+    fn excuse(&mut self, number: i64, reason: SkipReason) {
+        let run = &self.live[&number];
+        if !run.attempts.is_empty() {
+            return self.close(number, Progress::Cancelled);
+        }
+        let skip = Skip {
+            reason,
+            count: 1,
+            last_scheduled_at: run.scheduled_at,
+        };
+        if run.trigger == Trigger::Schedule {
+            self.state.scheduled_runs = self.state.scheduled_runs.saturating_sub(1);
+        }
+        self.close(number, Progress::Skipped(skip));
+    }
+
+    /// Records the wait as an attempt, so that whatever reads runs needs no special case.
+    fn end_wait(&mut self, number: i64, error: Option<String>, message: Option<String>) {
+        let now = self.moment.now;
+        let Some(run) = self.live.get_mut(&number) else {
+            return;
+        };
+        let (outcome, progress) = match error {
+            Some(_) => (Outcome::Failed, Progress::Failed),
+            None => (Outcome::Succeeded, Progress::Succeeded),
+        };
+        let attempt = Attempt {
+            started_at: run.due().min(now),
+            ended_at: Some(now),
+            outcome: Some(outcome),
+            exit_code: None,
+            node: Heartbeat::NODE.into(),
+            error,
+            message,
+        };
+        run.attempts.push(attempt.clone());
+        let id = last_attempt(run);
+        self.notices.push(Notice::AttemptEnded {
+            id: id.clone(),
+            attempt,
+            retry_at: None,
+        });
+        self.conclude(&id, progress, now);
+    }
+}
+
+fn wait(run: &mut Run, deadline: Timestamp, heard_from: Option<Timestamp>) {
+    run.progress = Progress::Waiting {
+        deadline: Some(deadline),
+    };
+    run.plan.expectation = Some(Expectation { heard_from });
+}
+
+fn deadline(run: &Run) -> Option<Timestamp> {
+    match run.progress {
+        Progress::Waiting { deadline } if run.plan.expectation.is_some() => deadline,
+        _ => None,
+    }
+}
