@@ -1,5 +1,6 @@
 //! A run's page: what became of it, its attempts, and its log.
 
+use std::str::FromStr;
 use std::sync::Arc;
 
 use askama::Template;
@@ -9,7 +10,7 @@ use axum::response::Response;
 use axum::routing::get;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
-use tocsin_engine::{Attempt, Outcome, Run, RunId, RunState, Skip, SkipReason};
+use tocsin_engine::{Attempt, InvalidId, Outcome, Run, RunState, Skip, SkipReason};
 
 use super::charts::{Moment, length, took};
 use super::{Page, PageError};
@@ -31,6 +32,7 @@ struct Asked {
 struct RunPage {
     page: Page,
     run: Run,
+    /// One sentence on what became of it.
     why: String,
     may_retry: bool,
     facts: Vec<(&'static str, String)>,
@@ -57,7 +59,7 @@ async fn show(
     Path(id): Path<String>,
     Query(asked): Query<Asked>,
 ) -> Result<Response, PageError> {
-    let id = (id.parse::<RunId>()).map_err(|error| Problem::not_found(error.to_string()))?;
+    let id = named(&id)?;
     let run = runs::get(&service, id).await?;
     let shown = asked.attempt.map(|text| {
         let is_made = |number: &usize| (1..=run.attempts.len()).contains(number);
@@ -112,6 +114,12 @@ fn facts(run: &Run, zone: &TimeZone) -> Vec<(&'static str, String)> {
     ];
     let known = |(name, value): (_, Option<_>)| Some((name, value?));
     facts.into_iter().filter_map(known).collect()
+}
+
+/// Reads the name or id in a page's path.
+pub(super) fn named<T: FromStr<Err = InvalidId>>(text: &str) -> Result<T, Problem> {
+    text.parse()
+        .map_err(|error: InvalidId| Problem::not_found(error.to_string()))
 }
 
 /// What went wrong in an attempt, if anything did.

@@ -56,7 +56,7 @@ struct JobPage {
     page: Page,
     asked: Asked,
     job: Sheet,
-    why: String,
+    why: why::Why,
     /// The answer to `at`, or what is wrong with it.
     answer: Option<Result<why::Why, String>>,
 }
@@ -99,11 +99,11 @@ async fn show(
     Path(name): Path<String>,
     Query(asked): Query<Asked>,
 ) -> Result<Response, PageError> {
-    let name = (name.parse::<JobName>()).map_err(|error| Problem::not_found(error.to_string()))?;
+    let name: JobName = super::run::named(&name)?;
     let (store, host_zone) = (service.handle.store().clone(), service.host_zone.clone());
     let (wanted, query, now) = (name.clone(), asked.clone(), page.now);
     let job = blocking(move || Sheet::read(&store, wanted, &host_zone, &query, now)).await?;
-    let why = why::why(&service, name.clone(), None).await?.sentence;
+    let why = why::why(&service, name.clone(), None).await?;
     let answer = match given(&asked.at).map(|text| instant(text, &job.zone)) {
         None => None,
         Some(Err(fault)) => Some(Err(fault)),

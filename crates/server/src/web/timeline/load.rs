@@ -106,12 +106,16 @@ impl PileUp {
             jobs.extend(group.names.iter().map(|name| (Reverse(excess), name)));
         }
         jobs.sort_unstable();
-        let named = jobs.iter().take(JOBS_NAMED);
+        let adding = jobs.iter().take_while(|(excess, _)| excess.0 > 0);
+        let named: Vec<_> = adding
+            .take(JOBS_NAMED)
+            .map(|&(_, name)| name.clone())
+            .collect();
         (jobs.len() > 1).then(|| Self {
             hour: format!("{} {:02}:00", DAYS[hour / 24], hour % 24),
             runs,
-            named: named.map(|&(_, name)| name.clone()).collect(),
-            others: jobs.len().saturating_sub(JOBS_NAMED),
+            others: jobs.len() - named.len(),
+            named,
         })
     }
 }

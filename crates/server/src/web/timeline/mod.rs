@@ -40,7 +40,7 @@ struct Range {
 #[rustfmt::skip]
 static RANGES: [Range; 3] = [
     Range { key: "hours", name: "2 hours", slots: 120, slot_seconds: 60, tick_seconds: 1200, tick_format: "%H:%M" },
-    Range { key: "day", name: "Day", slots: 96, slot_seconds: 900, tick_seconds: 14_400, tick_format: "%H:%M" },
+    Range { key: "days", name: "2 days", slots: 96, slot_seconds: 1800, tick_seconds: 43_200, tick_format: "%a %H:%M" },
     Range { key: "week", name: "Week", slots: 84, slot_seconds: 7200, tick_seconds: 86_400, tick_format: "%a %-d" },
 ];
 
@@ -117,13 +117,13 @@ async fn show(
 
 impl Chart {
     fn read(store: &Store, asked: Asked, zone: &TimeZone, now: Timestamp) -> Result<Self> {
-        let key = asked.range.as_deref().unwrap_or("day");
+        let key = asked.range.as_deref().unwrap_or("days");
         let range = RANGES
             .iter()
             .find(|range| range.key == key)
             .ok_or_else(|| {
                 Problem::bad_request(format!(
-                    "expected a range of `hours`, `day` or `week`, found `{key}`"
+                    "expected a range of `hours`, `days` or `week`, found `{key}`"
                 ))
             })?;
         let tag = asked.tag.trim();
