@@ -152,9 +152,10 @@ function onSubmit(selector, send) {
  * @param {string} text
  */
 function exactJson(text) {
-  return JSON.parse(text, (_key, value, context) =>
-    typeof value === "number" ? JSON.rawJSON(context.source) : value,
-  );
+  const { rawJSON } = /** @type {JSON & {rawJSON: (source?: string) => unknown}} */ (JSON);
+  /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
+  const keep = (_key, value, context) => (typeof value === "number" ? rawJSON(context?.source) : value);
+  return JSON.parse(text, keep);
 }
 
 onSubmit("[data-trigger]", async ({ dataset }, fields) => {
