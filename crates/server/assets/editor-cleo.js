@@ -93,6 +93,8 @@ export function wireCleoForm(form, field, write) {
     update();
   });
   form.addEventListener("input", update);
+  // A list that is set by a tool, and not by hand, reports only `change`.
+  for (const list of form.querySelectorAll("select")) list.addEventListener("change", update);
   field.addEventListener("input", () => {
     const kind = form.querySelector("[name=kind]:checked");
     if (kind instanceof HTMLInputElement) kind.checked = false;

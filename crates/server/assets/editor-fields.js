@@ -44,18 +44,6 @@ export function remark({ message, help }) {
 }
 
 /**
- * Parses JSON and keeps each number's digits, since a double would round a long id.
- * @param {string} text
- */
-export function parseExactly(text) {
-  const raw = Reflect.get(JSON, "rawJSON");
-  /** @type {(key: string, value: unknown, context?: {source: string}) => unknown} */
-  const revive = (_, value, context) =>
-    typeof value === "number" && raw && context ? raw(context.source) : value;
-  return JSON.parse(text, revive);
-}
-
-/**
  * @param {unknown} value
  * @returns {value is Table}
  */

@@ -1,9 +1,9 @@
 // The job editor: fills the form, and saves it through the REST API.
 
 import { wireCleoForm } from "./editor-cleo.js";
-import { controls, element, find, gather, isTable, parseExactly, remark, spread } from "./editor-fields.js";
+import { controls, element, find, gather, isTable, remark, spread } from "./editor-fields.js";
 import { preview, underline } from "./editor-preview.js";
-import { api } from "./tocsin.js";
+import { api, parseExactly } from "./tocsin.js";
 
 /** @typedef {import("./editor-fields.js").Fault} Fault */
 /** @typedef {import("./editor-fields.js").Table} Table */

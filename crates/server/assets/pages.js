@@ -1,6 +1,6 @@
 // The forms of a job's page, and the live log of a run's.
 
-import { api, toast } from "./tocsin.js";
+import { api, parseExactly, toast } from "./tocsin.js";
 
 const MAX_LOG_CHARACTERS = 500_000;
 const RETRY_MILLISECONDS = 2000;
@@ -147,20 +147,9 @@ function onSubmit(selector, send) {
   });
 }
 
-/**
- * Reads JSON so that its numbers are sent as they were typed: a long id would be rounded otherwise.
- * @param {string} text
- */
-function exactJson(text) {
-  const { rawJSON } = /** @type {JSON & {rawJSON: (source?: string) => unknown}} */ (JSON);
-  /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
-  const keep = (_key, value, context) => (typeof value === "number" ? rawJSON(context?.source) : value);
-  return JSON.parse(text, keep);
-}
-
 onSubmit("[data-trigger]", async ({ dataset }, fields) => {
   const text = String(fields.get("payload")).trim();
-  const run = await api("POST", `/jobs/${dataset.trigger}/runs`, text ? { payload: exactJson(text) } : {});
+  const run = await api("POST", `/jobs/${dataset.trigger}/runs`, text ? { payload: parseExactly(text) } : {});
   location.assign(dataset.runs + run.id);
 });
 

@@ -28,13 +28,25 @@ export async function api(method, path, body, headers = {}) {
   const response = await fetch(`${base}/api/v1${path}`, {
     method,
     headers: { "Content-Type": "application/json", "X-Requested-With": "tocsin", ...headers },
-    body: body === undefined ? null : JSON.stringify(body),
+    ...(body !== undefined && { body: JSON.stringify(body) }),
   }).catch(() => Promise.reject({ status: 0, detail: "the server cannot be reached" }));
   const { ok, status } = response;
   if (status === 401) throw { status, detail: "the session has ended; sign in again" };
   const answer = await response.json().catch(() => null);
   if (!ok) throw answer ?? { status, detail: `the server answered ${status}` };
   return answer;
+}
+
+/**
+ * Parses JSON and keeps each number's digits, since a double would round a long id.
+ * @param {string} text
+ */
+export function parseExactly(text) {
+  const raw = Reflect.get(JSON, "rawJSON");
+  /** @type {(key: string, value: unknown, context?: {source: string}) => unknown} */
+  const revive = (_, value, context) =>
+    typeof value === "number" && raw && context ? raw(context.source) : value;
+  return JSON.parse(text, revive);
 }
 
 /**
