@@ -1,5 +1,8 @@
 //! Tests that run the real `tocsin` binary.
 
+mod browser;
+mod browser_editor;
+mod browser_pages;
 mod client;
 mod events;
 mod files;

@@ -1,0 +1,245 @@
+//! A headless Chromium on a test's own server, driven through WebDriver.
+
+use std::process::Command;
+use std::time::Duration;
+
+use reqwest::blocking::Client;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::process::{Running, eventually};
+use crate::server::TOKEN;
+
+/// WebDriver's codes for keys. A modifier is held until the end of the text.
+const ENTER: &str = "\u{e007}";
+const SELECT_ALL: &str = "\u{e009}a";
+const BACKSPACE: &str = "\u{e003}";
+
+/// The viewer's zone, which no test gives to a job.
+pub(crate) const VIEWER_ZONE: &str = "Asia/Tokyo";
+
+const FLAGS: &[&str] = &[
+    "--headless",
+    "--window-size=1280,1600",
+    // The sandbox cannot start as root or in most containers.
+    "--no-sandbox",
+    "--disable-dev-shm-usage",
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+];
+
+pub(crate) struct Browser {
+    http: Client,
+    session: String,
+    /// The server's address, with any prefix.
+    base: String,
+    _driver: Driver,
+}
+
+/// chromedriver. It stays in the tests' process group, so that Ctrl-C ends it and its browser.
+struct Driver {
+    process: Running,
+    _home: TempDir,
+}
+
+impl Driver {
+    fn start() -> Self {
+        let home = TempDir::new().expect("a folder for the profile");
+        let mut command = Command::new("chromedriver");
+        command.arg("--port=0").env("TZ", VIEWER_ZONE);
+        command.envs(["HOME", "TMPDIR"].map(|name| (name, home.path())));
+        Self {
+            process: Running::start(&mut command),
+            _home: home,
+        }
+    }
+
+    fn port(&self) -> u16 {
+        eventually("chromedriver listens", || {
+            let said = self.process.stdout();
+            let (_, rest) = said.split_once("successfully on port ")?;
+            rest.split_once('.')?.0.parse().ok()
+        })
+    }
+}
+
+impl Browser {
+    pub(crate) fn start(base: &str) -> Self {
+        let driver = Driver::start();
+        let http = Client::builder().no_proxy().tls_certs_only([]);
+        let http = http.timeout(Duration::from_secs(120)).build();
+        let mut browser = Self {
+            http: http.expect("an HTTP client"),
+            session: format!("http://127.0.0.1:{}/session", driver.port()),
+            base: base.to_owned(),
+            _driver: driver,
+        };
+        let wanted = json!({
+            "goog:chromeOptions": { "args": FLAGS },
+            "goog:loggingPrefs": { "browser": "SEVERE" },
+        });
+        let made = browser.must("", json!({ "capabilities": { "alwaysMatch": wanted } }));
+        let id = made["sessionId"].as_str().expect("a session");
+        browser.session = format!("{}/{id}", browser.session);
+        browser
+    }
+
+    pub(crate) fn as_admin(base: &str) -> Self {
+        let browser = Self::start(base);
+        browser.sign_in(TOKEN);
+        browser
+    }
+
+    fn call(&self, path: &str, body: Value) -> Result<Value, Value> {
+        let request = self.http.post(format!("{}{path}", self.session));
+        let answer = request.json(&body).send().expect("chromedriver answers");
+        let is_success = answer.status().is_success();
+        let value = answer.json::<Value>().expect("JSON")["value"].take();
+        if is_success { Ok(value) } else { Err(value) }
+    }
+
+    #[track_caller]
+    fn must(&self, path: &str, body: Value) -> Value {
+        self.call(path, body).expect("the browser obeys")
+    }
+
+    /// Tries until the element is there and takes the command, since live pages replace theirs.
+    /// `target` is a CSS selector, or an XPath if it starts with `/`.
+    #[track_caller]
+    fn act(&self, target: &str, command: &str, body: &Value) {
+        let using = match target.starts_with('/') {
+            true => "xpath",
+            false => "css selector",
+        };
+        eventually(&format!("{target} takes a {command}"), || {
+            let found = self.call("/element", json!({ "using": using, "value": target }));
+            let found = found.ok()?;
+            let id = found.as_object()?.values().next()?.as_str()?;
+            self.call(&format!("/element/{id}/{command}"), body.clone())
+                .ok()
+        });
+    }
+
+    #[track_caller]
+    pub(crate) fn open(&self, path: &str) {
+        self.must("/url", json!({ "url": format!("{}{path}", self.base) }));
+    }
+
+    /// Signs in from the page that a stranger is sent to.
+    #[track_caller]
+    pub(crate) fn sign_in(&self, token: &str) {
+        self.open("/");
+        self.arrives_at("/sign-in");
+        self.fill("[name=token]", &format!("{token}{ENTER}"));
+        self.arrives_at("/");
+    }
+
+    #[track_caller]
+    pub(crate) fn click(&self, target: &str) {
+        self.act(target, "click", &json!({}));
+    }
+
+    #[track_caller]
+    pub(crate) fn press(&self, label: &str) {
+        self.click(&format!("//button[normalize-space()='{label}']"));
+    }
+
+    /// Types over what a field holds.
+    #[track_caller]
+    pub(crate) fn fill(&self, target: &str, text: &str) {
+        for keys in [SELECT_ALL, &format!("{BACKSPACE}{text}")] {
+            self.act(target, "value", &json!({ "text": keys }));
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn confirm(&self) {
+        eventually("a question is asked", || {
+            self.call("/alert/accept", json!({})).ok()
+        });
+    }
+
+    /// The value of a JavaScript expression in the page.
+    #[track_caller]
+    pub(crate) fn evaluate(&self, expression: &str) -> Value {
+        self.must("/execute/sync", script(expression))
+    }
+
+    /// Waits until a JavaScript expression is true.
+    #[track_caller]
+    pub(crate) fn until(&self, condition: &str) {
+        eventually(condition, || {
+            let value = self.call("/execute/sync", script(condition)).ok()?;
+            (value == true).then_some(())
+        });
+    }
+
+    #[track_caller]
+    pub(crate) fn arrives_at(&self, path: &str) {
+        let url = json!(format!("{}{path}", self.base));
+        self.until(&format!(
+            "location.origin + location.pathname === {url} && document.readyState === 'complete'"
+        ));
+    }
+
+    /// Waits until an element shows `part`.
+    #[track_caller]
+    pub(crate) fn shows(&self, selector: &str, part: &str) {
+        let (selector, part) = (json!(selector), json!(part));
+        self.until(&format!(
+            "document.querySelector({selector}).innerText.includes({part})"
+        ));
+    }
+
+    /// A property of every element that matches.
+    #[track_caller]
+    pub(crate) fn all(&self, selector: &str, property: &str) -> Value {
+        let selector = json!(selector);
+        self.evaluate(&format!(
+            "[...document.querySelectorAll({selector})].map((found) => found.{property})"
+        ))
+    }
+
+    /// Asserts that the console has had no error, which covers the content security policy.
+    /// Chromium also logs each refused request, so a test names the statuses that it provokes.
+    #[track_caller]
+    pub(crate) fn has_no_errors_but(&self, statuses: &[u16]) {
+        let is_provoked = |message: &String| {
+            let mut phrases = statuses.iter().map(|code| format!("status of {code} "));
+            message.contains("/api/v1/") && phrases.any(|phrase| message.contains(&phrase))
+        };
+        let mut errors = self.take_errors();
+        errors.retain(|message| !is_provoked(message));
+        assert!(errors.is_empty(), "{errors:#?}");
+    }
+
+    /// The console's errors since the last call.
+    #[track_caller]
+    pub(crate) fn take_errors(&self) -> Vec<String> {
+        let log = self.must("/se/log", json!({ "type": "browser" }));
+        let entries = log.as_array().expect("a list").iter();
+        entries.map(|entry| entry["message"].to_string()).collect()
+    }
+}
+
+fn script(expression: &str) -> Value {
+    json!({ "script": format!("return {expression}"), "args": [] })
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let page = script("location.href + ' ' + document.body.innerText");
+            let console = json!({ "type": "browser" });
+            for (path, body) in [("/execute/sync", page), ("/se/log", console)] {
+                let request = self.http.post(format!("{}{path}", self.session));
+                let answer = request.json(&body).send();
+                eprintln!("{:?}", answer.and_then(|answer| answer.text()));
+            }
+        }
+        let _ = self.http.delete(&self.session).send();
+    }
+}
