@@ -88,6 +88,19 @@ pub(crate) async fn run(
     ending
 }
 
+/// The program in its folder, without the variables that it must not inherit.
+pub(crate) fn process_of(action: &Command) -> process::Command {
+    let mut command = process::Command::new(action.program.name.as_os_str());
+    command.args(action.program.args.iter().map(|arg| arg.as_os_str()));
+    if let Some(cwd) = &action.cwd {
+        command.current_dir(cwd.as_path());
+    }
+    for name in NOT_INHERITED {
+        command.env_remove(name);
+    }
+    command
+}
+
 /// A command with its environment and account, ready to be given its pipes.
 struct Prepared {
     command: process::Command,
@@ -110,14 +123,7 @@ impl Prepared {
     }
 
     fn new(action: &Command, launch: &Launch) -> Result<Self, String> {
-        let mut command = process::Command::new(action.program.name.as_os_str());
-        command.args(action.program.args.iter().map(|arg| arg.as_os_str()));
-        if let Some(cwd) = &action.cwd {
-            command.current_dir(cwd.as_path());
-        }
-        for name in NOT_INHERITED {
-            command.env_remove(name);
-        }
+        let mut command = process_of(action);
         let account = action.user.as_deref().map(Account::find).transpose()?;
         if let Some(account) = &account {
             account.apply(&mut command);

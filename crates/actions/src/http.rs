@@ -142,7 +142,7 @@ async fn log_body(mut response: Response, log: &mut Log<'_>) -> reqwest::Result<
     Ok(())
 }
 
-fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+pub(crate) fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     let text = |name| {
         headers
             .get(name)?

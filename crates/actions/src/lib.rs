@@ -9,6 +9,7 @@ mod executor;
 mod group;
 mod http;
 mod log;
+mod notify;
 mod pipes;
 mod platform;
 mod reaper;
@@ -20,6 +21,7 @@ mod watchdog;
 
 pub use command::find_program;
 pub use executor::{Executor, Output, Sink};
+pub use notify::{Messenger, Undelivered};
 pub use reaper::adopt_orphans;
 pub use stop::{Stop, StopSignal, Stopper};
 pub use watchdog::Watchdog;

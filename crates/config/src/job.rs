@@ -4,6 +4,7 @@ mod action;
 mod bounds;
 mod heartbeat;
 mod http;
+mod notifier;
 mod retry;
 mod schedule;
 mod script;
@@ -18,6 +19,8 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use tocsin_engine::{CatchUp, Job, Keep};
 
+pub(crate) use self::notifier::NotifierSpec;
+pub(crate) use self::spec::Text;
 use self::spec::{CatchUpRule, JobSpec, KeepSpec};
 use crate::Fault;
 use crate::fault::Faults;
@@ -49,7 +52,7 @@ pub struct ResolvedJob {
     pub warnings: Vec<Fault>,
 }
 
-/// Checks a job's table, which has no `name`. Whether its pool exists is left to the caller.
+/// Checks a job's table, which has no `name`. Whether its pool and notifiers exist is left to the caller.
 ///
 /// # Errors
 /// Every error in the table.
@@ -93,6 +96,7 @@ pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults)
     job.priority = spec.priority.get().map_or(0, |priority| priority.0);
     let tags = spec.tags.get().into_iter().flatten();
     job.tags = tags.map(|tag| tag.0.clone()).collect();
+    job.notify = (spec.notify.get()).map(|names| names.iter().map(|name| name.0.clone()).collect());
     job.enabled = spec.enabled.value().unwrap_or(true);
     job.keep = spec.keep.get().map(keep).unwrap_or_default();
     // People read it from the table itself.

@@ -2,10 +2,11 @@
 
 mod findings;
 mod loader;
+mod notifiers;
 mod sections;
 mod tree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -14,11 +15,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use tocsin_engine::{Job, JobName};
+use tocsin_engine::{Job, JobName, Notifier};
 
 pub use self::findings::MAX_DIAGNOSTICS;
 use self::loader::Loader;
 use crate::fault::Faults;
+use crate::job::{NotifierSpec, Text};
 use crate::shape::{Field, Shape, expected, table};
 use crate::{Diagnostic, job_schema};
 
@@ -30,6 +32,10 @@ pub struct JobsFile {
     pub jobs: BTreeMap<JobName, FileJob>,
     /// Each pool's limit on running attempts.
     pub pools: BTreeMap<String, NonZeroU32>,
+    /// The notifiers.
+    pub notifiers: BTreeMap<String, Notifier>,
+    /// Those that hear of whatever names none.
+    pub notify: BTreeSet<String>,
     /// What is valid, and probably not what its writer meant.
     pub warnings: Vec<Diagnostic>,
 }
@@ -101,6 +107,10 @@ table! {
         timezone: TimeZone,
         /// Each pool's limit on running attempts.
         pools: BTreeMap<String, Field<NonZeroU32>>,
+        /// The notifiers that get the alerts of the server, and of each job without `notify`.
+        notify: Vec<Text>,
+        /// Where alerts can go, by name.
+        notifiers: BTreeMap<String, Field<NotifierSpec>>,
         /// The jobs, by name.
         jobs: Jobs,
     }

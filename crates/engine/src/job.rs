@@ -56,6 +56,8 @@ pub struct Job {
     pub priority: i32,
     /// Labels for finding the job.
     pub tags: Vec<String>,
+    /// The notifiers that get its alerts; the default ones if unset.
+    pub notify: Option<Vec<String>>,
     /// A disabled job starts nothing by itself.
     pub enabled: bool,
     /// How much history is kept.
@@ -85,6 +87,7 @@ impl Job {
             pool: None,
             priority: 0,
             tags: Vec::new(),
+            notify: None,
             enabled: true,
             keep: Keep::default(),
         }

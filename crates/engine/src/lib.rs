@@ -25,12 +25,15 @@
 //! ```
 
 mod action;
+mod alert;
 mod event;
+mod flood;
 mod heartbeat;
 mod ids;
 mod jitter;
 mod job;
 mod machine;
+mod notifier;
 mod os_text;
 mod pattern;
 mod retry;
@@ -39,11 +42,14 @@ mod state;
 mod step;
 
 pub use action::{Action, Code, Command, Http, JavaScript, Program};
+pub use alert::{Alert, AlertKind};
 pub use event::{Event, FileStamp, FolderId, SeenFile, Watch};
+pub use flood::FloodGate;
 pub use heartbeat::{Beat, Heartbeat};
 pub use ids::{AttemptId, InvalidId, JobName, RunId};
 pub use job::{CatchUp, FirstRun, Job, Keep, OnFailure, OnLost, Overlap};
 pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};
+pub use notifier::{Channel, Email, MailTls, Notifier, Webhook, WebhookFormat};
 pub use os_text::OsText;
 pub use pattern::{InvalidPattern, Pattern, PatternPart, Wildcard};
 pub use retry::{Backoff, Retry, RetryAt, RetryLimit, RetrySchedule};

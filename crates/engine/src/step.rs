@@ -26,6 +26,8 @@ pub struct Step {
     pub polls: bool,
     /// What happened, for logs and alerts.
     pub notices: Vec<Notice>,
+    /// The oldest run that is under way.
+    pub busy_with: Option<RunId>,
     /// When the job next needs a step, if nothing happens first.
     pub wake_at: Option<Timestamp>,
     /// Set if an attempt could start but was given no place: when it fell due.
@@ -86,6 +88,13 @@ pub enum Notice {
         skip: Skip,
         /// Whether they joined a record that was already there.
         continued: bool,
+    },
+    /// A run has kept a catch-up backlog waiting from one occurrence to the next.
+    Stalled {
+        /// Which run.
+        by: RunId,
+        /// How many occurrences wait.
+        waiting: u64,
     },
     /// A job's files cannot be seen, or can be again.
     WatchFault {

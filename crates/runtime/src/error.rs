@@ -12,6 +12,11 @@ pub enum Error {
     /// A definition names a pool that does not exist.
     #[error("there is no pool `{0}`; pools are defined under [pools] in the jobs file")]
     UnknownPool(String),
+    /// No notifier has this name.
+    #[error(
+        "there is no notifier `{0}`; notifiers are defined under [notifiers.NAME] in the jobs file"
+    )]
+    UnknownNotifier(String),
     /// A jobs file names a job that was made through the API.
     #[error(
         "job {0} was made through the API; delete it there, or give the file's job another name"

@@ -1,9 +1,9 @@
 //! Bringing the store into line with a jobs file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 
-use tocsin_engine::JobName;
+use tocsin_engine::{Alert, AlertKind, JobName, Notifier};
 use tocsin_store::{Definition, Origin};
 
 use crate::{Error, Pass};
@@ -15,6 +15,10 @@ pub struct FileJobs {
     pub jobs: BTreeMap<JobName, Definition>,
     /// Each pool's limit on running attempts.
     pub pools: BTreeMap<String, NonZeroU32>,
+    /// The notifiers.
+    pub notifiers: BTreeMap<String, Notifier>,
+    /// Those that hear of whatever names none.
+    pub notify: BTreeSet<String>,
 }
 
 /// What loading the jobs files did, in numbers of jobs.
@@ -40,6 +44,10 @@ impl Pass<'_, '_> {
             {
                 return Err(Error::UnknownPool(pool.clone()));
             }
+            let mut notify = definition.job.notify.iter().flatten();
+            if let Some(unknown) = notify.find(|&name| !file.notifiers.contains_key(name)) {
+                return Err(Error::UnknownNotifier(unknown.clone()));
+            }
             match self.db.compare(name, definition)? {
                 Some((Origin::Api, _)) => return Err(Error::NameTaken(name.clone())),
                 stored => origins.push(stored.map(|(_, same)| same)),
@@ -54,6 +62,14 @@ impl Pass<'_, '_> {
             }
         }
         self.db.set_pools(&file.pools)?;
+        self.db.set_notifiers(&file.notifiers, &file.notify)?;
+        // A notifier that was mended is tried at once.
+        self.report.has_alerts = true;
+        self.raise_alert(Alert::new(
+            AlertKind::Reloaded,
+            self.now(),
+            "the jobs file is valid again",
+        ))?;
         for ((name, definition), same) in file.jobs.into_iter().zip(origins) {
             match same {
                 Some(true) => changes.unchanged += 1,

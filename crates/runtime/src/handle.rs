@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tocsin_actions::Stop;
 use tocsin_engine::{AttemptId, Ending, Outcome};
 use tocsin_store::Store;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 
 use crate::{Clock, Error, Metrics, Pass};
 
@@ -75,6 +75,8 @@ pub struct Handle {
     pub(crate) messages: mpsc::Sender<Message>,
     pub(crate) health: watch::Receiver<Health>,
     pub(crate) store: Store,
+    /// Rung when there may be an alert to deliver.
+    pub(crate) alert_bell: Arc<Notify>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) metrics: Arc<Metrics>,
 }

@@ -4,6 +4,7 @@
 //! needs a step. [`Runtime`] drives it from a real clock and carries out the attempts;
 //! [`Simulation`] drives it from a virtual one and carries out none.
 
+mod alerts;
 mod attempts;
 mod clock;
 mod error;
@@ -20,6 +21,7 @@ mod simulation;
 mod upkeep;
 mod watchers;
 
+pub use alerts::deliver_alerts;
 pub use clock::{Clock, SystemClock};
 pub use error::Error;
 pub use file::{FileChanges, FileJobs};

@@ -94,6 +94,9 @@ impl<'a, 'db> Pass<'a, 'db> {
         {
             return Err(Error::UnknownPool(pool.clone()));
         }
+        if let Some(names) = &definition.job.notify {
+            self.require_notifiers(names.iter().map(String::as_str))?;
+        }
         self.claim(name)?;
         let revision = self.db.define(name, definition)?;
         let job = definition.job.clone();
@@ -210,7 +213,8 @@ impl<'a, 'db> Pass<'a, 'db> {
             let update = self.store_step(name, claimed)?;
             self.report.jobs.push(update);
         }
-        self.report.wake_at = self.db.next_wake()?;
+        let release_at = self.release_alerts()?;
+        self.report.wake_at = self.db.next_wake()?.into_iter().chain(release_at).min();
         Ok((self.report, revisions))
     }
 
@@ -218,6 +222,7 @@ impl<'a, 'db> Pass<'a, 'db> {
         let job = claimed.machine.job().clone();
         let step = claimed.machine.finish();
         self.db.save(&name, claimed.version, &step)?;
+        self.raise_alerts_of(&name, &job, &step)?;
         if step.runs.iter().any(|run| run.state().is_finished()) {
             self.db.prune(&name, job.keep, &step.state, step.at)?;
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tocsin_actions::{Executor, Stop};
 use tocsin_engine::{ON_TIME, Outcome, later};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::attempts::Attempts;
 use crate::handle::{Message, Request};
@@ -32,6 +32,7 @@ pub struct Runtime {
     scheduler: Scheduler,
     attempts: Attempts,
     watchers: Watchers,
+    alert_bell: Arc<Notify>,
     clock: Arc<dyn Clock>,
     messages: mpsc::Receiver<Message>,
     health: watch::Sender<Health>,
@@ -59,6 +60,7 @@ impl Runtime {
             health: health_receiver,
             store,
             metrics: Arc::new(Metrics::new()),
+            alert_bell: Arc::default(),
             clock: clock.clone(),
         };
         let attempts = Attempts {
@@ -74,6 +76,7 @@ impl Runtime {
         let mut runtime = Self {
             scheduler,
             attempts,
+            alert_bell: handle.alert_bell.clone(),
             watchers: Watchers::start(handle.clone()).map_err(io::Error::other)?,
             clock,
             messages,
@@ -193,6 +196,9 @@ impl Runtime {
             self.watchers.stop();
         } else {
             self.watchers.follow(&report);
+        }
+        if report.has_alerts {
+            self.alert_bell.notify_one();
         }
         (self.observe)(report);
     }

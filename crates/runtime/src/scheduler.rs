@@ -55,6 +55,8 @@ pub struct Report {
     pub polls: Vec<(JobName, Arc<Job>)>,
     /// What happened.
     pub notices: Vec<Notice>,
+    /// Whether there may be alerts to deliver.
+    pub has_alerts: bool,
     /// The jobs that took a step.
     pub jobs: Vec<JobUpdate>,
     /// Jobs that were due but could not be read, and why.

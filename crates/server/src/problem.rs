@@ -121,6 +121,7 @@ impl From<Error> for Problem {
                 Self::not_found(detail)
             }
             Error::UnknownPool(_) => Self::invalid("/pool", detail),
+            Error::UnknownNotifier(_) => Self::invalid("/notify", detail),
             Error::Refused(_) => Self::conflict(detail),
             _ => Self::unavailable(detail),
         }

@@ -4,6 +4,7 @@
 //! binds values and returns rows. A job's cursor and its runs change in one version-checked
 //! transaction, and what [`Store::write`] has returned is on disk.
 
+mod alerts;
 mod driver;
 mod error;
 mod events;
@@ -14,6 +15,7 @@ mod jobs;
 mod logs;
 mod marks;
 mod nodes;
+mod notifiers;
 mod overview;
 mod places;
 mod prune;
@@ -25,6 +27,7 @@ mod sqlite;
 mod store;
 mod tokens;
 
+pub use alerts::{ALERTS_KEPT, Delivery, DeliveryState, Parcel};
 pub use error::Error;
 pub use gauges::{JobGauge, PoolGauge};
 pub use history::{RunCursor, RunFilter};

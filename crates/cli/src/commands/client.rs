@@ -1,5 +1,6 @@
 //! The commands that talk to a running server.
 
+mod alerts;
 mod backfill;
 mod emit;
 mod heartbeat;
@@ -48,6 +49,8 @@ pub(crate) enum ClientCommand {
     Retry(Connected<trigger::Retry>),
     /// Run a job for its occurrences in a past period
     Backfill(Connected<backfill::Backfill>),
+    /// List recent alerts and their delivery, or send a test alert
+    Alerts(Connected<alerts::Alerts>),
     /// List the servers that use the database
     Nodes(SessionArgs),
     /// Create, list and revoke API tokens
@@ -85,6 +88,7 @@ impl ClientCommand {
             Self::Cancel(args) => args.run(runs::Named::cancel),
             Self::Retry(args) => args.run(trigger::Retry::run),
             Self::Backfill(args) => args.run(backfill::Backfill::run),
+            Self::Alerts(args) => args.run(alerts::Alerts::run),
             Self::Nodes(args) => nodes::run(&args.open()?),
             Self::Token(args) => args.run(token::Token::run),
         }

@@ -243,8 +243,8 @@ fn a_silent_site_ends_in_a_cancel_or_a_timeout() {
     server.carry_out("hasty").is("timed_out", "200ms");
 }
 
-/// Makes `NAME.pem` and `NAME.key` for 127.0.0.1, and serves with them.
-fn secure_site(folder: &Path, name: &str, location: String) -> Site {
+/// Makes `NAME.pem` and `NAME.key` for 127.0.0.1, and a server's settings with them.
+pub(crate) fn certified(folder: &Path, name: &str) -> rustls::ServerConfig {
     let line = format!(
         "req -x509 -newkey ed25519 -nodes -subj /CN={name} -out {name}.pem -keyout {name}.key \
          -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
@@ -265,7 +265,11 @@ fn secure_site(folder: &Path, name: &str, location: String) -> Site {
         .expect("the provider has them")
         .with_no_client_auth()
         .with_single_cert(vec![certificate], key);
-    Site::secure(tls.expect("they match"), move |request, _| {
+    tls.expect("they match")
+}
+
+fn secure_site(folder: &Path, name: &str, location: String) -> Site {
+    Site::secure(certified(folder, name), move |request, _| {
         answer(
             if request.target == "/away" { 302 } else { 200 },
             &format!("Location: {location}\r\n"),

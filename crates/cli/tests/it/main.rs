@@ -3,6 +3,7 @@
 mod browser;
 mod browser_editor;
 mod browser_pages;
+mod alerts;
 mod client;
 mod events;
 mod files;

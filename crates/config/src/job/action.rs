@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use tocsin_engine::{Action, Command, OsText, Program};
 
 use super::spec::{JobSpec, refuse_without};
+use super::template::Template;
 use super::{heartbeat, http, script};
 use crate::fault::Faults;
 use crate::shape::{Field, Strings};
 
-const DEFAULT_SHELL: &str = "/bin/sh";
+pub(super) const DEFAULT_SHELL: &str = "/bin/sh";
 
 pub(super) fn resolve(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> Option<Action> {
     let actions = [
@@ -75,23 +76,13 @@ pub(super) fn cwd(spec: &JobSpec, base_dir: &Path) -> PathBuf {
 fn command(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> Option<Command> {
     let cwd = cwd(spec, base_dir);
     let env = faults.at("env", |faults| env(spec, faults));
-    let (first, program) = match spec.command.get()? {
-        Strings::One(line) => {
-            let shell = spec.shell.get().map_or(DEFAULT_SHELL, |shell| &shell.0);
-            (line, Program::shell(program_path(base_dir, shell), line))
-        }
-        Strings::List(words) => {
-            let keys = [("shell", spec.shell.is_written())];
-            refuse_without("a `command` that is a string", &keys, faults);
-            let (first, args) = words.split_first()?;
-            let name = program_path(&cwd, first);
-            let args = args.iter().map(OsText::from).collect();
-            (first, Program { name, args })
-        }
-    };
-    if first.trim().is_empty() {
-        faults.error_at("command", "expected a command, found nothing");
+    let written = spec.command.get()?;
+    if let Strings::List(_) = written {
+        let keys = [("shell", spec.shell.is_written())];
+        refuse_without("a `command` that is a string", &keys, faults);
     }
+    let shell = spec.shell.get().map_or(DEFAULT_SHELL, |shell| &shell.0);
+    let program = program(written, shell, base_dir, &cwd, faults)?;
     let mut command = Command::new(program);
     command.cwd = Some(cwd.into());
     command.env = env;
@@ -100,9 +91,38 @@ fn command(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> Option<Comma
     Some(command)
 }
 
+pub(super) fn program(
+    written: &Strings,
+    shell: &str,
+    base_dir: &Path,
+    cwd: &Path,
+    faults: &mut Faults,
+) -> Option<Program> {
+    let (first, program) = match written {
+        Strings::One(line) => (line, Program::shell(program_path(base_dir, shell), line)),
+        Strings::List(words) => {
+            let (first, args) = words.split_first()?;
+            let name = program_path(cwd, first);
+            let args = args.iter().map(OsText::from).collect();
+            (first, Program { name, args })
+        }
+    };
+    if first.trim().is_empty() {
+        faults.error_at("command", "expected a command, found nothing");
+    }
+    Some(program)
+}
+
 pub(super) fn env(spec: &JobSpec, faults: &mut Faults) -> BTreeMap<String, String> {
+    variables(&spec.env, faults)
+}
+
+pub(super) fn variables(
+    written: &Field<BTreeMap<String, Field<Template>>>,
+    faults: &mut Faults,
+) -> BTreeMap<String, String> {
     let mut env = BTreeMap::new();
-    for (name, value) in spec.env.get().into_iter().flatten() {
+    for (name, value) in written.get().into_iter().flatten() {
         if name.is_empty() || name.contains(['=', '\0']) {
             let message = format!("expected a variable's name, without `=`, found {name:?}");
             faults.error_at(name, message).blame_key();

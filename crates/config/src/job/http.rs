@@ -81,7 +81,7 @@ fn headers(spec: &HttpSpec, faults: &mut Faults) -> BTreeMap<String, String> {
 }
 
 /// An http or https URL, as far as can be told before its references are expanded.
-pub(crate) struct Address(String);
+pub(crate) struct Address(pub(super) String);
 
 impl Shape for Address {
     fn read(value: &Value, faults: &mut Faults) -> Option<Self> {

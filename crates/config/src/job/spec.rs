@@ -98,6 +98,8 @@ table! {
         priority: Whole<i32, { i32::MIN as i64 }, { i32::MAX as i64 }>,
         /// Labels for finding the job.
         tags: Vec<Text>,
+        /// The notifiers that get the job's alerts. The default is the top-level `notify`.
+        notify: Vec<Text>,
         /// A disabled job starts nothing by itself. The default is true.
         enabled: bool,
         /// How much history is kept.

@@ -13,6 +13,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::findings::Findings;
+use super::notifiers::Notifiers;
 use super::sections::{Part, Sections};
 use super::tree::{self, Node};
 use super::{FileJob, FileSpec, JobsFile};
@@ -25,6 +26,7 @@ use crate::{Diagnostic, JobContext, Severity, Source};
 pub(super) struct File {
     source: Source,
     context: JobContext,
+    top: Part,
     parts: Vec<Part>,
 }
 
@@ -49,8 +51,9 @@ struct Pool {
 pub(super) struct Loader {
     findings: Findings,
     pools: BTreeMap<String, Pool>,
-    /// Whether a part that could not be read may hold more pools.
-    pools_are_incomplete: bool,
+    notifiers: Notifiers,
+    /// Whether a part that could not be read may hold more pools or notifiers.
+    names_are_incomplete: bool,
     jobs: BTreeMap<JobName, FileJob>,
 }
 
@@ -73,7 +76,7 @@ impl Loader {
             Ok(opened) => opened,
             Err(error) => {
                 self.findings.add(&name, Severity::Error, || error);
-                self.pools_are_incomplete = true;
+                self.names_are_incomplete = true;
                 return None;
             }
         };
@@ -83,25 +86,27 @@ impl Loader {
             source.text = source.text.replace("\r\n", "\n");
         }
         let sections = Sections::of(&source.text);
+        let zone = self.read_top(&source, &base_dir, &sections.top);
         let context = JobContext {
             base_dir,
             host_zone: host_zone.clone(),
-            zone: self.read_top(&source, &sections.top),
+            zone,
             now,
             refuse_past: false,
         };
         Some(File {
             source,
             context,
+            top: sections.top,
             parts: sections.jobs,
         })
     }
 
-    /// Takes the file's pools, and gives its zone.
-    fn read_top(&mut self, source: &Source, part: &Part) -> Option<TimeZone> {
+    /// Takes the file's pools and notifiers, and gives its zone.
+    fn read_top(&mut self, source: &Source, base_dir: &Path, part: &Part) -> Option<TimeZone> {
         let text = part.text(&source.text);
         let Some(mut root) = self.parse(source, part, &text) else {
-            self.pools_are_incomplete = true;
+            self.names_are_incomplete = true;
             return None;
         };
         if let DeValue::Table(top) = root.get_mut()
@@ -111,6 +116,8 @@ impl Loader {
         }
         let mut faults = Faults::default();
         let spec = FileSpec::read(&tree::to_json(&root, &mut faults), &mut faults)?;
+        self.notifiers
+            .add(&spec, &source.name, base_dir, &mut faults);
         for (name, limit) in spec.pools.get().into_iter().flatten() {
             let limit = limit.value();
             let file = source.name.clone();
@@ -148,12 +155,16 @@ impl Loader {
     pub(super) fn read_jobs(mut self, files: &[File]) -> Result<JobsFile, Vec<Diagnostic>> {
         let mut places = Places::new();
         for file in files {
+            self.check_default_notifiers(file);
             for part in &file.parts {
                 self.read_part(file, part, &mut places);
             }
         }
         let limits = self.pools.into_iter();
+        let (notifiers, notify) = self.notifiers.finish();
         Ok(JobsFile {
+            notifiers,
+            notify,
             jobs: self.jobs,
             pools: limits
                 .filter_map(|(name, pool)| Some((name, pool.limit?)))
@@ -177,6 +188,7 @@ impl Loader {
             let mut faults = Faults::default();
             let spec = tree::to_json(node, &mut faults);
             self.check_pool(&spec, &mut faults);
+            self.check_notifiers(&spec, &mut faults);
             if let (Some(name), Some(job)) = (name, read_job(&spec, &file.context, &mut faults)) {
                 let mut spec = spec.to_string();
                 spec.shrink_to_fit();
@@ -225,11 +237,33 @@ impl Loader {
         None
     }
 
+    /// The top-level `notify` may name another file's notifier, so it is checked once all are open.
+    fn check_default_notifiers(&mut self, file: &File) {
+        let text = file.top.text(&file.source.text);
+        let Ok(mut top) = DeTable::parse(&text) else {
+            return;
+        };
+        top.get_mut().remove("jobs");
+        let root = Spanned::new(top.span(), DeValue::Table(top.into_inner()));
+        let mut faults = Faults::default();
+        self.check_notifiers(&tree::to_json(&root, &mut Faults::default()), &mut faults);
+        self.findings.add_faults(&file.source, faults, |fault| {
+            file.top.in_file(tree::locate(&text, 0..0, &root, fault))
+        });
+    }
+
+    fn check_notifiers(&self, table: &Value, faults: &mut Faults) {
+        if !self.names_are_incomplete {
+            self.notifiers
+                .check(table, !self.findings.is_full(), faults);
+        }
+    }
+
     fn check_pool(&self, spec: &Value, faults: &mut Faults) {
         let Some(pool) = spec["pool"].as_str() else {
             return;
         };
-        if self.pools.contains_key(pool) || self.pools_are_incomplete {
+        if self.pools.contains_key(pool) || self.names_are_incomplete {
             return;
         }
         let fault = faults.error_at("pool", format!("unknown pool `{pool}`"));

@@ -8,6 +8,7 @@ mod edits;
 mod gate;
 mod heartbeats;
 mod occurrences;
+mod stalls;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -135,6 +136,8 @@ impl Machine {
     pub fn finish(mut self) -> Step {
         let wake_at = self.wake_at();
         let ready_since = self.ready_since();
+        let under_way = self.live.values().find(|run| run.is_under_way());
+        let busy_with = under_way.map(|run| run.id.clone());
         self.live.append(&mut self.finished);
         let runs = self
             .changed
@@ -149,6 +152,7 @@ impl Machine {
             polls: matches!(self.gate, Gate::Asking),
             stops: self.stops,
             notices: self.notices,
+            busy_with,
             wake_at,
             ready_since,
         }

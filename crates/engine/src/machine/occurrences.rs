@@ -58,12 +58,18 @@ impl Machine {
     /// When the schedule next needs a tick.
     pub(super) fn schedule_deadline(&self) -> Option<Timestamp> {
         let due_at = self.state.upcoming(&self.job)?.due_at;
-        // A backlog moves on when its run ends. A disabled job's skips are counted when it is next looked at.
+        // A disabled job's skips are counted when it is next looked at.
+        if !self.job.enabled {
+            return None;
+        }
         let waits = (self.state.catching_up || self.state.polls_when_free)
             && due_at <= self.moment.now
             && self.is_busy();
-        (self.job.enabled && !waits)
-            .then(|| self.awaited_poll().map_or(due_at, |poll| poll.max(due_at)))
+        // A backlog moves on when its run ends, but that may be never.
+        if waits {
+            return self.next_to_come();
+        }
+        Some(self.awaited_poll().map_or(due_at, |poll| poll.max(due_at)))
     }
 
     /// Whether `due` occurrences are just the one that was expected about now.
@@ -103,6 +109,7 @@ impl Machine {
         let dropped = too_old.max(due.saturating_sub(limit.get()));
         self.skip(dropped, SkipReason::Missed);
         self.state.catching_up |= dropped < due;
+        self.notice_stall(due - dropped);
         if dropped < due && !self.is_busy() && self.pass_gate(due - dropped) {
             self.run_next();
         }

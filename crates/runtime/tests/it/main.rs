@@ -1,5 +1,6 @@
 //! The scheduler, its engine and its store together, on a virtual clock.
 
+mod alerts;
 mod catch_up;
 mod clock;
 mod control;

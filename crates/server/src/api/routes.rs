@@ -84,6 +84,11 @@ fn server_routes() -> Vec<Route> {
             .takes(Shape::PreviewRequest).gives(Shape::Preview),
         Route::new(Method::GET, "/nodes", Viewer, "listNodes", "List the servers that use the database", server::nodes)
             .lists(Shape::NodePage),
+        Route::new(Method::GET, "/alerts", Viewer, "listAlerts", "List alerts and their delivery, newest first", server::alerts)
+            .query("notifier", "string", "Only this notifier's alerts.")
+            .lists(Shape::AlertPage),
+        Route::new(Method::POST, "/notifiers/{name}/test", Operator, "testNotifier", "Queue a test alert", server::test_notifier)
+            .gives(Shape::Alert),
         Route::new(Method::GET, "/tokens", Admin, "listTokens", "List tokens, by name", server::tokens)
             .lists(Shape::TokenPage),
         Route::new(Method::POST, "/tokens", Admin, "createToken", "Make a token, which is shown only once", server::create_token)

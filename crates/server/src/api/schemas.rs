@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
-use tocsin_engine::{Outcome, RunState, SkipReason, Trigger};
+use tocsin_engine::{AlertKind, Outcome, RunState, SkipReason, Trigger};
 use tocsin_store::Role;
 
 use crate::ops::backfill::Backfill;
@@ -45,6 +45,8 @@ shapes! {
     Preview => preview(),
     Node => record(json!({"id": of("integer"), "name": of("string"), "started_at": instant()}), &[]),
     NodePage => page(Shape::Node),
+    Alert => alert(),
+    AlertPage => page(Shape::Alert),
     NewToken => derived::<NewToken>(),
     Token => token(),
     TokenPage => page(Shape::Token),
@@ -109,6 +111,18 @@ fn record(properties: Value, optional: &[&str]) -> Value {
         .filter(|key| !optional.contains(&key.as_str()))
         .collect();
     json!({"type": "object", "required": required, "properties": properties})
+}
+
+fn alert() -> Value {
+    let text = or_null(of("string"));
+    let properties = json!({
+        "id": of("string"), "kind": word(AlertKind::ALL), "at": instant(), "summary": of("string"),
+        "count": of("integer"), "job": text, "subject": of("string"), "run": text,
+        "attempt": or_null(of("object")), "log": text, "notifier": of("string"),
+        "state": word(["pending", "delivered", "failed"]), "tries": of("integer"),
+        "tried_at": or_null(instant()), "error": text,
+    });
+    record(properties, &["subject"])
 }
 
 fn page(item: Shape) -> Value {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::call::Call;
 use super::openapi::document;
-use crate::ops::{metrics, preview, status, tokens};
+use crate::ops::{alerts, metrics, preview, status, tokens};
 use crate::problem::Result;
 
 pub(super) async fn preview(mut call: Call) -> Result<Response> {
@@ -18,6 +18,15 @@ pub(super) async fn preview(mut call: Call) -> Result<Response> {
 pub(super) async fn nodes(call: Call) -> Result<Response> {
     let after = call.cursor()?.unwrap_or_default();
     Ok(Json(status::nodes(&call.service, after, call.limit()?).await?).into_response())
+}
+
+pub(super) async fn alerts(call: Call) -> Result<Response> {
+    let (notifier, before) = (call.text("notifier"), call.cursor()?);
+    Ok(Json(alerts::list(&call.service, notifier, before, call.limit()?).await?).into_response())
+}
+
+pub(super) async fn test_notifier(call: Call) -> Result<Response> {
+    Ok(Json(alerts::test(&call.service, call.subject).await?).into_response())
 }
 
 pub(super) async fn tokens(call: Call) -> Result<Response> {

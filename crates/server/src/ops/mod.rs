@@ -1,6 +1,7 @@
 //! What can be asked of a server, apart from how it is asked.
 
 pub(crate) mod activity;
+pub(crate) mod alerts;
 pub(crate) mod backfill;
 pub(crate) mod define;
 pub(crate) mod events;

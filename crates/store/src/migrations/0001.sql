@@ -131,3 +131,37 @@ CREATE TABLE logs (
     bytes BYTEA NOT NULL,
     PRIMARY KEY (job, run, attempt, end_offset)
 );
+
+CREATE TABLE notifiers (
+    name TEXT PRIMARY KEY,
+    definition TEXT NOT NULL,
+    is_default BIGINT NOT NULL,
+    queued BIGINT NOT NULL DEFAULT 0,      -- counts its alerts
+    claims BIGINT NOT NULL DEFAULT 0,      -- counts its tries, and so names the present one
+    ready_at BIGINT NOT NULL DEFAULT 0,    -- the end of its pause after a try
+    leased_until BIGINT NOT NULL DEFAULT 0 -- a server is delivering
+);
+
+-- One row for each alert and notifier: the queue, and its history.
+CREATE TABLE alerts (
+    number BIGINT PRIMARY KEY,
+    notifier TEXT NOT NULL,
+    place BIGINT NOT NULL, -- among the notifier's alerts
+    state TEXT NOT NULL,
+    tries BIGINT NOT NULL,
+    tried_at BIGINT,
+    error TEXT,
+    alert TEXT NOT NULL,
+    UNIQUE (notifier, place)
+);
+CREATE INDEX alerts_pending ON alerts (notifier, place) WHERE state = 'pending';
+
+-- Flood control, for each job or other subject and each kind of trouble.
+CREATE TABLE flood_gates (
+    job TEXT NOT NULL, -- empty for none
+    trouble TEXT NOT NULL,
+    release_at BIGINT,
+    gate TEXT NOT NULL,
+    PRIMARY KEY (job, trouble)
+);
+CREATE INDEX flood_gates_due ON flood_gates (release_at) WHERE release_at IS NOT NULL;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tocsin_config::{Diagnostic, JobsFile};
+use tocsin_engine::{Alert, AlertKind};
 use tocsin_runtime::{Error, FileChanges, FileJobs, Handle};
 use tocsin_store::{Definition, Origin};
 use tracing::{error, info, warn};
@@ -57,6 +58,8 @@ impl JobsSource {
         Ok(FileJobs {
             jobs: jobs.collect(),
             pools: file.pools,
+            notifiers: file.notifiers,
+            notify: file.notify,
         })
     }
 
@@ -109,11 +112,18 @@ impl JobsSource {
             let result =
                 jobs.map(|jobs| tokio.block_on(handle.act(move |pass| pass.load_file(jobs))));
             unsaved = matches!(result, Ok(Err(Error::Unavailable(_))));
+            let refuse = |diagnostics: &[Diagnostic]| {
+                if let Err(error) =
+                    tokio.block_on(handle.raise_alert(refused(diagnostics, handle.now())))
+                {
+                    warn!(%error, "cannot raise an alert");
+                }
+            };
             match result {
                 Ok(Ok(changes)) => loaded(changes),
                 Ok(Err(Error::Unavailable(_))) => {}
-                Ok(Err(error)) => refused(&[Diagnostic::error(error.to_string())]),
-                Err(diagnostics) => refused(&diagnostics),
+                Ok(Err(error)) => refuse(&[Diagnostic::error(error.to_string())]),
+                Err(diagnostics) => refuse(&diagnostics),
             }
         }
     }
@@ -131,12 +141,17 @@ pub(super) fn loaded(
     release_memory();
 }
 
-pub(super) fn refused(diagnostics: &[Diagnostic]) {
+/// Logs a refusal, and gives its alert. That quotes nothing of the file, which may hold secrets.
+pub(super) fn refused(diagnostics: &[Diagnostic], now: Timestamp) -> Alert {
+    const SUMMARY: &str = "the jobs file was refused; the last good one stays in force";
     diagnostics
         .iter()
         .for_each(|diagnostic| error!("{}", diagnostic.render(false)));
-    error!("the jobs file was refused; the last good one stays in force");
+    error!("{SUMMARY}");
     release_memory();
+    let mut alert = Alert::new(AlertKind::ReloadRefused, now, SUMMARY);
+    alert.log = Some("The server's log and `tocsin check --jobs` show the errors.".into());
+    alert
 }
 
 /// Reading a large file is the peak of a server's memory, which glibc would otherwise keep.

@@ -47,6 +47,8 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         )
     })?;
     let address = listener.local_addr().map_err(failed)?;
+    let base_url =
+        (args.public_url.as_ref()).map_or_else(|| format!("http://{address}"), ToString::to_string);
     let config = tocsin_server::Config {
         public_url: args.public_url,
         host_zone: host_zone.clone(),
@@ -90,6 +92,7 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         async move { ending.stopped().await },
     ));
     tokio::spawn(tocsin_runtime::prune_idle_jobs(handle.clone()));
+    tokio::spawn(tocsin_runtime::deliver_alerts(handle.clone(), base_url));
     tokio::spawn(systemd::keep_alive(handle.clone()));
     let database = database
         .file
@@ -152,8 +155,9 @@ fn first_pass(
         output::diagnostics(&diagnostics);
         return Err(last.into());
     }
-    jobs::refused(&diagnostics);
-    scheduler.tick(SystemClock.now()).map_err(failed)
+    let alert = jobs::refused(&diagnostics, SystemClock.now());
+    let passed = scheduler.pass(SystemClock.now(), |pass| pass.raise_alert(alert));
+    passed.map(|((), report)| report).map_err(failed)
 }
 
 async fn drain(handle: &Handle, signals: &mut Signals, patience: Duration) {

@@ -1,0 +1,118 @@
+//! One try to deliver an alert.
+
+mod command;
+mod email;
+mod webhook;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_engine::{Alert, Channel, Notifier};
+
+use crate::http::Client;
+use crate::secrets::{self, Secrets};
+
+/// A digest's text names this many of its alerts.
+const LISTED: usize = 20;
+
+/// Delivers alerts. Clones share their connections.
+#[derive(Clone, Debug, Default)]
+pub struct Messenger(Client);
+
+/// Why a try failed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Undelivered {
+    /// For people, with secrets masked.
+    pub cause: String,
+    /// Whether the other side works, and refuses this very message.
+    pub blames_message: bool,
+    /// The other side asked for no try sooner than this.
+    pub retry_after: Option<Duration>,
+}
+
+impl From<String> for Undelivered {
+    fn from(cause: String) -> Self {
+        Self {
+            cause,
+            blames_message: false,
+            retry_after: None,
+        }
+    }
+}
+
+impl From<secrets::Error> for Undelivered {
+    fn from(error: secrets::Error) -> Self {
+        match error {
+            secrets::Error::Unset(name) => {
+                format!("`${{{name}}}` is not set; set it in the notifier's env_file or in the server's environment")
+            }
+            other => other.to_string(),
+        }
+        .into()
+    }
+}
+
+impl Messenger {
+    /// Tries once, within the notifier's timeout.
+    pub async fn send(
+        &self,
+        notifier: &Notifier,
+        alert: &Alert,
+        now: Timestamp,
+    ) -> Result<(), Undelivered> {
+        let (env_file, timeout) = (notifier.env_file.clone(), notifier.timeout);
+        let load = tokio::task::spawn_blocking(move || {
+            Secrets::load(env_file.as_ref().map(|path| path.as_path()))
+        });
+        let mut secrets = within(timeout, async { Ok(load.await.map_err(text)??) }).await?;
+        let result = match &notifier.channel {
+            Channel::Webhook(hook) => {
+                within(
+                    timeout,
+                    webhook::send(&self.0, hook, alert, now, &mut secrets),
+                )
+                .await
+            }
+            Channel::Email(mail) => within(timeout, email::send(mail, alert, &mut secrets)).await,
+            Channel::Command(action) => command::send(action, alert, timeout, &mut secrets).await,
+        };
+        result.map_err(|failure| Undelivered {
+            cause: secrets.web_mask().text(&failure.cause),
+            ..failure
+        })
+    }
+}
+
+async fn within<T>(
+    timeout: Duration,
+    work: impl Future<Output = Result<T, Undelivered>>,
+) -> Result<T, Undelivered> {
+    let late = |_| {
+        format!(
+            "it took longer than its timeout of {}",
+            humantime::format_duration(timeout)
+        )
+    };
+    tokio::time::timeout(timeout, work).await.map_err(late)?
+}
+
+fn text(error: impl ToString) -> String {
+    error.to_string()
+}
+
+/// What stands under the summary: the log's tail, or a digest's first alerts.
+fn details(alert: &Alert) -> Option<String> {
+    let mut lines: Vec<String> = alert
+        .alerts
+        .iter()
+        .take(LISTED)
+        .map(|alert| alert.summary.clone())
+        .collect();
+    if let more @ 1.. = alert.alerts.len() - lines.len() {
+        lines.push(format!("and {more} more; see `tocsin alerts`"));
+    }
+    lines.extend(alert.log.clone());
+    let shown = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
+    (!lines.is_empty()).then(|| lines.join("\n").replace(|c| !shown(c), ""))
+}

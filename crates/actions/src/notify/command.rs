@@ -1,0 +1,97 @@
+//! An alert as a process's input.
+
+use std::future::pending;
+use std::process;
+use std::time::Duration;
+
+use tocsin_engine::{Alert, Command};
+
+use super::{Undelivered, text, within};
+use crate::command::process_of;
+use crate::group::ProcessGroup;
+use crate::pipes::{Capture, Feed};
+use crate::reaper::Exit;
+use crate::secrets::Secrets;
+
+const KILL_AFTER: Duration = Duration::from_secs(2);
+/// So much of the end of a failed command's output is shown.
+const SHOWN_BYTES: usize = 300;
+
+pub(super) async fn send(
+    action: &Command,
+    alert: &Alert,
+    timeout: Duration,
+    secrets: &mut Secrets,
+) -> Result<(), Undelivered> {
+    let input = serde_json::to_string(alert).map_err(text)? + "\n";
+    let mut command = prepare(action, alert, secrets)?;
+    let mut output = Vec::new();
+    let mut keep_end = |bytes: &[u8]| {
+        output.extend_from_slice(bytes);
+        output.drain(..output.len().saturating_sub(SHOWN_BYTES));
+    };
+    let (feed, stdin) = Feed::new(&input).map_err(text)?;
+    let (mut capture, stdout) = Capture::new(secrets.mask(), &mut keep_end).map_err(text)?;
+    command
+        .stdin(stdin)
+        .stderr(stdout.try_clone().map_err(text)?)
+        .stdout(stdout);
+    let mut group = ProcessGroup::spawn(&mut command, None, None)
+        .map_err(|error| format!("cannot start `{}`: {error}", action.program.name))?;
+    // It holds our copies of the process's pipe ends.
+    drop(command);
+    let supervise = async {
+        let exit = within(timeout, async { Ok(group.leader_exit().await) }).await;
+        group.end(KILL_AFTER, pending()).await;
+        exit
+    };
+    let exit = tokio::select! {
+        biased;
+        exit = supervise => exit,
+        never = async { tokio::join!(feed.write(), capture.follow()); pending().await } => never,
+    };
+    capture.finish();
+    let ending = match exit? {
+        Exit::Code(0) => return Ok(()),
+        Exit::Code(code) => format!("it exited with status {code}"),
+        Exit::Signal(signal) => format!("it was ended by signal {signal}"),
+    };
+    Err(match String::from_utf8_lossy(&output)
+        .replace(char::is_control, " ")
+        .trim()
+    {
+        "" => ending,
+        said => format!("{ending}: {said}"),
+    }
+    .into())
+}
+
+fn prepare(
+    action: &Command,
+    alert: &Alert,
+    secrets: &mut Secrets,
+) -> Result<process::Command, Undelivered> {
+    let mut command = process_of(action);
+    command.envs(secrets.file_variables());
+    for (name, written) in &action.env {
+        command.env(name, secrets.expand(written)?);
+    }
+    command
+        .env("TOCSIN_ALERT_ID", &alert.id)
+        .env("TOCSIN_ALERT_KIND", alert.kind.as_str())
+        .env("TOCSIN_ALERT_SUMMARY", &alert.summary)
+        .env("TOCSIN_ALERT_URL", alert.url.as_deref().unwrap_or_default())
+        .env(
+            "TOCSIN_JOB",
+            alert.job.as_ref().map_or("", |job| job.as_str()),
+        )
+        .env(
+            "TOCSIN_RUN_ID",
+            alert
+                .run
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+        );
+    Ok(command)
+}

@@ -1,0 +1,111 @@
+//! What operators are told.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::run::words;
+use crate::{Attempt, JobName, RunId};
+
+words! {
+    /// What an alert is about.
+    #[non_exhaustive]
+    AlertKind {
+        /// A run failed for good.
+        Failed = "failed",
+        /// A run succeeded after a failure.
+        Recovered = "recovered",
+        /// An attempt's server stopped under it, and the run goes on.
+        Lost = "lost",
+        /// Occurrences passed while nothing was scheduling.
+        Missed = "missed",
+        /// An earlier run is still in the way.
+        Overlap = "overlap",
+        /// A failure paused the job.
+        Paused = "paused",
+        /// A job's files cannot be seen.
+        WatchFault = "watch_fault",
+        /// They can be again.
+        WatchRestored = "watch_restored",
+        /// The jobs file was refused.
+        ReloadRefused = "reload_refused",
+        /// It was accepted after a refusal.
+        Reloaded = "reloaded",
+        /// Someone asked for it.
+        Test = "test",
+        /// Several alerts in one message.
+        Digest = "digest",
+    }
+}
+
+impl AlertKind {
+    /// The trouble whose end this kind reports, if it reports one.
+    pub fn ends(self) -> Option<Self> {
+        match self {
+            Self::Recovered => Some(Self::Failed),
+            Self::WatchRestored => Some(Self::WatchFault),
+            Self::Reloaded => Some(Self::ReloadRefused),
+            _ => None,
+        }
+    }
+}
+
+/// One piece of news. Its JSON is what webhooks and commands get.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Alert {
+    /// The same in every try to deliver it. It is given when the alert is queued.
+    pub id: String,
+    /// What it is about.
+    pub kind: AlertKind,
+    /// When it happened.
+    pub at: Timestamp,
+    /// One line for people.
+    pub summary: String,
+    /// How often the trouble has come up since the last alert about it.
+    pub count: u64,
+    /// The job that it concerns.
+    pub job: Option<JobName>,
+    /// What it concerns, if that is no job. Flood control tells subjects apart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// The run that it concerns.
+    pub run: Option<RunId>,
+    /// That run's latest attempt.
+    pub attempt: Option<Attempt>,
+    /// The end of that attempt's output, or other details.
+    pub log: Option<String>,
+    /// The page that says more. It is given at delivery.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// What a digest stands for, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alerts: Vec<Self>,
+}
+
+impl Alert {
+    /// A longer summary is cut, so that it fits a subject line and a variable.
+    const SUMMARY_CHARS: usize = 300;
+
+    /// An alert about the server as a whole. `summary` is made one short line.
+    pub fn new(kind: AlertKind, at: Timestamp, summary: &str) -> Self {
+        let spaced = summary
+            .chars()
+            .map(|c| if c.is_control() { ' ' } else { c });
+        Self {
+            id: String::new(),
+            kind,
+            at,
+            summary: spaced.take(Self::SUMMARY_CHARS).collect(),
+            count: u64::from(kind.ends().is_none()),
+            job: None,
+            subject: None,
+            run: None,
+            attempt: None,
+            log: None,
+            url: None,
+            alerts: Vec::new(),
+        }
+    }
+}

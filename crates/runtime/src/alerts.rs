@@ -1,0 +1,162 @@
+//! Raising alerts, in the transaction of whatever caused them.
+
+mod courier;
+mod wording;
+
+use jiff::Timestamp;
+use tocsin_engine::{Alert, AlertKind, AttemptId, Job, JobName, Step};
+use tocsin_store::Error as StoreError;
+
+pub use self::courier::deliver_alerts;
+use crate::{Error, Handle, Pass};
+
+const TAIL_BYTES: usize = 2000;
+const TAIL_LINES: usize = 20;
+const RELEASES_A_PASS: usize = 128;
+
+impl Handle {
+    /// Does [`Pass::raise_alert`] in the next pass.
+    pub async fn raise_alert(&self, alert: Alert) -> Result<(), Error> {
+        self.act(|pass| Ok(pass.raise_alert(alert)?)).await
+    }
+}
+
+impl Pass<'_, '_> {
+    /// Tells the notifiers of the alert's job, or else the default ones, as flood control allows.
+    ///
+    /// The end of a trouble is passed on only if the trouble was, so it can be raised whenever all is well.
+    pub fn raise_alert(&mut self, alert: Alert) -> Result<(), StoreError> {
+        let audience = self.audience_of(&alert)?;
+        self.offer(alert, &audience)
+    }
+
+    /// Queues a test alert for one notifier, and ends any pause in its deliveries.
+    pub fn test_notifier(&mut self, name: &str) -> Result<(), Error> {
+        self.require_notifiers([name])?;
+        self.db.hasten_notifier(name)?;
+        let alert = Alert::new(
+            AlertKind::Test,
+            self.now(),
+            &format!("this is a test of the notifier {name}"),
+        );
+        Ok(self.queue(alert, &[name.to_owned()])?)
+    }
+
+    pub(crate) fn require_notifiers<'n>(
+        &mut self,
+        names: impl IntoIterator<Item = &'n str>,
+    ) -> Result<(), Error> {
+        let known = self.db.notifiers()?;
+        match names.into_iter().find(|name| !known.contains_key(*name)) {
+            Some(name) => Err(Error::UnknownNotifier(name.into())),
+            None => Ok(()),
+        }
+    }
+
+    /// Raises the alerts of a step that has been saved.
+    pub(crate) fn raise_alerts_of(
+        &mut self,
+        name: &JobName,
+        job: &Job,
+        step: &Step,
+    ) -> Result<(), StoreError> {
+        if step.state.is_removed() {
+            return self.db.forget_troubles(name);
+        }
+        for mut alert in step
+            .notices
+            .iter()
+            .filter_map(|notice| wording::alert(name, job, step, notice))
+        {
+            let audience = self.audience(job.notify.as_deref())?;
+            if !audience.is_empty() {
+                self.add_details(&mut alert)?;
+                self.offer(alert, &audience)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues the alerts whose quiet is over, and says when the next one's will be.
+    pub(crate) fn release_alerts(&mut self) -> Result<Option<Timestamp>, StoreError> {
+        let (next, now) = (self.db.next_release()?, self.now());
+        if next.is_none_or(|at| at > now) {
+            return Ok(next);
+        }
+        for alert in self.db.release_alerts(now, RELEASES_A_PASS)? {
+            let audience = self.audience_of(&alert)?;
+            self.queue(alert, &audience)?;
+        }
+        self.db.next_release()
+    }
+
+    fn audience_of(&mut self, alert: &Alert) -> Result<Vec<String>, StoreError> {
+        let stored = match alert.job.as_ref().map(|name| self.db.job(name)) {
+            None | Some(Err(StoreError::Unreadable(_))) => None,
+            Some(stored) => stored?,
+        };
+        self.audience(
+            stored
+                .as_ref()
+                .and_then(|stored| stored.definition.job.notify.as_deref()),
+        )
+    }
+
+    /// The defaults stand in for a notifier that has been removed since a job named it.
+    fn audience(&mut self, named: Option<&[String]>) -> Result<Vec<String>, StoreError> {
+        let mut known = self.db.notifiers()?;
+        let defaults = named.is_none_or(|named| named.iter().any(|name| !known.contains_key(name)));
+        known.retain(|name, is_default| {
+            (defaults && *is_default) || named.is_some_and(|named| named.contains(name))
+        });
+        Ok(known.into_keys().collect())
+    }
+
+    fn offer(&mut self, alert: Alert, audience: &[String]) -> Result<(), StoreError> {
+        let now = self.now();
+        match self.db.offer_alert(alert, now)? {
+            Some(alert) => self.queue(alert, audience),
+            None => Ok(()),
+        }
+    }
+
+    fn queue(&mut self, mut alert: Alert, audience: &[String]) -> Result<(), StoreError> {
+        wording::add_count(&mut alert);
+        self.report.has_alerts = true;
+        if self.db.queue_alert(&mut alert, audience)? > 0 {
+            tracing::warn!("a notifier's queue is full, and its oldest alert was dropped");
+        }
+        Ok(())
+    }
+
+    /// Adds the latest attempt of the alert's run, and the end of its log.
+    fn add_details(&mut self, alert: &mut Alert) -> Result<(), StoreError> {
+        let Some(mut run) = alert
+            .run
+            .as_ref()
+            .map(|id| self.db.run(id))
+            .transpose()?
+            .flatten()
+        else {
+            return Ok(());
+        };
+        // The attempt that follows a lost one may have started in the same step.
+        if alert.kind == AlertKind::Lost {
+            run.attempts.retain(|attempt| attempt.outcome.is_some());
+        }
+        let number = u32::try_from(run.attempts.len()).unwrap_or(u32::MAX);
+        alert.attempt = run.attempts.pop();
+        let tail = self.db.log_tail(
+            &AttemptId {
+                run: run.id,
+                number,
+            },
+            TAIL_BYTES,
+        )?;
+        let tail = String::from_utf8_lossy(&tail);
+        let lines: Vec<&str> = tail.trim_end().lines().collect();
+        alert.log =
+            (!lines.is_empty()).then(|| lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"));
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! Delivering the queued alerts, off the scheduling thread.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_actions::{Messenger, Undelivered};
+use tocsin_engine::{Alert, AlertKind, later};
+use tocsin_store::{DeliveryState, Error, Parcel, Store};
+use tracing::{error, info, warn};
+
+use crate::Handle;
+
+/// The least time between two messages to one notifier, which is also Slack's limit.
+const PACE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_mins(5);
+const GIVE_UP_AFTER: Duration = Duration::from_hours(24);
+/// A message that is refused for what it holds must not keep the next ones waiting for a day.
+const TRIES_OF_A_REFUSED_MESSAGE: u32 = 3;
+/// Nobody rings for the alerts that another server has left behind.
+const LONGEST_SLEEP: Duration = Duration::from_mins(1);
+const DATABASE_PAUSE: Duration = Duration::from_secs(5);
+
+/// Delivers alerts as they are queued, with links under `base_url`. Never returns.
+pub async fn deliver_alerts(handle: Handle, base_url: String) {
+    let courier = Courier {
+        handle,
+        base_url,
+        messenger: Messenger::default(),
+    };
+    loop {
+        let sleep = courier.dispatch().await.unwrap_or_else(|error| {
+            warn!(%error, "cannot look for alerts to deliver");
+            DATABASE_PAUSE
+        });
+        let _ = tokio::time::timeout(sleep, courier.handle.alert_bell.notified()).await;
+    }
+}
+
+#[derive(Clone)]
+struct Courier {
+    handle: Handle,
+    base_url: String,
+    messenger: Messenger,
+}
+
+impl Courier {
+    /// Starts a delivery for each notifier that is ready, and says how long the others have to wait.
+    async fn dispatch(&self) -> Result<Duration, Error> {
+        let now = self.handle.now();
+        let mut sleep = LONGEST_SLEEP;
+        for (name, at) in self
+            .with_store(move |store| store.read(|db| db.waiting_notifiers(now)))
+            .await?
+        {
+            if at > now {
+                sleep = sleep.min(now.duration_until(at).unsigned_abs());
+                continue;
+            }
+            match self
+                .with_store(move |store| store.write(|db| db.claim_alerts(&name, now)))
+                .await
+            {
+                Ok(Some(parcel)) => _ = tokio::spawn(self.clone().deliver(parcel)),
+                Ok(None) => {}
+                Err(error) => {
+                    warn!(%error, "cannot take an alert to deliver");
+                    sleep = sleep.min(DATABASE_PAUSE);
+                }
+            }
+        }
+        Ok(sleep)
+    }
+
+    async fn deliver(self, parcel: Parcel) {
+        let Some(message) = self.message(parcel.alerts.clone()) else {
+            return;
+        };
+        let result = self
+            .messenger
+            .send(&parcel.notifier, &message, self.handle.now())
+            .await;
+        let now = self.handle.now();
+        let (state, pause) = match &result {
+            Ok(()) => (DeliveryState::Delivered, PACE),
+            Err(failure) => after_failure(failure, parcel.tries, message.at, now),
+        };
+        let cause = result.err().map(|failure| failure.cause);
+        let (notifier, alert) = (parcel.name.as_str(), message.id.as_str());
+        match state {
+            DeliveryState::Delivered => info!(notifier, alert, "alert delivered"),
+            DeliveryState::Pending => warn!(
+                notifier,
+                alert, cause, "an alert was not delivered, and will be tried again"
+            ),
+            DeliveryState::Failed => error!(notifier, alert, cause, "an alert was given up"),
+        }
+        let settle = move |store: &Store| {
+            store.write(|db| db.settle_alerts(&parcel, state, cause.as_deref(), now, pause))
+        };
+        if let Err(error) = self.with_store(settle).await {
+            warn!(%error, "cannot record a delivery, which will be repeated");
+        }
+        self.handle.alert_bell.notify_one();
+    }
+
+    /// The one alert, or a digest of several, with their links.
+    fn message(&self, mut alerts: Vec<Alert>) -> Option<Alert> {
+        let base = &self.base_url;
+        for alert in &mut alerts {
+            alert.url = Some(match (&alert.run, &alert.job) {
+                (Some(run), _) => format!("{base}/runs/{run}"),
+                (None, Some(job)) => format!("{base}/jobs/{job}"),
+                (None, None) => format!("{base}/"),
+            });
+        }
+        if alerts.len() == 1 {
+            return alerts.pop();
+        }
+        let mut kinds = BTreeMap::<AlertKind, usize>::new();
+        for alert in &mut alerts {
+            alert.log = None;
+            *kinds.entry(alert.kind).or_default() += 1;
+        }
+        let kinds: Vec<String> = kinds
+            .iter()
+            .map(|(kind, count)| format!("{count} {kind}"))
+            .collect();
+        let summary = format!("{} alerts: {}", alerts.len(), kinds.join(", "));
+        let newest = alerts.last()?;
+        let mut digest = Alert::new(AlertKind::Digest, newest.at, &summary);
+        digest.id = format!("{}-digest", newest.id);
+        digest.url = Some(format!("{base}/"));
+        (digest.count, digest.alerts) = (alerts.len() as u64, alerts);
+        Some(digest)
+    }
+
+    async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let store = self.handle.store().clone();
+        let done = tokio::task::spawn_blocking(move || work(&store)).await;
+        done.map_err(|error| Error::Database(error.into()))?
+    }
+}
+
+/// What becomes of a message from the time `at` whose try failed, and how long its notifier rests.
+fn after_failure(
+    failure: &Undelivered,
+    tries: u32,
+    at: Timestamp,
+    now: Timestamp,
+) -> (DeliveryState, Duration) {
+    let is_refused = failure.blames_message && tries >= TRIES_OF_A_REFUSED_MESSAGE;
+    let backoff = PACE.saturating_mul(2_u32.saturating_pow(tries.saturating_sub(1)));
+    let pause = backoff
+        .max(failure.retry_after.unwrap_or_default())
+        .min(LONGEST_PAUSE);
+    // After a long stop, even an old alert gets its tries.
+    if is_refused || (backoff >= LONGEST_PAUSE && now > later(at, GIVE_UP_AFTER)) {
+        (DeliveryState::Failed, PACE)
+    } else {
+        (DeliveryState::Pending, pause)
+    }
+}

@@ -1,0 +1,117 @@
+//! Which of the engine's notices are worth an alert, and what it says.
+
+use jiff::SignedDuration;
+use tocsin_engine::{
+    Alert, AlertKind, Job, JobName, Notice, Outcome, Run, RunState, SkipReason, Step,
+};
+
+/// A job that polls skips occurrences during every run, so only a long stretch of them is news.
+const LONG_POLLING_RUN: SignedDuration = SignedDuration::from_hours(1);
+
+pub(super) fn alert(name: &JobName, job: &Job, step: &Step, notice: &Notice) -> Option<Alert> {
+    let record = |id| step.runs.iter().find(|run| run.id == id);
+    let (kind, run, words) = match notice {
+        Notice::RunEnded {
+            id,
+            state: RunState::Failed,
+            ..
+        } => {
+            let cause = record(id.clone()).and_then(cause).unwrap_or_default();
+            (AlertKind::Failed, Some(id), format!("failed{cause}"))
+        }
+        Notice::RunEnded {
+            id,
+            state: RunState::Succeeded,
+            failures_before: failures @ 1..,
+        } => {
+            let words = format!("has recovered after {}", counted(*failures, "failed run"));
+            (AlertKind::Recovered, Some(id), words)
+        }
+        Notice::AttemptEnded {
+            id,
+            attempt,
+            retry_at: Some(_),
+        } if attempt.outcome == Some(Outcome::Lost) => {
+            let words = format!(
+                "lost an attempt on {}, and will be tried again",
+                attempt.node
+            );
+            (AlertKind::Lost, Some(&id.run), words)
+        }
+        Notice::Skipped {
+            id, first, skip, ..
+        } if skip.reason == SkipReason::Missed => {
+            let words = format!(
+                "missed {} from {first:.0} on",
+                counted(skip.count, "occurrence")
+            );
+            (AlertKind::Missed, Some(id), words)
+        }
+        Notice::Skipped { id, skip, .. } if skip.reason == SkipReason::Overlap => {
+            let since = record(id.clone())?.scheduled_at;
+            if job.gate().is_some() && since.duration_until(step.at) < LONG_POLLING_RUN {
+                return None;
+            }
+            let words = "skipped an occurrence, because its last run is still going";
+            (AlertKind::Overlap, step.busy_with.as_ref(), words.into())
+        }
+        Notice::Stalled { by, waiting } => {
+            let words = format!(
+                "has {} waiting, because {by} is still going",
+                counted(*waiting, "occurrence")
+            );
+            (AlertKind::Overlap, Some(by), words)
+        }
+        Notice::Paused { by } => {
+            let words = format!("was paused by a failure, until `tocsin resume {name}`");
+            (AlertKind::Paused, Some(by), words)
+        }
+        Notice::WatchFault {
+            fault: Some(fault), ..
+        } => (
+            AlertKind::WatchFault,
+            None,
+            format!("cannot see its files: {fault}"),
+        ),
+        Notice::WatchFault { fault: None, .. } => (
+            AlertKind::WatchRestored,
+            None,
+            "can see its files again".into(),
+        ),
+        _ => return None,
+    };
+    let mut alert = Alert::new(kind, step.at, &format!("{name} {words}"));
+    (alert.job, alert.run) = (Some(name.clone()), run.cloned());
+    Some(alert)
+}
+
+/// Makes the summary own up to the alerts that were held back.
+pub(super) fn add_count(alert: &mut Alert) {
+    let count = alert.count;
+    match alert.kind.ends() {
+        None if count > 1 => alert.summary += &format!(" ({count} times since the last alert)"),
+        Some(_) if count > 0 => {
+            alert.summary += &format!(
+                " (it went wrong {} since the last alert)",
+                counted(count, "time")
+            )
+        }
+        _ => {}
+    }
+}
+
+fn cause(run: &Run) -> Option<String> {
+    let attempt = run.attempts.last()?;
+    Some(match (&attempt.error, attempt.exit_code) {
+        (Some(error), _) => format!(": {error}"),
+        (None, Some(code)) => format!(": it exited with status {code}"),
+        (None, None) if attempt.outcome == Some(Outcome::Lost) => {
+            ": its server stopped under it".into()
+        }
+        (None, None) => return None,
+    })
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

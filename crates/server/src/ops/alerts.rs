@@ -1,0 +1,32 @@
+//! Looking at alerts, and testing a notifier.
+
+use tocsin_runtime::Error;
+use tocsin_store::Delivery;
+
+use super::page::Page;
+use crate::problem::{Problem, Result};
+use crate::service::Service;
+
+pub(crate) async fn list(
+    service: &Service,
+    notifier: Option<String>,
+    before: Option<i64>,
+    limit: usize,
+) -> Result<Page<Delivery>> {
+    let deliveries =
+        service.read(move |db| Ok(db.deliveries(notifier.as_deref(), before, limit + 1)?));
+    Ok(Page::cut(deliveries.await?, limit, |delivery| {
+        delivery.number.to_string()
+    }))
+}
+
+pub(crate) async fn test(service: &Service, name: String) -> Result<Option<Delivery>> {
+    let queued = service.change(move |pass| {
+        pass.test_notifier(&name).map_err(|error| match error {
+            Error::UnknownNotifier(_) => Problem::not_found(error.to_string()),
+            other => other.into(),
+        })?;
+        Ok(pass.db().deliveries(Some(&name), None, 1)?.pop())
+    });
+    queued.await
+}

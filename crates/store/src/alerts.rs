@@ -1,0 +1,238 @@
+//! Each notifier's queue of alerts, which is also their history.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tocsin_engine::{Alert, Notifier, later};
+
+use crate::driver::{Select, Value, params};
+use crate::{Reader, Result, Writer};
+
+/// A notifier keeps this many alerts, delivered or not.
+pub const ALERTS_KEPT: usize = 5000;
+
+/// With this many alerts waiting, they go as one message.
+const DIGEST_FROM: usize = 5;
+const DIGEST_UP_TO: usize = 250;
+
+/// What a claim has beyond its notifier's timeout, to store the result.
+const LEASE_MARGIN: Duration = Duration::from_secs(30);
+
+/// No pause or lease is this long, so one that ends later began before the clock was set back.
+const LONGEST_WAIT: Duration = Duration::from_mins(10);
+
+/// How far an alert has come with one notifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeliveryState {
+    /// It waits for its turn, or for another try.
+    Pending,
+    /// The notifier took it.
+    Delivered,
+    /// It was given up.
+    Failed,
+}
+
+impl DeliveryState {
+    /// The word used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Delivered => "delivered",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// An alert on its way to one notifier.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Delivery {
+    /// Its place among all deliveries.
+    #[serde(skip)]
+    pub number: i64,
+    /// What is delivered.
+    #[serde(flatten)]
+    pub alert: Alert,
+    /// To whom.
+    pub notifier: String,
+    /// How far it has come.
+    pub state: DeliveryState,
+    /// How many tries have begun.
+    pub tries: u32,
+    /// When the last try ended.
+    pub tried_at: Option<Timestamp>,
+    /// Why that failed.
+    pub error: Option<String>,
+}
+
+/// The head of a notifier's queue, which one server holds for one try.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Parcel {
+    /// The notifier's name.
+    pub name: String,
+    /// Its definition.
+    pub notifier: Notifier,
+    /// One alert, or those of a digest. They are the same in every try.
+    pub alerts: Vec<Alert>,
+    /// Which try this is, from 1.
+    pub tries: u32,
+    claim: i64,
+    last_place: i64,
+}
+
+impl Reader<'_> {
+    /// Up to `limit` deliveries whose numbers are below `before`, newest first.
+    pub fn deliveries(
+        &mut self,
+        notifier: Option<&str>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Delivery>> {
+        let mut select = Select::new(
+            "SELECT number, alert, notifier, state, tries, tried_at, error FROM alerts",
+        );
+        select.push("WHERE number < ?", params![before.unwrap_or(i64::MAX)]);
+        if let Some(notifier) = notifier {
+            select.push("AND notifier = ?", params![notifier]);
+        }
+        select.push("ORDER BY number DESC LIMIT ?", params![limit]);
+        self.select(&select, |row| {
+            Ok(Delivery {
+                number: row.number(0)?,
+                alert: row.json(1)?,
+                notifier: row.text(2)?.to_owned(),
+                state: serde_json::from_value(row.text(3)?.into())?,
+                tries: row.number(4)?,
+                tried_at: row.optional(5, |row, column| row.time(column))?,
+                error: row
+                    .optional(6, |row, column| row.text(column))?
+                    .map(Into::into),
+            })
+        })
+    }
+
+    /// The notifiers for which alerts wait, each with the time from which it can be claimed.
+    pub fn waiting_notifiers(&mut self, now: Timestamp) -> Result<Vec<(String, Timestamp)>> {
+        let sql = "SELECT name, ready_at, leased_until FROM notifiers \
+            WHERE EXISTS (SELECT 1 FROM alerts WHERE notifier = notifiers.name AND state = 'pending')";
+        self.all(sql, params![], |row| {
+            let at = row.time(1)?.max(row.time(2)?);
+            let at = if at > later(now, LONGEST_WAIT) {
+                now
+            } else {
+                at
+            };
+            Ok((row.text(0)?.to_owned(), at))
+        })
+    }
+}
+
+impl Writer<'_> {
+    /// Gives an alert its id, and queues it for each of `notifiers`.
+    ///
+    /// Returns how many undelivered alerts had to make room.
+    pub fn queue_alert(&mut self, alert: &mut Alert, notifiers: &[String]) -> Result<u64> {
+        let mut dropped = 0;
+        for name in notifiers.iter().map(String::as_str) {
+            let sql = "UPDATE notifiers SET queued = queued + 1 WHERE name = ?1 RETURNING queued";
+            let Some(place) = self.first(sql, params![name], |row| row.number::<i64>(0))? else {
+                continue;
+            };
+            let sql = "INSERT INTO settings (name, value) VALUES ('alerts', '1') ON CONFLICT (name) \
+                DO UPDATE SET value = CAST(CAST(settings.value AS BIGINT) + 1 AS TEXT) RETURNING value";
+            let number: i64 = self.first(sql, params![], |row| row.parse(0))?.unwrap_or(1);
+            if alert.id.is_empty() {
+                // The time tells it from the alerts of another database.
+                alert.id = format!("{}-{number}", alert.at.as_millisecond());
+            }
+            self.execute(
+                "INSERT INTO alerts (number, notifier, place, state, tries, alert) VALUES (?1, ?2, ?3, 'pending', 0, ?4)",
+                params![number, name, place, Value::json(alert)?],
+            )?;
+            let sql = "DELETE FROM alerts WHERE notifier = ?1 AND place <= ?2 RETURNING state";
+            let gone = self.all(sql, params![name, place - ALERTS_KEPT as i64], |row| {
+                Ok(u64::from(row.text(0)? == "pending"))
+            })?;
+            dropped += gone.iter().sum::<u64>();
+        }
+        Ok(dropped)
+    }
+
+    /// Ends a notifier's pause after a failed try.
+    pub fn hasten_notifier(&mut self, name: &str) -> Result<()> {
+        self.execute(
+            "UPDATE notifiers SET ready_at = 0 WHERE name = ?1",
+            params![name],
+        )
+        .map(drop)
+    }
+
+    /// Takes the head of a notifier's queue, unless it is empty, pausing, or held by someone else.
+    pub fn claim_alerts(&mut self, name: &str, now: Timestamp) -> Result<Option<Parcel>> {
+        let claimed = self.first(
+            "UPDATE notifiers SET claims = claims + 1 WHERE name = ?1 \
+             AND (ready_at <= ?2 OR ready_at > ?3) AND (leased_until <= ?2 OR leased_until > ?3) \
+             RETURNING claims, definition",
+            params![name, now, later(now, LONGEST_WAIT)],
+            |row| Ok((row.number(0)?, row.json::<Notifier>(1)?)),
+        )?;
+        let Some((claim, notifier)) = claimed else {
+            return Ok(None);
+        };
+        let mut head = self.all(
+            "SELECT place, tries, alert FROM alerts WHERE notifier = ?1 AND state = 'pending' ORDER BY place LIMIT ?2",
+            params![name, DIGEST_UP_TO],
+            |row| Ok((row.number::<i64>(0)?, row.number::<u32>(1)?, row.json::<Alert>(2)?)),
+        )?;
+        // What has been tried goes again as it was, so that its receiver can tell a repeat.
+        match head.iter().take_while(|(_, tries, _)| *tries > 0).count() {
+            0 if head.len() >= DIGEST_FROM => {}
+            tried => head.truncate(tried.max(1)),
+        }
+        let Some(&(last_place, tries, _)) = head.last() else {
+            return Ok(None);
+        };
+        let lease = later(now, notifier.timeout.saturating_add(LEASE_MARGIN));
+        self.execute(
+            "UPDATE notifiers SET leased_until = ?2 WHERE name = ?1",
+            params![name, lease],
+        )?;
+        self.execute(
+            "UPDATE alerts SET tries = tries + 1 WHERE notifier = ?1 AND state = 'pending' AND place <= ?2",
+            params![name, last_place],
+        )?;
+        Ok(Some(Parcel {
+            name: name.to_owned(),
+            notifier,
+            alerts: head.into_iter().map(|(_, _, alert)| alert).collect(),
+            tries: tries + 1,
+            claim,
+            last_place,
+        }))
+    }
+
+    /// Records how a try ended, and lets the notifier rest for `pause`. A claim that has lapsed and been taken changes nothing.
+    pub fn settle_alerts(
+        &mut self,
+        parcel: &Parcel,
+        state: DeliveryState,
+        error: Option<&str>,
+        now: Timestamp,
+        pause: Duration,
+    ) -> Result<()> {
+        let name = parcel.name.as_str();
+        let sql =
+            "UPDATE notifiers SET leased_until = 0, ready_at = ?3 WHERE name = ?1 AND claims = ?2";
+        if self.execute(sql, params![name, parcel.claim, later(now, pause)])? == 1 {
+            self.execute(
+                "UPDATE alerts SET state = ?3, error = ?4, tried_at = ?5 \
+                 WHERE notifier = ?1 AND state = 'pending' AND place <= ?2",
+                params![name, parcel.last_place, state.as_str(), error, now],
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! Notifiers, and the flood control in front of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use tocsin_engine::{Alert, FloodGate, JobName, Notifier};
+
+use crate::driver::{Value, params};
+use crate::{Reader, Result, Writer};
+
+impl Reader<'_> {
+    /// Each notifier's name, and whether it hears of what names none.
+    pub fn notifiers(&mut self) -> Result<BTreeMap<String, bool>> {
+        let rows = self.all("SELECT name, is_default FROM notifiers", params![], |row| {
+            Ok((row.text(0)?.to_owned(), row.number::<i64>(1)? != 0))
+        })?;
+        Ok(rows.into_iter().collect())
+    }
+
+    /// When the first alert that is held back is due.
+    pub fn next_release(&mut self) -> Result<Option<Timestamp>> {
+        let sql = "SELECT release_at FROM flood_gates WHERE release_at IS NOT NULL ORDER BY release_at LIMIT 1";
+        self.first(sql, params![], |row| row.time(0))
+    }
+}
+
+impl Writer<'_> {
+    /// Replaces the notifiers. One that is gone takes its alerts along, and one that changed is tried at once.
+    pub fn set_notifiers(
+        &mut self,
+        notifiers: &BTreeMap<String, Notifier>,
+        defaults: &BTreeSet<String>,
+    ) -> Result<()> {
+        for name in self.notifiers()?.into_keys() {
+            if !notifiers.contains_key(&name) {
+                self.execute(
+                    "DELETE FROM alerts WHERE notifier = ?1",
+                    params![name.as_str()],
+                )?;
+                self.execute("DELETE FROM notifiers WHERE name = ?1", params![name])?;
+            }
+        }
+        for (name, notifier) in notifiers {
+            self.execute(
+                "INSERT INTO notifiers (name, definition, is_default) VALUES (?1, ?2, ?3) \
+                 ON CONFLICT (name) DO UPDATE SET definition = ?2, is_default = ?3, \
+                 ready_at = CASE WHEN notifiers.definition = ?2 THEN notifiers.ready_at ELSE 0 END",
+                params![
+                    name.as_str(),
+                    Value::json(notifier)?,
+                    defaults.contains(name)
+                ],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Puts an alert through its flood gate, and gives what is to be sent now.
+    pub fn offer_alert(&mut self, alert: Alert, now: Timestamp) -> Result<Option<Alert>> {
+        let job = alert.job.as_ref().map_or("", JobName::as_str).to_owned();
+        let kind = alert.kind.ends().unwrap_or(alert.kind);
+        let trouble = format!("{kind} {}", alert.subject.as_deref().unwrap_or_default());
+        let sql = "SELECT gate FROM flood_gates WHERE job = ?1 AND trouble = ?2";
+        // A damaged gate costs one early alert, and must not stop the scheduler.
+        let gate = self.first(sql, params![job.as_str(), trouble.as_str()], |row| {
+            Ok(row.json(0).ok())
+        })?;
+        let mut gate: FloodGate = gate.flatten().unwrap_or_default();
+        let passed = gate.offer(alert, now);
+        self.put_gate(&job, &trouble, &gate)?;
+        Ok(passed)
+    }
+
+    /// Takes up to `limit` alerts that were held back until `now`.
+    pub fn release_alerts(&mut self, now: Timestamp, limit: usize) -> Result<Vec<Alert>> {
+        let sql = "SELECT job, trouble, gate FROM flood_gates WHERE release_at <= ?1 ORDER BY release_at LIMIT ?2";
+        let due = self.all(sql, params![now, limit], |row| {
+            let gate: FloodGate = row.json(2).unwrap_or_default();
+            Ok((row.text(0)?.to_owned(), row.text(1)?.to_owned(), gate))
+        })?;
+        let mut alerts = Vec::new();
+        for (job, trouble, mut gate) in due {
+            alerts.extend(gate.release(now));
+            self.put_gate(&job, &trouble, &gate)?;
+        }
+        Ok(alerts)
+    }
+
+    /// Forgets what was said and held back about a job.
+    pub fn forget_troubles(&mut self, job: &JobName) -> Result<()> {
+        self.execute("DELETE FROM flood_gates WHERE job = ?1", params![job])
+            .map(drop)
+    }
+
+    fn put_gate(&mut self, job: &str, trouble: &str, gate: &FloodGate) -> Result<()> {
+        self.execute(
+            "INSERT INTO flood_gates (job, trouble, release_at, gate) VALUES (?1, ?2, ?3, ?4) \
+             ON CONFLICT (job, trouble) DO UPDATE SET release_at = ?3, gate = ?4",
+            params![
+                job,
+                trouble,
+                Value::deadline(gate.release_at()),
+                Value::json(gate)?
+            ],
+        )
+        .map(drop)
+    }
+}
