@@ -1,9 +1,9 @@
 //! Tests that run the real `tocsin` binary.
 
+mod alerts;
 mod browser;
 mod browser_editor;
 mod browser_pages;
-mod alerts;
 mod client;
 mod events;
 mod files;
