@@ -17,6 +17,10 @@ pub enum Dialect {
     Cron,
     /// Cron as Cassiopeia reads it: seconds first, an optional year, 1 for Sunday, in UTC.
     Cassiopeia,
+    /// Cron as Debian reads it: five fields, and `@reboot`.
+    Crontab,
+    /// Quartz: seconds first, an optional year, 1 for Sunday, and `?` in one day field.
+    Quartz,
     /// A fixed interval of elapsed time: `every 5m`.
     Every,
     /// Times of day: `at 06:00,18:00`.
@@ -32,6 +36,8 @@ impl Dialect {
     pub const ALL: &'static [Self] = &[
         Self::Cron,
         Self::Cassiopeia,
+        Self::Crontab,
+        Self::Quartz,
         Self::Every,
         Self::At,
         Self::Cleo,
@@ -43,6 +49,8 @@ impl Dialect {
         match self {
             Self::Cron => "cron",
             Self::Cassiopeia => "cassiopeia",
+            Self::Crontab => "crontab",
+            Self::Quartz => "quartz",
             Self::Every => "every",
             Self::At => "at",
             Self::Cleo => "cleo",

@@ -34,6 +34,7 @@
 //! assert_eq!(error.help(), Some("to wrap around, write `FRI-SAT,SUN-MON`"));
 //! ```
 
+mod advice;
 mod calendar;
 mod cursor;
 mod describe;

@@ -25,6 +25,7 @@ pub(crate) enum Rule {
 pub(crate) struct Notes {
     pub(crate) warnings: Vec<Warning>,
     pub(crate) polls_files: bool,
+    pub(crate) at_start: bool,
     pub(crate) events: Vec<EventFilter>,
     /// For a one-time schedule, where each of its calendars was written, in their order.
     pub(crate) one_time_parts: Vec<Range<usize>>,

@@ -122,6 +122,11 @@ impl Schedule {
         self.notes().any(|notes| notes.polls_files)
     }
 
+    /// Whether it, or any member, runs when a server starts: `@reboot`, which has no occurrences.
+    pub fn at_start(&self) -> bool {
+        self.notes().any(|notes| notes.at_start)
+    }
+
     /// The events that start a run; for a union, those of every member.
     pub fn events(&self) -> Vec<EventFilter> {
         self.notes()
@@ -140,7 +145,7 @@ impl Schedule {
 
     /// Refuses a schedule that never fires, has ended, or has a one-time part in the past.
     ///
-    /// An event schedule passes. A union passes if any member does, and otherwise gives its first
+    /// An event schedule passes, as does `@reboot`. A union passes if any member does, and otherwise gives its first
     /// member's error; check the [`members`](Self::members) in turn to hear of each.
     ///
     /// ```
@@ -159,7 +164,7 @@ impl Schedule {
             return if lives { Ok(()) } else { first.check(now) };
         }
         self.first().check_one_time_parts(now)?;
-        if !self.events().is_empty() || self.next_after(now).is_some() {
+        if self.at_start() || !self.events().is_empty() || self.next_after(now).is_some() {
             return Ok(());
         }
         let text = self.text();

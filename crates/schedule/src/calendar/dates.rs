@@ -1,7 +1,7 @@
 //! The dates that a calendar selects.
 
 use super::civil::{self, Year};
-use super::direction::Direction;
+use super::direction::{Direction, members};
 
 /// A set of dates.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +34,12 @@ pub(crate) enum Years {
 pub(crate) struct MonthDays {
     /// Bit 1 is the 1st.
     pub(crate) numbered: u32,
-    pub(crate) last: bool,
+    /// Bit `k` is `k` days before the last, so bit 0 is the last day.
+    pub(crate) from_end: u32,
+    /// Bit `d` is the Monday to Friday nearest day `d`, within the month.
+    pub(crate) nearest_weekday: u32,
+    /// The same, counted as in `from_end`.
+    pub(crate) nearest_from_end: u32,
 }
 
 /// Days chosen by their weekday. In each set, bit 0 is Sunday.
@@ -73,11 +78,33 @@ impl Years {
 impl MonthDays {
     pub(crate) const ALL: Self = Self {
         numbered: !1,
-        last: false,
+        from_end: 0,
+        nearest_weekday: 0,
+        nearest_from_end: 0,
     };
 
-    fn in_month(self, length: u32) -> u64 {
-        u64::from(self.numbered) | u64::from(self.last) << length
+    /// Whether every day is chosen by its number alone.
+    pub(crate) fn is_plain(self) -> bool {
+        self.from_end | self.nearest_weekday | self.nearest_from_end == 0
+    }
+
+    fn in_month(self, length: u32, first_weekday: u32) -> u64 {
+        if self.is_plain() {
+            return self.numbered.into();
+        }
+        let counted_back = |set: u32| set.reverse_bits() >> (31 - length);
+        let targets = self.nearest_weekday | counted_back(self.nearest_from_end);
+        let nearest = members(targets)
+            .filter(|day| (1..=length).contains(day))
+            .map(|day| match (first_weekday + day - 1) % 7 {
+                6 if day == 1 => 3,
+                6 => day - 1,
+                0 if day == length => day - 2,
+                0 => day + 1,
+                _ => day,
+            });
+        let exact = self.numbered | counted_back(self.from_end);
+        nearest.fold(exact.into(), |days, day| days | 1 << day)
     }
 }
 
@@ -162,7 +189,7 @@ impl Dates {
 
     /// The selected days of a month, where bit 1 is the 1st.
     fn in_month(&self, length: u32, first_weekday: u32) -> u64 {
-        let by_number = self.month_days.in_month(length);
+        let by_number = self.month_days.in_month(length, first_weekday);
         let by_weekday = self.week_days.in_month(length, first_weekday);
         let days = match self.day_match {
             DayMatch::Both => by_number & by_weekday,

@@ -44,6 +44,11 @@ impl Calendar {
         Timestamp::from_second(self.seek_instant::<Backward>(zone, from)?).ok()
     }
 
+    /// The first matching wall time at or after `from`, whether or not a clock ever shows it.
+    pub(crate) fn next_wall(&self, from: i64) -> Option<i64> {
+        self.seek_wall::<Forward>(from)
+    }
+
     /// The nearest matching wall time at or beyond `from`.
     fn seek_wall<D: Direction>(&self, from: i64) -> Option<i64> {
         let day = i64::from(DAY);

@@ -47,7 +47,13 @@ impl Single {
                 .collect(),
         };
         let Some(&usual) = rules.first() else {
-            return "It waits for events, so clock changes do not affect it.".into();
+            let at_start = self.notes.as_ref().is_some_and(|notes| notes.at_start);
+            let cause = if at_start {
+                "a server to start"
+            } else {
+                "events"
+            };
+            return format!("It waits for {cause}, so clock changes do not affect it.");
         };
         if !changes_after(&self.zone, PRESENT_RULES) {
             return format!(
@@ -77,15 +83,22 @@ impl Single {
 }
 
 fn effects((gap, fold): (DstGap, DstFold)) -> String {
-    let skipped = match gap {
+    let (skipped, repeated) = (on_skipped_time(gap), on_repeated_time(fold));
+    format!("that the clocks skip {skipped}; one that they repeat fires {repeated}")
+}
+
+pub(crate) fn on_skipped_time(gap: DstGap) -> &'static str {
+    match gap {
         DstGap::Skip => "does not fire",
         DstGap::Jump => "fires at the moment of the change",
         DstGap::Shift => "fires later by the length of the gap",
-    };
-    let repeated = match fold {
+    }
+}
+
+pub(crate) fn on_repeated_time(fold: DstFold) -> &'static str {
+    match fold {
         DstFold::First => "the first time only",
         DstFold::Last => "the second time only",
         DstFold::Both => "both times",
-    };
-    format!("that the clocks skip {skipped}; one that they repeat fires {repeated}")
+    }
 }

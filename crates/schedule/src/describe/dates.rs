@@ -32,7 +32,7 @@ pub(super) fn describe(dates: &Dates, needs_a_day: bool) -> String {
             Some(month)
                 if dates.months.is_power_of_two()
                     && days.numbered.is_power_of_two()
-                    && !days.last =>
+                    && days.is_plain() =>
             {
                 let day = days.numbered.ilog2();
                 if let Years::Listed(years) = &dates.years
@@ -117,9 +117,18 @@ fn month_days(days: MonthDays) -> String {
         }
         _ => spans(numbers, ordinal),
     };
-    if days.last {
-        parts.push("last day".into());
-    }
+    let before_end = |back| match back {
+        0 => "last day".into(),
+        _ => format!("{}-to-last day", ordinal(back + 1)),
+    };
+    parts.extend(members(days.from_end).map(before_end));
+    parts.extend(
+        members(days.nearest_weekday).map(|day| format!("weekday nearest the {}", ordinal(day))),
+    );
+    parts.extend(members(days.nearest_from_end).map(|back| match back {
+        0 => "last weekday".into(),
+        _ => format!("weekday nearest the {}", before_end(back)),
+    }));
     format!("the {}", list(parts, "and"))
 }
 

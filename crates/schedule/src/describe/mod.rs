@@ -5,6 +5,7 @@ mod dates;
 mod times;
 mod words;
 
+pub(crate) use self::clock_changes::{on_repeated_time, on_skipped_time};
 pub(crate) use self::dates::weekdays;
 pub(crate) use self::words::{MONTHS, WEEKDAYS, every, list, ordinal, time_of_day};
 use crate::Schedule;
@@ -50,6 +51,7 @@ impl Single {
                 notes.events.iter().map(|event| format!("when {event}")),
                 "or",
             ),
+            Some(notes) if notes.at_start => "each time the server starts".into(),
             Some(notes) if notes.polls_files => format!("if files are waiting, {rule}"),
             _ => rule,
         }

@@ -2,7 +2,7 @@
 
 mod at;
 mod cleo;
-mod cron;
+pub(crate) mod cron;
 mod every;
 pub(crate) mod oddjob;
 mod token;
@@ -17,6 +17,8 @@ pub(crate) fn parse(dialect: Dialect, text: &str, parser: &Parser) -> Result<Par
     match dialect {
         Dialect::Cron => cron::parse(&cron::CRON, whole),
         Dialect::Cassiopeia => cron::parse(&cron::CASSIOPEIA, whole),
+        Dialect::Crontab => cron::parse(&cron::CRONTAB, whole),
+        Dialect::Quartz => cron::parse(&cron::QUARTZ, whole),
         Dialect::Every => every::parse(whole),
         Dialect::At => at::parse(whole),
         Dialect::Cleo => cleo::parse(text, parser),

@@ -78,6 +78,16 @@ fn cron() {
 }
 
 #[test]
+fn crontab() {
+    run(include_str!("../conformance/crontab.jsonl"));
+}
+
+#[test]
+fn quartz() {
+    run(include_str!("../conformance/quartz.jsonl"));
+}
+
+#[test]
 fn cassiopeia() {
     run(include_str!("../conformance/cassiopeia.jsonl"));
 }

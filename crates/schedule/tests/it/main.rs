@@ -1,9 +1,11 @@
 //! The library, as its users call it.
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
+mod advice;
 mod cleo;
 mod clock_changes;
 mod conformance;
+mod cron_family;
 mod cursors;
 mod examples;
 mod generate;

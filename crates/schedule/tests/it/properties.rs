@@ -160,6 +160,8 @@ fn garbage_is_refused_with_a_span_inside_the_text() {
         "0 */5 9-17 1,L JAN-JUN 5L",
         "0 0 9 ? * 2#1",
         "0 0 9 * * 1-5 2030/2",
+        "/5 50-10/7 9 L-3W NOV-FEB ? 2030/2",
+        "@reboot",
         "@daily",
         "every 1h 30m",
         "at 06:00,18:00",

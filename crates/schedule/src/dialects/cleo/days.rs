@@ -45,7 +45,7 @@ impl Days {
             Self::EveryDay => return Dates::EVERY_DAY,
             Self::Numbered(days) => by_number.numbered = days,
             Self::OrdinalDay(Ordinal::Nth(n)) => by_number.numbered = 1 << n,
-            Self::OrdinalDay(Ordinal::Last) => by_number.last = true,
+            Self::OrdinalDay(Ordinal::Last) => by_number.from_end |= 1,
             Self::Every { weekday } => by_weekday.every = 1 << weekday,
             Self::OrdinalWeekday { ordinal, weekday } => match ordinal {
                 Ordinal::Nth(n) => by_weekday.nth[n - 1] = 1 << weekday,

@@ -1,10 +1,12 @@
 //! The two day fields, with their special items.
 
-use super::grammar::{DAY, Grammar};
-use crate::calendar::{MonthDays, WeekDays};
+use super::grammar::{DAY, DayRule, Grammar, SpecialDays};
+use crate::calendar::{DayMatch, MonthDays, WeekDays};
 use crate::dialects::token::Token;
 use crate::suggest::quoted;
 use crate::{Error, ErrorKind};
+
+const SATURDAY: u8 = 1 << 6;
 
 /// Whether a day field leaves the choice to the other.
 pub(super) fn is_open(field: Token<'_>) -> bool {
@@ -31,6 +33,30 @@ fn before_suffix(item: Token<'_>, letter: u8) -> Option<Token<'_>> {
         .then(|| item.split_at(item.text.len() - 1).0)
 }
 
+/// Whether this is `L`, or starts with `L-`.
+fn counts_from_end(item: Token<'_>) -> bool {
+    item.cut(b'-').0.is("L")
+}
+
+#[cold]
+fn needs_one_question_mark(day: Token<'_>, weekday: Token<'_>) -> Error {
+    let (fault, help) = match (day.text, weekday.text) {
+        ("?", _) => (weekday, "for every day, write `*` in one of them"),
+        (_, "*") => (weekday, "write `?` for the weekday"),
+        ("*", _) => (day, "write `?` for the day of the month"),
+        _ => (
+            weekday,
+            "keep one and write `?` for the other; `MON#1` is the first Monday of the month",
+        ),
+    };
+    let message = format!(
+        "expected `?` in exactly one of quartz's day fields, found {} and {}",
+        quoted(day.text),
+        quoted(weekday.text)
+    );
+    fault.error(ErrorKind::Conflict, message).with_help(help)
+}
+
 impl Grammar {
     pub(super) fn month_days(&self, field: Token<'_>) -> Result<MonthDays, Error> {
         if is_open(field) {
@@ -38,25 +64,54 @@ impl Grammar {
         }
         let mut days = MonthDays::default();
         for item in field.split(b',') {
-            if item.is("L") {
-                self.allow_special(item)?;
-                days.last = true;
-            } else if before_suffix(item, b'W')
-                .is_some_and(|day| day.is("L") || day.number().is_some())
-            {
-                let message = format!(
-                    "{} has no `W` (nearest weekday), found {}",
-                    self.dialect,
-                    quoted(item.text)
-                );
-                return Err(item
-                    .error(ErrorKind::Unsupported, message)
-                    .with_help("name a day of the month, or weekdays such as `MON-FRI`"));
-            } else {
-                days.numbered |= DAY.run(item)?.bits() as u32;
+            let near = before_suffix(item, b'W')
+                .filter(|day| counts_from_end(*day) || day.number().is_some());
+            match near {
+                Some(day) => {
+                    self.allow_quartz_day(item, "`W` (nearest weekday)")?;
+                    if counts_from_end(day) {
+                        days.nearest_from_end |= 1 << self.days_before_last(day)?;
+                    } else {
+                        days.nearest_weekday |= 1 << DAY.value(day)?;
+                    }
+                }
+                None if counts_from_end(item) => {
+                    days.from_end |= 1 << self.days_before_last(item)?
+                }
+                None => days.numbered |= self.field(DAY).item_bits(item)? as u32,
             }
         }
         Ok(days)
+    }
+
+    /// 0 for `L`, and 3 for `L-3`.
+    fn days_before_last(&self, item: Token<'_>) -> Result<u32, Error> {
+        let Some(offset) = item.cut(b'-').1 else {
+            return self.allow_special(item).map(|()| 0);
+        };
+        self.allow_quartz_day(item, "offset from `L`")?;
+        let what = "a number from 0 to 30 after `L-`";
+        match offset.number() {
+            Some(days @ ..=30) => Ok(days),
+            Some(_) => Err(offset.out_of_range(what)),
+            None => Err(offset.expected(what)),
+        }
+    }
+
+    pub(super) fn day_match(&self, day: Token<'_>, weekday: Token<'_>) -> Result<DayMatch, Error> {
+        let is_starred = |field: Token<'_>| field.text.starts_with(['*', '?']);
+        let either = match self.day_rule {
+            DayRule::EitherUnlessOpen => !is_open(day) && !is_open(weekday),
+            DayRule::EitherUnlessStarred => !is_starred(day) && !is_starred(weekday),
+            DayRule::Both => false,
+            DayRule::OnlyOne if (day.text == "?") != (weekday.text == "?") => false,
+            DayRule::OnlyOne => return Err(needs_one_question_mark(day, weekday)),
+        };
+        Ok(if either {
+            DayMatch::Either
+        } else {
+            DayMatch::Both
+        })
     }
 
     pub(super) fn week_days(&self, field: Token<'_>) -> Result<WeekDays, Error> {
@@ -72,6 +127,8 @@ impl Grammar {
                     Some(nth @ 1..=5) => days.nth[nth as usize - 1] |= weekday,
                     _ => return Err(nth.out_of_range("a number from 1 to 5 after `#`")),
                 }
+            } else if item.is("L") && self.special_days == SpecialDays::All {
+                days.every |= SATURDAY;
             } else if let Some(weekday) =
                 before_suffix(item, b'L').filter(|day| !self.is_stray_word(*day))
             {
@@ -83,7 +140,7 @@ impl Grammar {
                 }
                 days.last |= self.one_weekday(weekday)?;
             } else {
-                days.every |= self.sunday_first(self.weekday.run(item)?.bits());
+                days.every |= self.sunday_first(self.field(self.weekday).item_bits(item)?);
             }
         }
         Ok(days)
@@ -111,8 +168,25 @@ impl Grammar {
         (bits | bits >> 7) as u8 & WeekDays::ALL.every
     }
 
+    fn allow_quartz_day(&self, item: Token<'_>, what: &str) -> Result<(), Error> {
+        if self.special_days == SpecialDays::All {
+            return Ok(());
+        }
+        let message = format!(
+            "{} has no {what}, found {}",
+            self.dialect,
+            quoted(item.text)
+        );
+        Err(item
+            .error(ErrorKind::Unsupported, message)
+            .with_help(format!(
+                "the `quartz` dialect has it, with seconds first and `?` for the weekday: {}",
+                quoted(&format!("0 0 9 {} * ?", item.text))
+            )))
+    }
+
     fn allow_special(&self, item: Token<'_>) -> Result<(), Error> {
-        if self.special_days {
+        if self.special_days != SpecialDays::None {
             return Ok(());
         }
         let message = format!(

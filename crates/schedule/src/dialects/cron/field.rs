@@ -6,11 +6,12 @@ use crate::suggest::{nearest, quoted};
 use crate::{Error, ErrorKind};
 
 /// One item of a list: every `step`th value from `first` to `last`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Run {
-    first: u32,
-    last: u32,
-    step: u32,
+    pub(super) first: u32,
+    /// Beyond the field's maximum if the range wraps around.
+    pub(super) last: u32,
+    pub(super) step: u32,
 }
 
 impl Run {
@@ -19,7 +20,7 @@ impl Run {
     }
 
     /// The values as a bit set, for a field that stays below 64.
-    pub(super) fn bits(self) -> u64 {
+    fn bits(self) -> u64 {
         // Each round doubles the number of values laid down.
         let (mut bits, mut width) = (1_u64 << self.first, self.step);
         while self.step > 1 && width < 64 {
@@ -40,7 +41,23 @@ impl Field {
     pub(super) fn bits(&self, field: Token<'_>) -> Result<u64, Error> {
         field
             .split(b',')
-            .try_fold(0, |bits, item| Ok(bits | self.run(item)?.bits()))
+            .try_fold(0, |bits, item| Ok(bits | self.item_bits(item)?))
+    }
+
+    pub(super) fn item_bits(&self, item: Token<'_>) -> Result<u64, Error> {
+        let run = self.run(item)?;
+        if run.last <= self.max {
+            return Ok(run.bits());
+        }
+        let wrapped = |value| self.min + (value - self.min) % self.size();
+        Ok(run
+            .values()
+            .fold(0, |bits, value| bits | 1 << wrapped(value)))
+    }
+
+    /// How many different values there are.
+    pub(super) fn size(&self) -> u32 {
+        self.max - self.min + 1 - u32::from(self.ends_meet)
     }
 
     /// `*`, `5` or `1-5`, each with an optional `/step`.
@@ -50,6 +67,7 @@ impl Field {
             _ if range.text == "*" || (range.text == "?" && self.question_mark) => {
                 (self.min, self.max)
             }
+            _ if range.text.is_empty() && step.is_some() && self.bare_step => (self.min, self.max),
             (first, Some(last)) => self.range(range, self.value(first)?, self.value(last)?)?,
             (only, None) => {
                 let first = self.value(only)?;
@@ -68,7 +86,10 @@ impl Field {
         if first <= last {
             return Ok((first, last));
         }
-        if self.ends_meet && last == self.min {
+        if self.wraps {
+            return Ok((first, last + self.size()));
+        }
+        if self.may_end_on_min && last == self.min {
             return Ok((first, self.max));
         }
         let spell = |value: u32| self.short_name(value).unwrap_or_else(|| value.to_string());
@@ -81,11 +102,15 @@ impl Field {
         };
         let top = first.max(self.max - u32::from(self.ends_meet));
         let message = format!("the range {} runs backwards", quoted(range.text));
-        let help = format!(
-            "to wrap around, write `{},{}`",
-            half(first, top),
-            half(self.min, last)
-        );
+        let help = if self.max < 64 {
+            format!(
+                "to wrap around, write `{},{}`",
+                half(first, top),
+                half(self.min, last)
+            )
+        } else {
+            format!("put the earlier year first: `{}`", half(last, first))
+        };
         Err(range.error(ErrorKind::OutOfRange, message).with_help(help))
     }
 

@@ -1,18 +1,27 @@
 //! The cron family: one parser, driven by a [`Grammar`] for each member.
 
 mod days;
+mod detect;
 mod field;
 mod grammar;
+mod mistakes;
 
-use self::days::{has_weekday_number, is_open};
-pub(super) use self::grammar::{CASSIOPEIA, CRON};
-use self::grammar::{Field, Grammar, HOUR, MINUTE, MONTH, SECOND, SUNDAY_IS_ONE};
+use std::collections::BTreeSet;
+
+use self::days::has_weekday_number;
+pub(super) use self::detect::detect;
+use self::field::Run;
+pub(super) use self::grammar::{CASSIOPEIA, CRON, CRONTAB, QUARTZ};
+use self::grammar::{ClockRule, Field, Grammar, HOUR, MINUTE, MONTH, SECOND, Seconds};
+pub(crate) use self::mistakes::review;
 use super::token::Token;
-use crate::calendar::{Calendar, Clock, Dates, DayMatch, Times, Years, members};
+use crate::calendar::{Calendar, Clock, Dates, Times, Years, members};
 use crate::describe::{self, list};
-use crate::model::Parsed;
+use crate::model::{Parsed, Rule};
 use crate::suggest::{nearest, quoted};
 use crate::{Dialect, DstFold, DstGap, Error, ErrorKind, Warning};
+
+const REBOOT: &str = "@reboot";
 
 /// An expression cut into its fields.
 struct Fields<'a> {
@@ -26,57 +35,12 @@ struct Fields<'a> {
 }
 
 pub(super) fn parse(grammar: &Grammar, whole: Token<'_>) -> Result<Parsed, Error> {
+    if grammar.dialect == Dialect::Crontab && whole.is(REBOOT) {
+        let mut parsed = Parsed::from(Rule::Calendars(Box::default()));
+        parsed.notes.at_start = true;
+        return Ok(parsed);
+    }
     grammar.read(&grammar.fields(whole)?)
-}
-
-/// Chooses the member of the family, preferring `cron`.
-pub(super) fn detect(whole: Token<'_>) -> Result<(Dialect, Parsed), Error> {
-    let as_cassiopeia = |fields| Ok((Dialect::Cassiopeia, CASSIOPEIA.read(fields)?));
-    let fields = match CRON.fields(whole) {
-        Ok(fields) => fields,
-        Err(error) => {
-            let fields = CASSIOPEIA.fields(whole).map_err(|_| error)?;
-            if fields.day.text == "?" || fields.weekday.text == "?" {
-                return Err(whole
-                    .error(ErrorKind::Unsupported, "seven fields with a `?` are Quartz's form, which is not supported")
-                    .with_help("write `*` for `?`, or name the dialect `cassiopeia`; 1 is Sunday there too, and the default zone is UTC"));
-            }
-            return Ok((Dialect::Cassiopeia, CASSIOPEIA.read(&fields)?));
-        }
-    };
-    match CRON.calendar(&fields) {
-        Ok(calendar) => {
-            refuse_two_readings(&fields, &calendar)?;
-            Ok((Dialect::Cron, calendar.into()))
-        }
-        Err(error) if fields.second.is_some() => as_cassiopeia(&fields).map_err(|_: Error| error),
-        Err(error) => Err(error),
-    }
-}
-
-/// Six fields with a `?` are as likely to be Quartz's, which numbers the weekdays differently.
-fn refuse_two_readings(fields: &Fields<'_>, as_cron: &Calendar) -> Result<(), Error> {
-    if fields.second.is_some()
-        && fields.day.text == "?"
-        && has_weekday_number(fields.weekday)
-        && let Ok(as_quartz) = (Grammar {
-            weekday: SUNDAY_IS_ONE,
-            ..CRON
-        })
-        .calendar(fields)
-    {
-        let message = format!(
-            "this could mean two things: in cron, {}; in Quartz, {}",
-            describe::calendar(as_cron),
-            describe::calendar(&as_quartz)
-        );
-        let help = "write the weekdays as names, such as `MON`, or name the dialect";
-        return Err(fields
-            .weekday
-            .error(ErrorKind::Ambiguous, message)
-            .with_help(help));
-    }
-    Ok(())
 }
 
 pub(super) fn nearest_macro(grammar: &Grammar, name: &str) -> Option<&'static str> {
@@ -85,11 +49,8 @@ pub(super) fn nearest_macro(grammar: &Grammar, name: &str) -> Option<&'static st
 
 impl Grammar {
     fn fields<'a>(&self, whole: Token<'a>) -> Result<Fields<'a>, Error> {
-        let expression = if whole.text.starts_with('@') {
-            self.expand(whole)?
-        } else {
-            whole
-        };
+        let is_macro = whole.text.starts_with('@');
+        let expression = if is_macro { self.expand(whole)? } else { whole };
         let mut words = [whole; 8];
         let mut count = 0;
         for (slot, word) in words.iter_mut().zip(expression.words()) {
@@ -97,8 +58,10 @@ impl Grammar {
             count += 1;
         }
         let (second, [minute, hour, day, month, weekday], year) = match words[..count] {
-            [a, b, c, d, e] if self.optional_seconds => (None, [a, b, c, d, e], None),
-            [second, a, b, c, d, e] => (Some(second), [a, b, c, d, e], None),
+            [a, b, c, d, e] if self.seconds != Seconds::Required => (None, [a, b, c, d, e], None),
+            [second, a, b, c, d, e] if is_macro || self.seconds != Seconds::Never => {
+                (Some(second), [a, b, c, d, e], None)
+            }
             [second, a, b, c, d, e, year] if self.year.is_some() => {
                 (Some(second), [a, b, c, d, e], Some(year))
             }
@@ -122,6 +85,11 @@ impl Grammar {
         }
         let help = match nearest_macro(self, name.text) {
             Some(known) => format!("did you mean `@{known}`?"),
+            None if whole.is(REBOOT) => "only the `crontab` dialect has `@reboot`".into(),
+            None if nearest(whole.text, [REBOOT]).is_some() => format!("did you mean `{REBOOT}`?"),
+            None if self.macros.is_empty() => {
+                format!("{} has no macros: midnight is `0 0 0 * * ?`", self.dialect)
+            }
             None if name.words().next().is_some_and(|word| word.is("every")) => {
                 "for an interval, leave out the `@`: `every 5m`".into()
             }
@@ -141,17 +109,18 @@ impl Grammar {
     #[cold]
     fn wrong_field_count(&self, whole: Token<'_>) -> Error {
         let found = whole.words().count();
-        let (counts, order) = if self.optional_seconds {
-            ("5 or 6", "[second] minute hour day month weekday")
-        } else {
-            ("6 or 7", "second minute hour day month weekday [year]")
+        let (counts, order) = match self.seconds {
+            Seconds::Never => ("5", "minute hour day month weekday"),
+            Seconds::Optional => ("5 or 6", "[second] minute hour day month weekday"),
+            Seconds::Required => ("6 or 7", "second minute hour day month weekday [year]"),
         };
         let help = match found {
             5 => format!(
                 "seconds come first: {}",
                 quoted(&format!("0 {}", whole.text))
             ),
-            7 => "only the `cassiopeia` dialect has a year field".into(),
+            6 => format!("the fields are: {order}; the `cron` dialect also takes seconds"),
+            7 => "only the `cassiopeia` and `quartz` dialects have a year field".into(),
             _ => format!("the fields are: {order}"),
         };
         let message = format!(
@@ -165,7 +134,7 @@ impl Grammar {
         let calendar = self.calendar(fields)?;
         let weekdays = calendar.dates.week_days.every;
         let mut parsed = Parsed::from(calendar);
-        if self.weekday.min == 1 && has_weekday_number(fields.weekday) {
+        if self.dialect == Dialect::Cassiopeia && has_weekday_number(fields.weekday) {
             let message = format!(
                 "in {}, 1 is Sunday, so {} means {}",
                 self.dialect,
@@ -189,33 +158,34 @@ impl Grammar {
 
     fn calendar(&self, fields: &Fields<'_>) -> Result<Calendar, Error> {
         let clock = Clock {
-            seconds: fields.second.map_or(Ok(1), |field| SECOND.bits(field))?,
-            minutes: MINUTE.bits(fields.minute)?,
-            hours: HOUR.bits(fields.hour)? as u32,
+            seconds: fields
+                .second
+                .map_or(Ok(1), |field| self.field(SECOND).bits(field))?,
+            minutes: self.field(MINUTE).bits(fields.minute)?,
+            hours: self.field(HOUR).bits(fields.hour)? as u32,
         };
         let dates = Dates {
             month_days: self.month_days(fields.day)?,
-            months: MONTH.bits(fields.month)? as u16,
+            months: self.field(MONTH).bits(fields.month)? as u16,
             week_days: self.week_days(fields.weekday)?,
             years: self
                 .year
                 .as_ref()
                 .map_or(Ok(Years::ALL), |year| years(year, fields.year))?,
-            day_match: if is_open(fields.day) || is_open(fields.weekday) {
-                DayMatch::Both
-            } else {
-                self.day_match
-            },
+            day_match: self.day_match(fields.day, fields.weekday)?,
         };
-        let fold = if clock.hours == Clock::ALL_HOURS {
-            DstFold::Both
-        } else {
-            DstFold::First
+        let is_starred = fields.minute.text.starts_with('*') || fields.hour.text.starts_with('*');
+        let (gap, fold) = match self.clock_rule {
+            ClockRule::Shift if clock.hours == Clock::ALL_HOURS => (DstGap::Shift, DstFold::Both),
+            ClockRule::Shift => (DstGap::Shift, DstFold::First),
+            ClockRule::FixedOrStarred if is_starred => (DstGap::Skip, DstFold::Both),
+            ClockRule::FixedOrStarred => (DstGap::Jump, DstFold::First),
+            ClockRule::SkipAndLast => (DstGap::Skip, DstFold::Last),
         };
         Ok(Calendar {
             dates,
             times: Times::Clock(clock),
-            gap: DstGap::Shift,
+            gap,
             fold,
         })
     }
@@ -229,10 +199,11 @@ fn years(field: &Field, written: Option<Token<'_>>) -> Result<Years, Error> {
         });
     };
     let mut chosen = vec![false; (field.max - field.min + 1) as usize];
-    for item in written.split(b',') {
-        for year in field.run(item)?.values() {
-            chosen[(year - field.min) as usize] = true;
-        }
+    let runs = written.split(b',').map(|item| field.run(item));
+    // A set, so that thousands of years are not walked again for each repeat of an item.
+    let runs = runs.collect::<Result<BTreeSet<_>, _>>()?;
+    for year in runs.into_iter().flat_map(Run::values) {
+        chosen[(year - field.min) as usize] = true;
     }
     let years = (field.min as i16..)
         .zip(chosen)

@@ -1,0 +1,81 @@
+//! The mistakes that show in how an expression's fields are written.
+
+use super::days::is_open;
+use super::grammar::{DAY, Field, HOUR, MINUTE, MONTH, SECOND, SpecialDays};
+use super::{CASSIOPEIA, CRON, CRONTAB, Fields, Grammar, QUARTZ};
+use crate::advice::{Review, Unit, uneven_step};
+use crate::calendar::{Calendar, DayMatch, MonthDays, WeekDays};
+use crate::dialects::token::Token;
+use crate::{Dialect, Warning, describe};
+
+/// `None` for a macro, and for a dialect outside the family.
+pub(crate) fn review(dialect: Dialect, text: &str) -> Option<Review> {
+    let grammar = [&CRON, &CASSIOPEIA, &CRONTAB, &QUARTZ]
+        .into_iter()
+        .find(|grammar| grammar.dialect == dialect)?;
+    let whole = Some(Token::whole(text)).filter(|whole| !whole.text.starts_with('@'))?;
+    let fields = grammar.fields(whole).ok()?;
+    let calendar = grammar.calendar(&fields).ok()?;
+    let stepped = [
+        (fields.second, SECOND, Unit::Second),
+        (Some(fields.minute), MINUTE, Unit::Minute),
+        (Some(fields.hour), HOUR, Unit::Hour),
+        (Some(fields.day), DAY, Unit::Day),
+        (Some(fields.month), MONTH, Unit::Month),
+        (Some(fields.weekday), grammar.weekday, Unit::Weekday),
+    ];
+    let steps = stepped
+        .into_iter()
+        .filter_map(|(written, field, unit)| step(written?, grammar.field(field), unit));
+    let star = |field: Token<'_>| (field.text == "*").then(|| field.span());
+    Some(Review {
+        warnings: steps
+            .chain(both_days(grammar, &fields, &calendar))
+            .collect(),
+        time: fields.minute.span().start..fields.hour.span().end,
+        day: fields.day.span(),
+        starred_second: fields.second.and_then(star),
+        starred_minute: star(fields.minute),
+    })
+}
+
+/// Only a step over the whole field is meant to go round evenly: `9-17/3` is not.
+fn step(written: Token<'_>, field: Field, unit: Unit) -> Option<Warning> {
+    let run = field.run(written).ok()?;
+    let goes_round = run.first - field.min < run.step && run.last == field.max;
+    let is_stepped = written.text.contains('/') && run.step > 1;
+    (is_stepped && goes_round && !field.size().is_multiple_of(run.step))
+        .then(|| uneven_step(written.span(), unit, run.step))
+}
+
+fn both_days(grammar: &Grammar, fields: &Fields<'_>, calendar: &Calendar) -> Option<Warning> {
+    if is_open(fields.day) || is_open(fields.weekday) {
+        return None;
+    }
+    let dates = &calendar.dates;
+    let (rule, help) = match dates.day_match {
+        DayMatch::Either if grammar.special_days == SpecialDays::None => (
+            "either is enough",
+            "write `*` in one of them; for a day such as the first Monday, the `cron` dialect has `MON#1`",
+        ),
+        DayMatch::Either => (
+            "either is enough",
+            "write `*` in one of them; for a day such as the first Monday, write `*` and `MON#1`",
+        ),
+        DayMatch::Both
+            if dates.month_days == MonthDays::ALL || dates.week_days == WeekDays::ALL =>
+        {
+            return None;
+        }
+        DayMatch::Both => (
+            "both must match",
+            "to fire on either, use two schedules, each with `*` in one day field",
+        ),
+    };
+    let message = format!(
+        "both day fields are set, and here {rule}: it fires {}",
+        describe::calendar(calendar)
+    );
+    let span = fields.day.span().start..fields.weekday.span().end;
+    Some(Warning::new(span, message).with_help(help))
+}
