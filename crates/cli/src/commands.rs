@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, its help, and a `run` method.
 
+pub(crate) mod calendar;
 pub(crate) mod check;
 pub(crate) mod client;
 pub(crate) mod explain;

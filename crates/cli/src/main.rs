@@ -40,6 +40,7 @@ enum Command {
     Prev(list::Prev),
     Explain(explain::Explain),
     Check(check::Check),
+    Calendar(commands::calendar::Calendar),
     #[command(flatten)]
     Client(commands::client::ClientCommand),
     Simulate(commands::simulate::Simulate),
@@ -57,6 +58,7 @@ fn main() -> ExitCode {
         Command::Prev(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Check(command) => command.run(),
+        Command::Calendar(command) => command.run(),
         Command::Client(command) => command.run(),
         Command::Simulate(command) => command.run(),
         Command::Import(command) => command.run(),

@@ -4,6 +4,7 @@ mod alerts;
 mod browser;
 mod browser_editor;
 mod browser_pages;
+mod calendar;
 mod client;
 mod events;
 mod files;
