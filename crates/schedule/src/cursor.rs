@@ -175,6 +175,7 @@ impl Single {
                 .filter_map(|calendar| calendar.next_after(&self.zone, after))
                 .min(),
             Rule::Interval(interval) => interval.next_after(cursor.anchor(), after),
+            Rule::Recurrence(set) => set.next_after(&self.zone, after),
             Rule::Windows(_) => None,
         };
         point.filter(|point| {

@@ -29,6 +29,8 @@ pub enum Dialect {
     Cleo,
     /// Oddjob's XML: `<dayofweek from="mon" to="fri"/>`.
     Oddjob,
+    /// iCalendar recurrence (RFC 5545): `DTSTART:20260105T090000 RRULE:FREQ=WEEKLY`.
+    Rrule,
 }
 
 impl Dialect {
@@ -42,6 +44,7 @@ impl Dialect {
         Self::At,
         Self::Cleo,
         Self::Oddjob,
+        Self::Rrule,
     ];
 
     /// The lowercase name, as `Display`, `FromStr` and serde spell it.
@@ -55,6 +58,7 @@ impl Dialect {
             Self::At => "at",
             Self::Cleo => "cleo",
             Self::Oddjob => "oddjob",
+            Self::Rrule => "rrule",
         }
     }
 }

@@ -60,7 +60,7 @@ impl Schedule {
 impl Single {
     fn is_reversible(&self) -> bool {
         match &self.rule {
-            Rule::Calendars(_) => true,
+            Rule::Calendars(_) | Rule::Recurrence(_) => true,
             Rule::Interval(_) => false,
             Rule::Windows(windows) => windows.is_reversible(),
         }
@@ -74,6 +74,7 @@ impl Single {
                     .filter_map(|calendar| calendar.previous(&self.zone, before));
                 starts.max().map(Occurrence::point)
             }
+            Rule::Recurrence(set) => set.previous(&self.zone, before).map(Occurrence::point),
             Rule::Interval(_) => None,
             Rule::Windows(windows) => windows.previous(before),
         }

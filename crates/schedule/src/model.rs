@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::tz::TimeZone;
 
-use crate::calendar::Calendar;
+use crate::calendar::{Calendar, Recurrence};
 use crate::interval::Interval;
 use crate::windows::Windows;
 use crate::{EventFilter, Warning};
@@ -18,6 +18,8 @@ pub(crate) enum Rule {
     Interval(Interval),
     /// At the start of each of a tree's windows.
     Windows(Box<Windows>),
+    /// Whenever a rule that repeats from a start says so.
+    Recurrence(Box<Recurrence>),
 }
 
 /// What a text says besides its rule.

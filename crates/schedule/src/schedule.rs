@@ -189,6 +189,7 @@ impl Schedule {
         let at = occurrence.start;
         self.singles().find_map(|single| match &single.rule {
             Rule::Interval(_) => None,
+            Rule::Recurrence(set) => set.clock_change_at(&single.zone, at),
             Rule::Windows(windows) => windows.clock_change_at(at),
             Rule::Calendars(calendars) => {
                 let zone = &single.zone;

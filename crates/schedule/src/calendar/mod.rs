@@ -6,6 +6,7 @@
 mod civil;
 mod dates;
 mod direction;
+mod recurrence;
 mod stretch;
 mod tally;
 mod times;
@@ -18,9 +19,13 @@ pub(crate) use self::civil::DAY;
 pub(crate) use self::dates::{Dates, DayMatch, MonthDays, WeekDays, Years};
 pub(crate) use self::direction::members;
 use self::direction::{Backward, Direction, Forward};
+pub(crate) use self::recurrence::{
+    DayFilter, End, Frequency, Moments, Pattern, Recurrence, Series,
+};
 pub(crate) use self::stretch::{changes_after, repeated_time};
 pub(crate) use self::tally::tally;
 pub(crate) use self::times::{Clock, TimeRange, Times};
+use self::zoned::WallTimes;
 use crate::{DstFold, DstGap};
 
 /// Fires at each of `times` on each of `dates`.

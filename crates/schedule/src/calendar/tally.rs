@@ -11,6 +11,7 @@ use jiff::tz::TimeZone;
 use super::direction::{Backward, Direction, Forward, members};
 use super::stretch::Stretch;
 use super::zoned::Reading;
+use super::zoned::WallTimes;
 use super::{Calendar, DAY, floor};
 
 const WORDS: usize = DAY as usize / 64;

@@ -15,7 +15,7 @@ use super::{Calendar, floor};
 use crate::{DstFold, DstGap};
 
 /// No wall clock is further than this from UTC.
-const LARGEST_OFFSET: i64 = 26 * 3600;
+pub(super) const LARGEST_OFFSET: i64 = 26 * 3600;
 /// By 2100 every zone follows one yearly rule, and so repeats with the 400-year calendar.
 const ZONES_SETTLE: i64 = 4_102_444_800;
 /// More stretches than any zone has in those 400 years.
@@ -28,10 +28,34 @@ pub(super) struct Reading {
 }
 
 impl Calendar {
+    /// Whether the calendar fires at `at` only because a gap moved a time there.
+    pub(crate) fn is_moved(&self, zone: &TimeZone, at: Timestamp) -> bool {
+        self.moves_to(zone, at)
+    }
+}
+
+impl WallTimes for Calendar {
+    fn rules(&self) -> (DstGap, DstFold) {
+        (self.gap, self.fold)
+    }
+
+    fn nearest_wall<D: Direction>(&self, from: i64) -> Option<i64> {
+        self.seek_wall::<D>(from)
+    }
+}
+
+/// A set of wall times, which a zone turns into instants.
+pub(super) trait WallTimes {
+    /// What becomes of the times that the clocks skip, and of those that they repeat.
+    fn rules(&self) -> (DstGap, DstFold);
+
+    /// The nearest wall time at or beyond `from`.
+    fn nearest_wall<D: Direction>(&self, from: i64) -> Option<i64>;
+
     /// The nearest firing instant at or beyond `from`.
-    pub(super) fn seek_instant<D: Direction>(&self, zone: &TimeZone, mut from: i64) -> Option<i64> {
+    fn seek_instant<D: Direction>(&self, zone: &TimeZone, mut from: i64) -> Option<i64> {
         if *zone == TimeZone::UTC {
-            return self.seek_wall::<D>(from);
+            return self.nearest_wall::<D>(from);
         }
         let mut fruitless = 0;
         while fruitless < STRETCHES_IN_CYCLE {
@@ -46,14 +70,14 @@ impl Calendar {
             // Leap over the stretches that lie wholly short of the next matching wall time.
             let edge = D::pick(stretch.instants.end, stretch.instants.start - 1);
             let margin = D::STEP * LARGEST_OFFSET;
-            from = D::further(edge, self.seek_wall::<D>(edge - margin)? - margin);
+            from = D::further(edge, self.nearest_wall::<D>(edge - margin)? - margin);
             fruitless += u32::from(D::IS_FORWARD && from > ZONES_SETTLE);
         }
         None
     }
 
-    /// Whether the calendar fires at `at` only because a gap moved a time there.
-    pub(crate) fn is_moved(&self, zone: &TimeZone, at: Timestamp) -> bool {
+    /// Whether it fires at `at` only because a gap moved a time there.
+    fn moves_to(&self, zone: &TimeZone, at: Timestamp) -> bool {
         let at = floor(at);
         let fires = |reading| self.seek_reading::<Forward>(&reading, at) == Some(at);
         Stretch::containing(zone, at).is_some_and(|stretch| {
@@ -62,9 +86,9 @@ impl Calendar {
     }
 
     /// The stretch as its own clock shows it, less the repeated times that the fold rule drops.
-    pub(super) fn plain(&self, stretch: &Stretch) -> Reading {
+    fn plain(&self, stretch: &Stretch) -> Reading {
         let Range { start, end } = stretch.instants;
-        let instants = match self.fold {
+        let instants = match self.rules().1 {
             DstFold::First => stretch.unrepeated_start()..end,
             DstFold::Last => start..stretch.unrepeated_end(),
             DstFold::Both => start..end,
@@ -77,13 +101,13 @@ impl Calendar {
 
     /// Where the gap rule puts the times that were skipped as the stretch began, unless a search
     /// at `from` has left them behind.
-    pub(super) fn moved<D: Direction>(&self, stretch: &Stretch, from: i64) -> Option<Reading> {
+    fn moved<D: Direction>(&self, stretch: &Stretch, from: i64) -> Option<Reading> {
         let (start, gap) = (stretch.instants.start, stretch.opening_change);
         if gap <= 0 || (D::IS_FORWARD && from >= start + gap) {
             return None;
         }
         let old_offset = stretch.offset - gap;
-        match self.gap {
+        match self.rules().0 {
             DstGap::Skip => None,
             DstGap::Shift => Some(Reading {
                 instants: start..stretch.instants.end.min(start + gap),
@@ -91,7 +115,7 @@ impl Calendar {
             }),
             DstGap::Jump => {
                 // One instant stands for them all, read at the offset that shows the first.
-                let offset = self.seek_wall::<Forward>(start + old_offset)? - start;
+                let offset = self.nearest_wall::<Forward>(start + old_offset)? - start;
                 (offset < stretch.offset).then_some(Reading {
                     instants: start..start + 1,
                     offset,
@@ -103,7 +127,7 @@ impl Calendar {
     fn seek_reading<D: Direction>(&self, reading: &Reading, from: i64) -> Option<i64> {
         let Reading { instants, offset } = reading;
         let from = D::further(from, D::pick(instants.start, instants.end - 1));
-        let found = self.seek_wall::<D>(from + offset)? - offset;
+        let found = self.nearest_wall::<D>(from + offset)? - offset;
         instants.contains(&found).then_some(found)
     }
 }

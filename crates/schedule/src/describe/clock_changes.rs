@@ -37,6 +37,7 @@ impl Single {
     fn clock_changes(&self) -> String {
         let rules: Vec<(DstGap, DstFold)> = match &self.rule {
             Rule::Interval(_) => return ELAPSED.into(),
+            Rule::Recurrence(set) => vec![(set.gap, set.fold)],
             Rule::Windows(windows) => match windows.dst() {
                 Some(rules) => vec![rules],
                 None => return ELAPSED.into(),

@@ -7,7 +7,7 @@ mod words;
 
 pub(crate) use self::clock_changes::{on_repeated_time, on_skipped_time};
 pub(crate) use self::dates::weekdays;
-pub(crate) use self::words::{MONTHS, WEEKDAYS, every, list, ordinal, time_of_day};
+pub(crate) use self::words::{MONTHS, WEEKDAYS, every, list, ordinal, spans, time_of_day};
 use crate::Schedule;
 use crate::calendar::Calendar;
 use crate::model::Rule;
@@ -44,6 +44,7 @@ impl Single {
                 .collect::<Vec<_>>()
                 .join(PART_SEPARATOR),
             Rule::Interval(interval) => words::every(interval.length()),
+            Rule::Recurrence(set) => set.describe(&self.zone),
             Rule::Windows(windows) => windows.describe(),
         };
         match self.notes.as_deref() {

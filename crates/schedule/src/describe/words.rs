@@ -50,7 +50,7 @@ pub(super) fn runs(values: impl IntoIterator<Item = u32>) -> Vec<(u32, u32)> {
 }
 
 /// Names each value, but three or more in a row as `a to c`.
-pub(super) fn spans(
+pub(crate) fn spans(
     values: impl IntoIterator<Item = u32>,
     name: impl Fn(u32) -> String,
 ) -> Vec<String> {

@@ -5,6 +5,7 @@ mod cleo;
 pub(crate) mod cron;
 mod every;
 pub(crate) mod oddjob;
+mod rrule;
 mod token;
 
 use self::token::Token;
@@ -20,6 +21,7 @@ pub(crate) fn parse(dialect: Dialect, text: &str, parser: &Parser) -> Result<Par
         Dialect::Crontab => cron::parse(&cron::CRONTAB, whole),
         Dialect::Quartz => cron::parse(&cron::QUARTZ, whole),
         Dialect::Every => every::parse(whole),
+        Dialect::Rrule => rrule::parse(text, parser),
         Dialect::At => at::parse(whole),
         Dialect::Cleo => cleo::parse(text, parser),
 
@@ -34,6 +36,7 @@ pub(crate) fn detect(text: &str, parser: &Parser) -> Result<(Dialect, Parsed), E
     let dialect = match first.text.as_bytes().first() {
         Some(b'<') => Dialect::Oddjob,
         Some(b'@') => return cron::detect(whole),
+        _ if rrule::is_recurrence(first) => Dialect::Rrule,
         _ if first.is("every") => Dialect::Every,
         _ if first.is("at") => Dialect::At,
         _ if ["on", "in", "for", "continuously"]

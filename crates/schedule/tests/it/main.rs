@@ -12,6 +12,7 @@ mod generate;
 mod oddjob;
 mod parsing;
 mod properties;
+mod rrule;
 mod sentences;
 mod storage;
 mod support;

@@ -1,0 +1,120 @@
+//! iCalendar's recurrence properties (RFC 5545): `DTSTART`, `RRULE`, `RDATE` and `EXDATE`.
+
+mod lines;
+mod rule;
+mod stamp;
+
+use std::collections::BTreeSet;
+
+use self::lines::{PROPERTIES, Unfolded};
+use self::stamp::{DAY, Form, Stamp};
+use super::token::Token;
+use crate::calendar::{Moments, Recurrence, Series};
+use crate::model::{Parsed, Rule};
+use crate::{Dialect, DstFold, DstGap, Error, ErrorKind, Parser};
+
+const MAX_RULES: usize = 16;
+const EXAMPLE: &str = "write, for example, `DTSTART:20260105T090000 RRULE:FREQ=WEEKLY;BYDAY=MO`";
+
+/// Whether a text that starts with the word `first` is meant as a recurrence.
+pub(super) fn is_recurrence(first: Token<'_>) -> bool {
+    lines::starts_property(first.text) || first.cut(b'=').0.is("FREQ")
+}
+
+pub(super) fn parse(text: &str, parser: &Parser) -> Result<Parsed, Error> {
+    let unfolded = Unfolded::new(text);
+    read(Token::whole(&unfolded.text), parser).map_err(|error| unfolded.relocate(&error))
+}
+
+/// `NAME;PARAMETERS:VALUE`.
+#[derive(Clone, Copy)]
+struct Property<'a> {
+    name: Token<'a>,
+    parameters: Option<Token<'a>>,
+    value: Token<'a>,
+}
+
+impl<'a> Property<'a> {
+    fn new(line: Token<'a>) -> Result<Self, Error> {
+        let (head, value) = line.cut(b':');
+        let (name, parameters) = head.cut(b';');
+        if name.is("EXRULE") {
+            let error = name.error(ErrorKind::Unsupported, "`EXRULE` is not part of RFC 5545");
+            return Err(error.with_help("narrow the `RRULE`, or list the times in `EXDATE`"));
+        }
+        match value {
+            Some(value) if PROPERTIES.iter().any(|known| name.is(known)) => Ok(Self {
+                name,
+                parameters,
+                value,
+            }),
+            _ => Err(line
+                .expected("`DTSTART:`, `RRULE:`, `RDATE:` or `EXDATE:`")
+                .with_help(EXAMPLE)),
+        }
+    }
+}
+
+fn read(whole: Token<'_>, parser: &Parser) -> Result<Parsed, Error> {
+    let properties: Vec<_> = whole.words().map(Property::new).collect::<Result<_, _>>()?;
+    let named = |name| properties.iter().filter(move |each| each.name.is(name));
+    let Some(first) = named("DTSTART").next() else {
+        let message = "expected a `DTSTART`, from which the rule counts, found none";
+        return Err(whole.error(ErrorKind::Syntax, message).with_help(EXAMPLE));
+    };
+    if let Some(second) = named("DTSTART").nth(1) {
+        return Err(second
+            .name
+            .error(ErrorKind::Conflict, "`DTSTART` is given twice"));
+    }
+    if let Some(extra) = named("RRULE").nth(MAX_RULES) {
+        let message = format!("expected at most {MAX_RULES} rules, found more");
+        return Err(extra.name.error(ErrorKind::Limit, message));
+    }
+    let start = Form::new(first.parameters)?.read(first.value)?;
+    let zone = start
+        .zone
+        .clone()
+        .unwrap_or_else(|| parser.default_zone(Dialect::Rrule));
+    let mut set = Recurrence {
+        series: named("RRULE")
+            .map(|each| rule::parse(each.value, &start).map(Series::new))
+            .collect::<Result<_, _>>()?,
+        added: Moments::default(),
+        excluded: Moments::default(),
+        excluded_days: BTreeSet::new(),
+        gap: parser.settings.dst_gap.unwrap_or(DstGap::Shift),
+        fold: parser.settings.dst_fold.unwrap_or(DstFold::First),
+    };
+    if set.series.is_empty() {
+        set.added.walls.insert(start.wall());
+    }
+    for property in named("RDATE").chain(named("EXDATE")) {
+        let adds = property.name.is("RDATE");
+        let form = Form::new(property.parameters)?;
+        for item in property.value.split(b',') {
+            let stamp: Stamp = form.read(item)?;
+            let moments = if adds {
+                &mut set.added
+            } else {
+                &mut set.excluded
+            };
+            match &stamp.zone {
+                _ if stamp.is_date && adds => moments
+                    .walls
+                    .insert(stamp.wall() + start.wall().rem_euclid(DAY)),
+                _ if stamp.is_date => set.excluded_days.insert(stamp.wall().div_euclid(DAY)),
+                Some(own) if own.iana_name() != zone.iana_name() => {
+                    let instant = own.to_timestamp(stamp.time);
+                    let instant = instant.map_err(|_| item.out_of_range("an earlier time"))?;
+                    moments.instants.insert(instant.as_second())
+                }
+                _ => moments.walls.insert(stamp.wall()),
+            };
+        }
+    }
+    Ok(Parsed {
+        zone: start.zone,
+        ..Rule::Recurrence(Box::new(set)).into()
+    })
+}
