@@ -3,6 +3,7 @@
 mod diagnostic;
 mod duration;
 mod fault;
+pub mod ics;
 mod import;
 mod job;
 mod jobs_file;

@@ -2,6 +2,7 @@
 
 mod actions;
 mod diagnostic;
+mod ics;
 mod job;
 mod jobs_file;
 mod manifest;
