@@ -31,6 +31,8 @@ pub enum Dialect {
     Oddjob,
     /// iCalendar recurrence (RFC 5545): `DTSTART:20260105T090000 RRULE:FREQ=WEEKLY`.
     Rrule,
+    /// systemd's calendar events: `Mon..Fri *-*-* 09:00`, `daily`.
+    Systemd,
 }
 
 impl Dialect {
@@ -45,6 +47,7 @@ impl Dialect {
         Self::Cleo,
         Self::Oddjob,
         Self::Rrule,
+        Self::Systemd,
     ];
 
     /// The lowercase name, as `Display`, `FromStr` and serde spell it.
@@ -59,6 +62,7 @@ impl Dialect {
             Self::Cleo => "cleo",
             Self::Oddjob => "oddjob",
             Self::Rrule => "rrule",
+            Self::Systemd => "systemd",
         }
     }
 }

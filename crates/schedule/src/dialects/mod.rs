@@ -6,6 +6,7 @@ pub(crate) mod cron;
 mod every;
 pub(crate) mod oddjob;
 mod rrule;
+mod systemd;
 mod token;
 
 use self::token::Token;
@@ -22,6 +23,7 @@ pub(crate) fn parse(dialect: Dialect, text: &str, parser: &Parser) -> Result<Par
         Dialect::Quartz => cron::parse(&cron::QUARTZ, whole),
         Dialect::Every => every::parse(whole),
         Dialect::Rrule => rrule::parse(text, parser),
+        Dialect::Systemd => systemd::parse(whole),
         Dialect::At => at::parse(whole),
         Dialect::Cleo => cleo::parse(text, parser),
 
@@ -35,6 +37,7 @@ pub(crate) fn detect(text: &str, parser: &Parser) -> Result<(Dialect, Parsed), E
     let first = whole.words().next().unwrap_or(whole);
     let dialect = match first.text.as_bytes().first() {
         Some(b'<') => Dialect::Oddjob,
+        _ if systemd::has_shape(whole) => return systemd::detect(whole),
         Some(b'@') => return cron::detect(whole),
         _ if rrule::is_recurrence(first) => Dialect::Rrule,
         _ if first.is("every") => Dialect::Every,

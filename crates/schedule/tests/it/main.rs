@@ -16,3 +16,4 @@ mod rrule;
 mod sentences;
 mod storage;
 mod support;
+mod systemd;
