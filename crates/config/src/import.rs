@@ -8,10 +8,11 @@ mod cleo;
 mod draft;
 mod names;
 mod oddjob;
+mod systemd;
 mod write;
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -32,6 +33,18 @@ pub enum ImportFormat {
     Oddjob,
     /// A saved listing of Cleo's `/api/actions`.
     Cleo,
+    /// A systemd timer, or a service that one of [`ImportOptions::files`] starts.
+    Systemd,
+}
+
+impl ImportFormat {
+    /// The file to read for `path`. An instance of a systemd template may have none of its own.
+    pub fn file(self, path: &Path) -> PathBuf {
+        match self {
+            Self::Systemd => systemd::defining_file(path),
+            _ => path.into(),
+        }
+    }
 }
 
 /// What the imported files leave unsaid.
@@ -46,6 +59,8 @@ pub struct ImportOptions {
     pub command: Option<String>,
     /// The time against which schedules are checked.
     pub now: Timestamp,
+    /// All the files of the import, among which a systemd timer looks for its service.
+    pub files: Vec<PathBuf>,
 }
 
 impl ImportOptions {
@@ -56,6 +71,7 @@ impl ImportOptions {
             writes_zone: false,
             command: None,
             now,
+            files: Vec::new(),
         }
     }
 }
@@ -102,6 +118,7 @@ impl Import {
             ImportFormat::Cassiopeia => cassiopeia::read(&mut reader),
             ImportFormat::Oddjob => oddjob::read(&mut reader),
             ImportFormat::Cleo => cleo::read(&mut reader),
+            ImportFormat::Systemd => systemd::read(&mut reader).map(|it| self.notes.extend(it)),
         }?;
         self.notes.extend(reader.notes.located(source));
         Ok(())

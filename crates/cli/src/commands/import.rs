@@ -51,6 +51,8 @@ enum Format {
     Oddjob,
     /// Saved listings of Cleo's /api/actions
     Cleo,
+    /// systemd timers, with their services beside them or among the files
+    Systemd,
 }
 
 impl Import {
@@ -64,10 +66,12 @@ impl Import {
             Format::Cassiopeia => ImportFormat::Cassiopeia,
             Format::Oddjob => ImportFormat::Oddjob,
             Format::Cleo => ImportFormat::Cleo,
+            Format::Systemd => ImportFormat::Systemd,
         };
         let mut options = ImportOptions::new(input::user_zone(self.tz.as_deref())?, input::now());
         options.writes_zone = self.tz.is_some();
         options.command = self.command;
+        options.files.clone_from(&self.files);
         let mut import = tocsin_config::Import::new(options);
         for path in &self.files {
             if path.as_os_str() == "-" {
@@ -77,7 +81,7 @@ impl Import {
                     None,
                 )?;
             } else {
-                import.add(format, &Source::read(path)?, Some(path))?;
+                import.add(format, &Source::read(format.file(path))?, Some(path))?;
             }
         }
 

@@ -3,6 +3,7 @@
 mod cassiopeia;
 mod cleo;
 mod oddjob;
+mod systemd;
 
 use std::fs;
 

@@ -1,0 +1,139 @@
+//! A systemd timer and the service that it starts, which together are one job.
+
+mod exec;
+mod losses;
+mod name;
+mod service;
+mod timer;
+mod unit;
+mod values;
+
+use std::path::{Path, PathBuf};
+
+use self::name::UnitName;
+use self::unit::Unit;
+use super::{Draft, Reader};
+use crate::{Diagnostic, Source};
+
+/// Returns the notes about the units' lines, which may stand in several files.
+pub(super) fn read(reader: &mut Reader<'_>) -> Result<Vec<Diagnostic>, Diagnostic> {
+    let source = reader.source;
+    let name = UnitName::of(reader.path.unwrap_or(Path::new("stdin.timer")));
+    let mut timer = Unit::read(source.clone(), name, reader.path, &reader.options.files)?;
+    let Some(header) = timer.header("Timer") else {
+        let header = timer.header("Service").ok_or_else(|| {
+            Diagnostic::error("expected a `[Timer]` or a `[Service]` section, found neither")
+                .at(source, 0..0)
+        })?;
+        if !has_timer(&timer.name, &reader.options.files) {
+            let note = Diagnostic::error("this service is left out: no timer given starts it");
+            (reader.notes).add(note.with_help("give its `.timer` file too"), header);
+        }
+        return Ok(Vec::new());
+    };
+    if timer.name.is_template()
+        && let Some(default) = timer.last("Install", "DefaultInstance")
+    {
+        timer.name = timer.name.with_instance(&default.value);
+    }
+
+    let mut draft = reader.draft(timer.name.stem(), header.clone());
+    draft.set_zone(reader.stated_zone());
+    let has_schedule = timer::read(&mut timer, &mut draft, &reader.parser());
+    let wanted = service_name(&mut timer);
+    let mut description = describe(&mut timer);
+    let mut notes = Vec::new();
+    let command = reader.options.command.as_deref();
+    match find_service(&wanted, reader) {
+        Ok(mut unit) => {
+            description = describe(&mut unit).or(description);
+            service::read(&mut unit, &mut draft, command);
+            notes = unit.into_notes(&draft.name);
+        }
+        Err(reason) if command.is_some() => {
+            draft.set("command", command);
+            let message = format!("`{}` runs --command: {reason}", draft.name);
+            draft
+                .notes
+                .add(Diagnostic::warning(message), header.clone());
+        }
+        Err(reason) => draft.substitute(None, header.clone(), &reason),
+    }
+    draft.set("description", description);
+    notes.splice(0..0, timer.into_notes(&draft.name));
+    finish(reader, draft, has_schedule);
+    Ok(notes)
+}
+
+fn finish(reader: &mut Reader<'_>, draft: Draft, has_schedule: bool) {
+    if has_schedule {
+        return reader.finish(draft);
+    }
+    let message = format!("`{}` is left out: the timer has no valid time", draft.name);
+    let note = Diagnostic::error(message).with_help("add `OnCalendar=` or `OnUnitActiveSec=`");
+    reader.notes.add(note, draft.span);
+}
+
+/// The file that defines the unit at `path`: its own, or else its template's.
+pub(super) fn defining_file(path: &Path) -> PathBuf {
+    let template = UnitName::of(path).template();
+    (template.map(|name| path.with_file_name(name.as_str())))
+        .filter(|template| !path.exists() && template.exists())
+        .unwrap_or_else(|| path.into())
+}
+
+fn describe(unit: &mut Unit) -> Option<String> {
+    let written = unit.last("Unit", "Description")?;
+    Some(unit.name.expand(&written.value).0)
+}
+
+fn service_name(timer: &mut Unit) -> UnitName {
+    match timer.last("Timer", "Unit") {
+        Some(written) => UnitName::new(timer.name.expand(&written.value).0),
+        None => UnitName::new(format!("{}.service", timer.name.stem())),
+    }
+    .within(&timer.name)
+}
+
+/// Looks among the files given, and then beside the timer and beside what it links to.
+fn find_service(name: &UnitName, reader: &Reader<'_>) -> Result<Unit, String> {
+    if !name.as_str().ends_with(".service") || name.as_str().contains('/') {
+        return Err(format!("it starts `{name}`, which is not a service"));
+    }
+    let given = &reader.options.files;
+    let target = reader.path.and_then(|path| path.canonicalize().ok());
+    let find = |name: UnitName| {
+        let named = given.iter().filter(|path| path.ends_with(name.as_str()));
+        // Two folders may each hold a service of this name.
+        let folder = reader.path.and_then(Path::parent);
+        let nearest = named.min_by_key(|path| path.parent() != folder);
+        let beside = reader.path.into_iter().chain(target.as_deref());
+        (nearest.cloned().into_iter())
+            .chain(beside.map(|timer| timer.with_file_name(name.as_str())))
+            .find(|path| path.exists())
+    };
+    let path = (find(name.clone()).or_else(|| find(name.template()?)))
+        .ok_or_else(|| format!("`{name}` is neither beside the timer nor among the files given"))?;
+    Source::read(&path)
+        .and_then(|source| Unit::read(source, name.clone(), Some(&path), given))
+        .map_err(|error| format!("`{name}` is unreadable: {}", error.message()))
+}
+
+fn has_timer(service: &UnitName, given: &[PathBuf]) -> bool {
+    let is_timer = |path: &&PathBuf| path.extension().is_some_and(|it| it == "timer");
+    let mut timers: Vec<_> = given.iter().filter(is_timer).collect();
+    // The namesake nearly always is the one, which spares reading the others.
+    timers.sort_by_key(|path| UnitName::of(path).stem() != service.stem());
+    timers.into_iter().any(|path| {
+        Source::read(defining_file(path))
+            .and_then(|source| Unit::read(source, UnitName::of(path), Some(path), given))
+            .is_ok_and(|mut timer| {
+                let started = service_name(&mut timer);
+                let template = started.template();
+                [Some(started), template]
+                    .iter()
+                    .flatten()
+                    .any(|it| it.as_str() == service.as_str())
+            })
+    })
+}
