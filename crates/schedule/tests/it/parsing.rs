@@ -81,7 +81,7 @@ fn refusals_point_at_the_fault_and_say_what_would_work() {
         ("* * *", Syntax, "* * *", "5 or 6 fields"),
         ("@dialy", Syntax, "@dialy", "`@daily`"),
         ("5m", Syntax, "5m", "`every 5m`"),
-        ("09:00", Syntax, "09:00", "`at 09:00`"),
+        ("09:00,17:30", Ambiguous, "09:00,17:30", "`at 09:00,17:30`"),
         ("every 5", Syntax, "5", "unit"),
         ("every 0s", OutOfRange, "0s", "at least 1ms"),
         (
