@@ -7,7 +7,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::str::FromStr;
 use std::time::Duration;
 
-use tocsin_schedule::{Error, Parser, Schedule};
+use tocsin_schedule::{Error, Parser, Schedule, Warning};
 
 use self::fields::{Fields, choose};
 use self::trigger::Trigger;
@@ -105,6 +105,14 @@ impl Manifest {
         match &self.trigger {
             Some(trigger) => trigger.locate(&self.source, error),
             None => Diagnostic::from_error(&self.source, error),
+        }
+    }
+
+    /// The same for a warning.
+    pub fn locate_warning(&self, warning: &Warning) -> Diagnostic {
+        match &self.trigger {
+            Some(trigger) => trigger.locate_warning(&self.source, warning),
+            None => Diagnostic::from_warning(&self.source, warning),
         }
     }
 

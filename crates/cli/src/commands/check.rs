@@ -55,7 +55,9 @@ impl Check {
         }
         match GivenSchedule::parse(self.schedule.source()?, &reading.parser) {
             Ok(given) => {
-                let error = given.check(input::now()).err();
+                let now = input::now();
+                let given = given.with_advice(now);
+                let error = given.check(now).err();
                 let found: Vec<_> = given.warnings.into_iter().chain(error).collect();
                 self.report(&found, &given.schedule.describe())
             }

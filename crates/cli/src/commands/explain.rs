@@ -47,7 +47,9 @@ impl Explain {
     pub(crate) fn run(self) -> Outcome {
         let parser = self.schedule.reading.resolve()?.parser;
         let given = GivenSchedule::parse(self.schedule.source()?, &parser)?;
-        let (schedule, now) = (&given.schedule, input::now());
+        let now = input::now();
+        let given = given.with_advice(now);
+        let schedule = &given.schedule;
         let explanation = Explanation {
             schedule: schedule.text(),
             description: schedule.describe(),
@@ -91,6 +93,7 @@ fn next_in_words(schedule: &Schedule, next: Option<Occurrence>, now: Timestamp) 
             let start = human::instant(next.start, schedule.zone());
             format!("{start}, {}", human::distance(next, now))
         }
+        None if schedule.at_start() => "when a server starts".into(),
         None if schedule.events().is_empty() => "never".into(),
         None => "when an event comes".into(),
     }

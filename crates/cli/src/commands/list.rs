@@ -124,6 +124,8 @@ impl Listing {
 
         if !self.given.schedule.events().is_empty() {
             output::message("no occurrences: this schedule waits for events");
+        } else if self.given.schedule.at_start() {
+            output::message("no occurrences: this schedule runs when a server starts");
         } else if listed < self.count && occurrences.next().is_none() {
             output::message(format_args!("no {direction} occurrences"));
         }

@@ -152,6 +152,17 @@ impl GivenSchedule {
             .map_err(|error| self.locate(&error))
     }
 
+    /// Adds the classic mistakes to the warnings.
+    pub(crate) fn with_advice(mut self, now: Timestamp) -> Self {
+        let advice = self.schedule.advice(now);
+        self.warnings
+            .extend(advice.iter().map(|warning| match &self.origin {
+                Origin::Text(source) => Diagnostic::from_warning(source, warning),
+                Origin::Manifest(manifest) => manifest.locate_warning(warning),
+            }));
+        self
+    }
+
     /// Points an error about the schedule at the text that the user wrote.
     pub(crate) fn locate(&self, error: &Error) -> Diagnostic {
         match &self.origin {

@@ -1,5 +1,6 @@
 //! Tests that run the real `tocsin` binary.
 
+mod advice;
 mod alerts;
 mod browser;
 mod browser_editor;

@@ -40,6 +40,10 @@ pub(super) fn resolve(
                     faults.error("expected the times of the retries, found file polling or events");
                     return None;
                 }
+                if schedule.at_start() {
+                    faults.error("expected the times of the retries, found `@reboot`");
+                    return None;
+                }
                 check_bound(&schedule, limit, regular, context, faults);
                 Some(schedule)
             })?;

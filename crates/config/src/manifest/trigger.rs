@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tocsin_schedule::{Dialect, Error, MAX_SCHEDULE_BYTES, Parser, Schedule};
+use tocsin_schedule::{Dialect, Error, MAX_SCHEDULE_BYTES, Parser, Schedule, Warning};
 
 use super::fields::choose;
 use super::from_string;
@@ -86,10 +86,13 @@ impl Trigger {
     ) -> Result<Schedule, Diagnostic> {
         let parsed = parser.clone().dialect(self.dialect).parse(&self.text);
         let schedule = parsed.map_err(|error| self.locate(source, &error))?;
-        warnings.extend(schedule.warnings().iter().map(|warning| {
-            Diagnostic::from_warning(source, warning).at(source, self.in_manifest(warning.span()))
-        }));
+        let locate = |warning| self.locate_warning(source, warning);
+        warnings.extend(schedule.warnings().iter().map(locate));
         Ok(schedule)
+    }
+
+    pub(super) fn locate_warning(&self, source: &Source, warning: &Warning) -> Diagnostic {
+        Diagnostic::from_warning(source, warning).at(source, self.in_manifest(warning.span()))
     }
 
     pub(super) fn locate(&self, source: &Source, error: &Error) -> Diagnostic {

@@ -80,12 +80,19 @@ impl PreviewRequest {
         let (mut members, mut warnings) = (Vec::new(), Vec::new());
         for (pointer, text) in self.schedule.located()? {
             let member = parser.parse(&text).map_err(at(&pointer))?;
-            warnings.extend(member.warnings().iter().map(|warning| Fault {
-                pointer: pointer.clone(),
-                message: warning.message().to_owned(),
-                help: warning.help().map(str::to_owned),
-                span: Some(warning.span()),
-            }));
+            let advice = member.advice(after);
+            warnings.extend(
+                member
+                    .warnings()
+                    .iter()
+                    .chain(&advice)
+                    .map(|warning| Fault {
+                        pointer: pointer.clone(),
+                        message: warning.message().to_owned(),
+                        help: warning.help().map(str::to_owned),
+                        span: Some(warning.span()),
+                    }),
+            );
             // "Never" is an ordinary answer to this question.
             warnings.extend(
                 member

@@ -107,6 +107,9 @@ fn a_preview_explains_a_schedule() {
     assert_eq!(never["next"], json!([]));
     assert!(never["warnings"].to_string().contains("never fires"));
 
+    let uneven = preview(json!({"schedule": "0 */7 * * *"})).is(200);
+    assert_eq!(uneven["warnings"][0]["span"], json!({"start": 2, "end": 5}));
+
     let bad = preview(json!({"schedule": ["0 9 * * *", "0 25 * * *"]})).refuses(422, "schedule/1");
     assert_eq!(bad["span"], json!({"start": 2, "end": 4}));
     preview(json!({"schedule": "0 9 * * *", "timezone": "Asia/Tokio"})).refuses(422, "Asia/Tokyo");

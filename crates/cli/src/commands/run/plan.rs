@@ -119,6 +119,15 @@ impl Plan {
             }
         })?;
         given.check(now)?;
+        if given.schedule.at_start() {
+            return Err(Diagnostic::error(
+                "`@reboot` runs when a server starts, and `tocsin run` starts none",
+            )
+            .at(&source, 0..source.text.trim_end().len())
+            .with_help(
+                "put the job in a jobs file for `tocsin serve`, or run the command itself",
+            ));
+        }
         self.job.first_run = if dialect.is_some() {
             FirstRun::Now
         } else {
