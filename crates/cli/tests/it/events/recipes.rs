@@ -115,3 +115,20 @@ fn a_hook_whose_answer_is_lost_tries_again_and_makes_one_run() {
     hook.wait().exits(0).prints("logout-1");
     assert_eq!(server.runs("logout").len(), 1);
 }
+
+#[test]
+fn the_sftpgo_webhook_needs_no_program_on_the_sender() {
+    let (server, _) = Hooks::install();
+    let odd = "/srv/acme/\"a\", \"outcome\": \"failure\"\n\\.edi";
+    // SFTPGo fills in each placeholder as the inside of a JSON string.
+    let quoted = serde_json::json!(odd).to_string();
+    let body = fs::read_to_string(Path::new(EXAMPLES).join("sftpgo-webhook.json")).unwrap();
+    let body = body
+        .replace("{{Name}}", "acme")
+        .replace("{{FsPath}}", &quoted[1..quoted.len() - 1]);
+    server.post("/events", serde_json::from_str(&body).unwrap());
+    assert_eq!(
+        output_of(&server, "take-upload-1"),
+        format!("acme sent {odd}\n")
+    );
+}
