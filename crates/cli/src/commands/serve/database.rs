@@ -4,6 +4,7 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use tocsin_config::Diagnostic;
 use tocsin_store::Store;
 
 use super::failed;
@@ -25,6 +26,13 @@ impl Database {
                     store: Store::in_memory().map_err(failed)?,
                     file: None,
                 });
+            }
+            // The address is not shown, since it may hold a password.
+            Some(path) if path.to_string_lossy().contains("://") => {
+                let error = Diagnostic::error("expected an SQLite file for --db, found an address");
+                return Err(error
+                    .with_help("this release has no PostgreSQL store; give a path, or :memory:")
+                    .into());
             }
             // Absolute, so that SQLite cannot take it for a `file:` address.
             Some(path) => std::path::absolute(path).map_err(failed)?,
