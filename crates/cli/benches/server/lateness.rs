@@ -37,14 +37,16 @@ pub(crate) fn fill_history(folder: &TempDir, jobs: usize, runs: usize) -> Result
             "[jobs.job-{n}]\nschedule = 'every 1ms'\nnoop = true\nrepeat = {runs}\ncatch_up = 'all'\ncatch_up_limit = 1000000000\n"
         )
     };
-    let server = Server::start(folder, &(0..jobs).map(job).collect::<String>())?;
-    while server
-        .items("/jobs?limit=1000")?
-        .iter()
-        .any(|job| !job["next_run"].is_null())
-    {
+    let _server = Server::start(folder, &(0..jobs).map(job).collect::<String>())?;
+    let database = rusqlite::Connection::open(folder.path().join("tocsin.db"))?;
+    let count = |sql| database.query_row(sql, [], |row| row.get::<_, i64>(0));
+    while count("SELECT count(*) FROM job_states WHERE next_run IS NOT NULL")? > 0 {
         std::thread::sleep(Duration::from_secs(2));
     }
+    assert_eq!(
+        count("SELECT count(*) FROM runs")?,
+        i64::try_from(jobs * runs)?
+    );
     Ok(())
 }
 
