@@ -11,12 +11,12 @@ use tocsin_config::{Diagnostic, FailureMode};
 use tocsin_engine::{JobName, Notice, OnFailure, Outcome, RunState, later};
 use tocsin_runtime::{Clock, Handle, JobUpdate, Report, Runtime, Scheduler, Settings, SystemClock};
 use tocsin_store::{Definition, Origin, Store};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::plan::Plan;
 use super::screen::Screen;
 use crate::failure::{self, Failure};
+use crate::signals::Signals;
 
 pub(super) fn run(plan: Plan) -> failure::Outcome {
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -35,11 +35,7 @@ pub(super) fn run(plan: Plan) -> failure::Outcome {
 
 /// Returns, once the schedule has ended or been stopped, whether any run failed.
 async fn supervise(plan: &Plan) -> Result<bool, Box<dyn Error>> {
-    let signals = [
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::hangup())?,
-    ];
+    let signals = Signals::catch()?;
     let mut screen = Screen::new(plan);
     let (sender, mut reports) = mpsc::unbounded_channel();
     let handle = start(plan, sender)?;
@@ -124,19 +120,9 @@ fn start(plan: &Plan, reports: mpsc::UnboundedSender<Report>) -> Result<Handle, 
     )?)
 }
 
-async fn obey(
-    [mut interrupt, mut terminate, mut hangup]: [tokio::signal::unix::Signal; 3],
-    handle: Handle,
-) {
-    let mut next = async || {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    };
-    next().await;
+async fn obey(mut signals: Signals, handle: Handle) {
+    signals.next().await;
     handle.stop(Outcome::Cancelled);
-    next().await;
+    signals.next().await;
     handle.kill(Outcome::Cancelled);
 }
