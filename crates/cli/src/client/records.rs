@@ -75,6 +75,14 @@ pub(crate) struct Run {
 }
 
 impl Run {
+    /// When it was last tried or skipped, which for a late run is long after its nominal time.
+    pub(crate) fn happened_at(&self) -> Timestamp {
+        let tried = self.attempts.last().map(|attempt| attempt.started_at);
+        tried
+            .or(self.last_scheduled_at)
+            .unwrap_or(self.scheduled_at)
+    }
+
     pub(crate) fn is_finished(&self) -> bool {
         matches!(
             &*self.state,

@@ -41,7 +41,7 @@ impl Jobs {
             let last_run = job
                 .last_run
                 .as_ref()
-                .map(|run| format!("{} {}", run.state, from_now(run.scheduled_at)));
+                .map(|run| format!("{} {}", run.state, from_now(run.happened_at())));
             [
                 job.name.clone(),
                 state(job).into(),
@@ -110,7 +110,7 @@ fn describe(out: &mut dyn Write, job: &Answer<Job>, session: &Session) -> io::Re
             "{}, {}, {}",
             run.id,
             run.state,
-            session.time_and_distance(run.scheduled_at)
+            session.time_and_distance(run.happened_at())
         )
     });
     facts(

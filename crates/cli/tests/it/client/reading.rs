@@ -212,3 +212,21 @@ fn the_log_of_a_command_that_could_not_start_says_why_it_is_empty() {
         ""
     );
 }
+
+#[test]
+fn a_late_run_is_listed_by_when_it_ran() {
+    let server = crate::server::Server::start(
+        "[jobs.late]\nnoop = true\nschedule = '<date from=\"2020-01-01\"/>'\n",
+    );
+    let run = server.run_in("late", "succeeded");
+    assert_eq!(run["scheduled_at"], "2020-01-01T00:00:00Z");
+    let shown = server.client(&["jobs", "late"]).exits(0).stdout;
+    let line = shown
+        .lines()
+        .find(|line| line.starts_with("Last run"))
+        .unwrap();
+    assert!(
+        line.contains(&run["attempts"][0]["started_at"].as_str().unwrap()[..10]),
+        "{line}"
+    );
+}
