@@ -10,6 +10,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use libc::{c_char, c_int, gid_t, uid_t};
@@ -67,6 +68,11 @@ impl Account {
         // The pipe itself works either way.
         let _ = std::os::unix::fs::fchown(pipe, Some(self.uid), Some(self.gid));
     }
+}
+
+/// The home folder of `user`, if this machine has such a user.
+pub fn home_of(user: &str) -> Option<PathBuf> {
+    Some(Account::find(user).ok()?.home.into())
 }
 
 fn look_up(user: &str) -> io::Result<Option<Account>> {

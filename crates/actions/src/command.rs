@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::future::pending;
 use std::io;
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 
 use rustix::io::Errno;
@@ -36,6 +36,12 @@ pub(crate) const NOT_INHERITED: &[&str] = &[
 /// Where `name` would be found if it were run now.
 pub fn find_program(name: &OsStr) -> Option<PathBuf> {
     which::which(name).ok()
+}
+
+/// Whether `name` could be started from `cwd`, with `path` in place of this process's `PATH`.
+pub fn has_program(name: &str, path: Option<&str>, cwd: &Path) -> bool {
+    let path = path.map(Into::into).or_else(|| std::env::var_os("PATH"));
+    which::which_in(name, path, cwd).is_ok()
 }
 
 pub(crate) async fn run(

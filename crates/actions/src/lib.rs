@@ -19,7 +19,8 @@ mod stop;
 pub mod watch;
 mod watchdog;
 
-pub use command::find_program;
+pub use account::home_of;
+pub use command::{find_program, has_program};
 pub use executor::{Executor, Output, Sink};
 pub use notify::{Messenger, Undelivered};
 pub use reaper::adopt_orphans;

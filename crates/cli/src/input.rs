@@ -1,5 +1,6 @@
 //! Arguments that several commands share.
 
+mod host;
 mod instant;
 mod jobs;
 mod schedule;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use tocsin_config::Diagnostic;
 
+pub(crate) use self::host::{CrontabArg, ThisHost};
 pub(crate) use self::instant::{instant, now};
 pub(crate) use self::jobs::ZoneArg;
 pub(crate) use self::schedule::{GivenSchedule, ReadingArgs, ScheduleArgs};

@@ -5,12 +5,14 @@
 
 mod cassiopeia;
 mod cleo;
+mod crontab;
 mod draft;
 mod names;
 mod oddjob;
 mod systemd;
 mod write;
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -21,7 +23,7 @@ use tocsin_schedule::Parser;
 
 use self::draft::{Draft, Notes};
 use self::names::Names;
-use crate::{Diagnostic, JobContext, Severity, Source, resolve_job};
+use crate::{Diagnostic, Host, JobContext, Severity, Source, resolve_job};
 
 /// A kind of file that can be imported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +31,8 @@ use crate::{Diagnostic, JobContext, Severity, Source, resolve_job};
 pub enum ImportFormat {
     /// A Cassiopeia manifest.
     Cassiopeia,
+    /// A crontab.
+    Crontab,
     /// An Oddjob document.
     Oddjob,
     /// A saved listing of Cleo's `/api/actions`.
@@ -61,6 +65,10 @@ pub struct ImportOptions {
     pub now: Timestamp,
     /// All the files of the import, among which a systemd timer looks for its service.
     pub files: Vec<PathBuf>,
+    /// Whether a crontab has a user column.
+    pub system: bool,
+    /// Where the home folders of a crontab's users are looked up.
+    pub host: Option<&'static dyn Host>,
 }
 
 impl ImportOptions {
@@ -70,6 +78,8 @@ impl ImportOptions {
             zone,
             writes_zone: false,
             command: None,
+            system: false,
+            host: None,
             now,
             files: Vec::new(),
         }
@@ -82,6 +92,7 @@ pub struct Import {
     options: ImportOptions,
     names: Names,
     jobs: Map<String, Value>,
+    spans: HashMap<String, Range<usize>>,
     notes: Vec<Diagnostic>,
 }
 
@@ -92,6 +103,7 @@ impl Import {
             options,
             names: Names::default(),
             jobs: Map::new(),
+            spans: HashMap::new(),
             notes: Vec::new(),
         }
     }
@@ -112,10 +124,12 @@ impl Import {
             options: &self.options,
             names: &mut self.names,
             jobs: &mut self.jobs,
+            spans: &mut self.spans,
             notes: Notes::default(),
         };
         match format {
             ImportFormat::Cassiopeia => cassiopeia::read(&mut reader),
+            ImportFormat::Crontab => crontab::read(&mut reader),
             ImportFormat::Oddjob => oddjob::read(&mut reader),
             ImportFormat::Cleo => cleo::read(&mut reader),
             ImportFormat::Systemd => systemd::read(&mut reader).map(|it| self.notes.extend(it)),
@@ -127,6 +141,11 @@ impl Import {
     /// Each job's table by its name, in the order of the files.
     pub fn jobs(&self) -> &Map<String, Value> {
         &self.jobs
+    }
+
+    /// Where a job's entry stands in its file.
+    pub(crate) fn span_of(&self, name: &str) -> Range<usize> {
+        self.spans.get(name).cloned().unwrap_or_default()
     }
 
     /// Errors for the entries that were left out, and warnings for what else was not carried over.
@@ -154,6 +173,7 @@ struct Reader<'a> {
     options: &'a ImportOptions,
     names: &'a mut Names,
     jobs: &'a mut Map<String, Value>,
+    spans: &'a mut HashMap<String, Range<usize>>,
     notes: Notes,
 }
 
@@ -199,6 +219,7 @@ impl Reader<'_> {
                 for fault in resolved.warnings {
                     draft.report(Severity::Warning, fault);
                 }
+                self.spans.insert(draft.name.clone(), draft.span.clone());
                 self.jobs.insert(draft.name.clone(), resolved.spec);
             }
             Err(faults) => {

@@ -22,7 +22,7 @@ use self::loader::Loader;
 use crate::fault::Faults;
 use crate::job::{NotifierSpec, Text};
 use crate::shape::{Field, Shape, expected, table};
-use crate::{Diagnostic, job_schema};
+use crate::{Diagnostic, Host, job_schema};
 
 /// All that a jobs file, or a folder of them, defines.
 #[derive(Debug)]
@@ -49,6 +49,18 @@ pub struct FileJob {
     pub spec: String,
     /// All that it takes from its file. The host's zone is left out, so that a change there moves no job.
     pub inherited: String,
+}
+
+/// What a path leaves unsaid about how to read it.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct LoadOptions {
+    /// Whether a crontab has a user column.
+    pub system: bool,
+    /// The machine that will run the jobs.
+    pub host: Option<&'static dyn Host>,
+    /// Whether to warn of the programs and users that `host` lacks.
+    pub inspects_host: bool,
 }
 
 impl JobsFile {
@@ -84,8 +96,21 @@ impl JobsFile {
         host_zone: &TimeZone,
         now: Timestamp,
     ) -> Result<Self, Vec<Diagnostic>> {
+        Self::load_with(path, host_zone, now, LoadOptions::default())
+    }
+
+    /// As [`load`](Self::load), with options. Either takes a crontab in place of a jobs file.
+    ///
+    /// # Errors
+    /// Those of [`load`](Self::load).
+    pub fn load_with(
+        path: &Path,
+        host_zone: &TimeZone,
+        now: Timestamp,
+        options: LoadOptions,
+    ) -> Result<Self, Vec<Diagnostic>> {
         let paths = Self::files(path).map_err(|error| vec![error])?;
-        let mut loader = Loader::default();
+        let mut loader = Loader::new(options);
         let open = |path: &PathBuf| loader.open(path, host_zone, now);
         let files: Vec<_> = paths.iter().filter_map(open).collect();
         loader.read_jobs(&files)

@@ -3,6 +3,7 @@
 mod diagnostic;
 mod duration;
 mod fault;
+mod host;
 pub mod ics;
 mod import;
 mod job;
@@ -10,13 +11,15 @@ mod jobs_file;
 mod manifest;
 mod outline;
 mod shape;
+mod shell;
 mod source;
 
 pub use diagnostic::{Diagnostic, Severity, nearest, printable};
 pub use duration::parse_duration;
 pub use fault::{Fault, Segment};
+pub use host::Host;
 pub use import::{Import, ImportFormat, ImportOptions};
 pub use job::{JobContext, ResolvedJob, job_schema, resolve_job};
-pub use jobs_file::{FileJob, JobsFile, MAX_DIAGNOSTICS, jobs_file_schema};
+pub use jobs_file::{FileJob, JobsFile, LoadOptions, MAX_DIAGNOSTICS, jobs_file_schema};
 pub use manifest::{FailureMode, Manifest, ManifestRetry, ManifestSchedule};
 pub use source::{MAX_FILE_BYTES, Source};

@@ -18,6 +18,7 @@ mod placement;
 mod runtime;
 mod scheduler;
 mod simulation;
+mod startup;
 mod upkeep;
 mod watchers;
 

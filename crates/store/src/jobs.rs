@@ -148,6 +148,13 @@ impl Reader<'_> {
         self.all(sql, params![origin.as_str()], |row| row.parse(0))
     }
 
+    /// The jobs whose tables hold the text `@reboot`, found without parsing every definition.
+    pub fn jobs_mentioning_reboot(&mut self) -> Result<Vec<JobName>> {
+        let sql = "SELECT name FROM jobs JOIN job_states USING (name) \
+            WHERE removed = 0 AND lower(spec) LIKE '%@reboot%' ORDER BY name";
+        self.all(sql, params![], |row| row.parse(0))
+    }
+
     /// Where the job of this name is defined, if there is one, and whether `definition` was written the same.
     pub fn compare(
         &mut self,

@@ -9,7 +9,7 @@ use serde_json::json;
 use tocsin_config::{Diagnostic, JobsFile, Severity, printable};
 
 use crate::failure::Outcome;
-use crate::input::{self, GivenSchedule, ScheduleArgs};
+use crate::input::{self, CrontabArg, GivenSchedule, ScheduleArgs};
 use crate::output;
 
 const EXAMPLES: &str = "\
@@ -29,10 +29,13 @@ pub(crate) struct Check {
     #[command(flatten)]
     schedule: ScheduleArgs,
 
-    /// Check a jobs file, or a folder of them, in place of a schedule
+    /// Check a jobs file, a folder of them, or a crontab, in place of a schedule
     #[arg(long, value_name = "PATH")]
     #[arg(conflicts_with_all = ["schedule", "file", "dialect", "dst_gap", "dst_fold"])]
     jobs: Option<PathBuf>,
+
+    #[command(flatten)]
+    crontab: CrontabArg,
 
     /// Print a JSON object with `ok` and `diagnostics`
     #[arg(long)]
@@ -42,6 +45,8 @@ pub(crate) struct Check {
 fn schedule_unless_jobs(arg: Arg) -> Arg {
     if arg.get_id() == "schedule" {
         arg.required_unless_present("jobs")
+    } else if arg.get_id() == "system" {
+        arg.requires("jobs")
     } else {
         arg
     }
@@ -68,7 +73,9 @@ impl Check {
     fn check_jobs(&self, path: &Path, zone: &TimeZone) -> Outcome {
         // A path that leads nowhere is bad usage, and no verdict on a file.
         JobsFile::files(path)?;
-        match JobsFile::load(path, zone, input::now()) {
+        let mut options = self.crontab.load_options();
+        options.inspects_host = true;
+        match JobsFile::load_with(path, zone, input::now(), options) {
             Ok(file) => match file.jobs.len() {
                 1 => self.report(&file.warnings, "1 job"),
                 count => self.report(&file.warnings, &format!("{count} jobs")),

@@ -13,6 +13,7 @@ use crate::{input, output};
 const EXAMPLES: &str = "\
 Examples:
   tocsin import cassiopeia feeds/*/manifest.json5 > jobs.toml
+  crontab -l | tocsin import crontab - > jobs.toml
   tocsin import oddjob oddjob.xml --tz Europe/London > jobs.toml
   tocsin import cleo actions.json --command './transfer.sh \"$TOCSIN_JOB\"' > jobs.toml
 
@@ -38,6 +39,9 @@ pub(crate) struct Import {
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
 
+    #[command(flatten)]
+    crontab: input::CrontabArg,
+
     /// Print a JSON object with `ok`, `jobs` and `diagnostics`, in place of TOML
     #[arg(long)]
     json: bool,
@@ -47,6 +51,8 @@ pub(crate) struct Import {
 enum Format {
     /// Cassiopeia manifests, one job each
     Cassiopeia,
+    /// Crontabs, one job a line
+    Crontab,
     /// Oddjob XML, with any number of timers
     Oddjob,
     /// Saved listings of Cleo's /api/actions
@@ -64,12 +70,15 @@ impl Import {
         }
         let format = match self.format {
             Format::Cassiopeia => ImportFormat::Cassiopeia,
+            Format::Crontab => ImportFormat::Crontab,
             Format::Oddjob => ImportFormat::Oddjob,
             Format::Cleo => ImportFormat::Cleo,
             Format::Systemd => ImportFormat::Systemd,
         };
         let mut options = ImportOptions::new(input::user_zone(self.tz.as_deref())?, input::now());
         options.writes_zone = self.tz.is_some();
+        options.system = self.crontab.system;
+        options.host = Some(&input::ThisHost);
         options.command = self.command;
         options.files.clone_from(&self.files);
         let mut import = tocsin_config::Import::new(options);

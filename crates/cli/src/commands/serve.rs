@@ -18,13 +18,13 @@ use tocsin_server::PublicUrl;
 
 use self::journal::LogFormat;
 use crate::failure::{Failure, Outcome};
-use crate::input;
+use crate::input::{self, CrontabArg};
 
 const EXAMPLES: &str = "\
 Examples:
   tocsin serve jobs.toml
   tocsin serve /etc/tocsin/jobs.d --db /var/lib/tocsin/tocsin.db --drain 5m
-  tocsin serve jobs.toml --db :memory: --echo-output
+  tocsin serve /etc/crontab --system --db :memory: --echo-output
 
 TOCSIN_TOKEN sets an administrator's token. Without it the first start makes one, in a file where
 the client commands find it. HUP reloads the jobs. TERM and INT drain; a second one does not wait.";
@@ -33,8 +33,11 @@ the client commands find it. HUP reloads the jobs. TERM and INT drain; a second 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Serve {
-    /// A jobs file, or a folder of them; reloaded when it changes [default: the jobs already stored]
+    /// A jobs file, a folder of them, or a crontab; reloaded when it changes [default: the jobs already stored]
     jobs: Option<PathBuf>,
+
+    #[command(flatten)]
+    crontab: CrontabArg,
 
     /// An SQLite file, or :memory: to keep nothing [default: tocsin.db in ~/.local/state/tocsin]
     #[arg(

@@ -20,7 +20,7 @@ use tocsin_runtime::Behaviour;
 
 use self::scenario::Scenario;
 use crate::failure::{Failure, Outcome};
-use crate::input::{self, ZoneArg};
+use crate::input::{self, CrontabArg, ZoneArg};
 use crate::output;
 
 const EXAMPLES: &str = "\
@@ -35,7 +35,7 @@ Nothing is executed or stored. Attempts succeed and take no time unless told oth
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Simulate {
-    /// A jobs file, or a folder of them
+    /// A jobs file, a folder of them, or a crontab
     jobs: PathBuf,
 
     /// When the server first starts
@@ -61,6 +61,9 @@ pub(crate) struct Simulate {
     #[command(flatten)]
     zone: ZoneArg,
 
+    #[command(flatten)]
+    crontab: CrontabArg,
+
     /// Print a JSON list of run records
     #[arg(long)]
     json: bool,
@@ -76,7 +79,7 @@ impl Simulate {
         }
         let outages = self.down.iter().map(|text| outage(text, &zone, now));
         let outages = outages.collect::<Result<_, _>>()?;
-        let file = match JobsFile::load(&self.jobs, &zone, from) {
+        let file = match JobsFile::load_with(&self.jobs, &zone, from, self.crontab.load_options()) {
             Ok(file) => file,
             Err(mut found) => {
                 let last = found.pop();

@@ -7,6 +7,7 @@ mod browser_editor;
 mod browser_pages;
 mod calendar;
 mod client;
+mod crontab;
 mod events;
 mod files;
 mod heartbeats;

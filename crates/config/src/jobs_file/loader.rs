@@ -1,5 +1,7 @@
 //! Reads the files' own keys first, since a job may use another file's pool, and then their jobs.
 
+mod crontab;
+
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
 use std::ops::Range;
@@ -8,7 +10,7 @@ use std::path::{self, Path};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value;
-use tocsin_engine::JobName;
+use tocsin_engine::{Job, JobName};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -16,7 +18,7 @@ use super::findings::Findings;
 use super::notifiers::Notifiers;
 use super::sections::{Part, Sections};
 use super::tree::{self, Node};
-use super::{FileJob, FileSpec, JobsFile};
+use super::{FileJob, FileSpec, JobsFile, LoadOptions};
 use crate::fault::Faults;
 use crate::job::read_job;
 use crate::shape::{Shape, did_you_mean};
@@ -49,6 +51,7 @@ struct Pool {
 
 #[derive(Default)]
 pub(super) struct Loader {
+    options: LoadOptions,
     findings: Findings,
     pools: BTreeMap<String, Pool>,
     notifiers: Notifiers,
@@ -61,6 +64,13 @@ pub(super) struct Loader {
 type Places<'a> = HashMap<JobName, (&'a Source, Range<usize>)>;
 
 impl Loader {
+    pub(super) fn new(options: LoadOptions) -> Self {
+        Self {
+            options,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn open(
         &mut self,
         path: &Path,
@@ -85,7 +95,8 @@ impl Loader {
         if source.text.contains('\r') {
             source.text = source.text.replace("\r\n", "\n");
         }
-        let sections = Sections::of(&source.text);
+        let is_crontab = crontab::is_crontab(path, &source.text);
+        let sections = Sections::of(if is_crontab { "" } else { &source.text });
         let zone = self.read_top(&source, &base_dir, &sections.top);
         let context = JobContext {
             base_dir,
@@ -94,12 +105,16 @@ impl Loader {
             now,
             refuse_past: false,
         };
-        Some(File {
+        let file = File {
             source,
             context,
             top: sections.top,
             parts: sections.jobs,
-        })
+        };
+        if is_crontab {
+            self.read_crontab(&file);
+        }
+        Some(file)
     }
 
     /// Takes the file's pools and notifiers, and gives its zone.
@@ -190,6 +205,7 @@ impl Loader {
             self.check_pool(&spec, &mut faults);
             self.check_notifiers(&spec, &mut faults);
             if let (Some(name), Some(job)) = (name, read_job(&spec, &file.context, &mut faults)) {
+                self.inspect(&job, &mut faults);
                 let mut spec = spec.to_string();
                 spec.shrink_to_fit();
                 let inherited = file.inherited();
@@ -205,6 +221,12 @@ impl Loader {
             self.findings.add_faults(&file.source, faults, |fault| {
                 part.in_file(tree::locate(&text, key.span(), node, fault))
             });
+        }
+    }
+
+    fn inspect(&self, job: &Job, faults: &mut Faults) {
+        if let Some(host) = self.options.host.filter(|_| self.options.inspects_host) {
+            crate::host::inspect(host, job, faults);
         }
     }
 

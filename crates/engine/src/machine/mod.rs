@@ -9,6 +9,7 @@ mod gate;
 mod heartbeats;
 mod occurrences;
 mod stalls;
+mod startup;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

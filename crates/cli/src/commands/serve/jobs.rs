@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use tocsin_config::{Diagnostic, JobsFile};
+use tocsin_config::{Diagnostic, JobsFile, LoadOptions};
 use tocsin_engine::{Alert, AlertKind};
 use tocsin_runtime::{Error, FileChanges, FileJobs, Handle};
 use tocsin_store::{Definition, Origin};
@@ -25,22 +25,24 @@ type Stamp = Vec<(PathBuf, Option<[i64; 4]>)>;
 pub(super) struct JobsSource {
     path: PathBuf,
     host_zone: TimeZone,
+    options: LoadOptions,
     /// The files as they were when last read, whether or not they were valid.
     read: Stamp,
 }
 
 impl JobsSource {
-    pub(super) fn new(path: PathBuf, host_zone: TimeZone) -> Self {
+    pub(super) fn new(path: PathBuf, host_zone: TimeZone, options: LoadOptions) -> Self {
         Self {
             path,
             host_zone,
+            options,
             read: Stamp::new(),
         }
     }
 
     pub(super) fn read(&mut self, now: Timestamp) -> Result<FileJobs, Vec<Diagnostic>> {
         self.read = self.stamp();
-        let file = JobsFile::load(&self.path, &self.host_zone, now)?;
+        let file = JobsFile::load_with(&self.path, &self.host_zone, now, self.options)?;
         file.warnings
             .iter()
             .for_each(|warning| warn!("{}", warning.render(false)));

@@ -7,7 +7,9 @@ use rustix::process::Signal;
 use tocsin_actions::{Executor, Output, Watchdog};
 use tocsin_config::Diagnostic;
 use tocsin_engine::Outcome;
-use tocsin_runtime::{Clock, Error, Handle, Report, Runtime, Scheduler, Settings, SystemClock};
+use tocsin_runtime::{
+    Clock, Error, Handle, Pass, Report, Runtime, Scheduler, Settings, SystemClock,
+};
 use tocsin_store::{JobFilter, Origin};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -73,7 +75,9 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
     settings.max_running = args.max_running.get();
     let mut scheduler =
         Scheduler::join(database.store, &settings, SystemClock.now()).map_err(failed)?;
-    let mut source = args.jobs.map(|path| JobsSource::new(path, host_zone));
+    let mut source = args
+        .jobs
+        .map(|path| JobsSource::new(path, host_zone, args.crontab.load_options()));
     let first = first_pass(&mut scheduler, source.as_mut())?;
     let observe = |report: Report| journal::record(&report);
     let handle = Runtime::start(scheduler, first, executor, Arc::new(SystemClock), observe)
@@ -127,11 +131,13 @@ fn first_pass(
     source: Option<&mut JobsSource>,
 ) -> Result<Report, Failure> {
     let Some(source) = source else {
-        return scheduler.tick(SystemClock.now()).map_err(failed);
+        return start(scheduler, |_| Ok(()))
+            .map(|((), report)| report)
+            .map_err(failed);
     };
     let mut diagnostics = match source.read(SystemClock.now()) {
         Err(diagnostics) => diagnostics,
-        Ok(file) => match scheduler.pass(SystemClock.now(), |pass| pass.load_file(file)) {
+        Ok(file) => match start(scheduler, |pass| pass.load_file(file)) {
             Ok((changes, report)) => {
                 jobs::loaded(changes);
                 return Ok(report);
@@ -156,8 +162,19 @@ fn first_pass(
         return Err(last.into());
     }
     let alert = jobs::refused(&diagnostics, SystemClock.now());
-    let passed = scheduler.pass(SystemClock.now(), |pass| pass.raise_alert(alert));
+    let passed = start(scheduler, |pass| Ok(pass.raise_alert(alert)?));
     passed.map(|((), report)| report).map_err(failed)
+}
+
+/// A pass that does `work`, and then queues the `@reboot` jobs.
+fn start<T>(
+    scheduler: &mut Scheduler,
+    work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error>,
+) -> Result<(T, Report), Error> {
+    scheduler.pass(SystemClock.now(), |pass| {
+        let value = work(pass)?;
+        pass.server_started().map(|()| value)
+    })
 }
 
 async fn drain(handle: &Handle, signals: &mut Signals, patience: Duration) {

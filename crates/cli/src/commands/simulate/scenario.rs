@@ -78,12 +78,18 @@ impl Scenario {
         };
         simulation.act(prepare).map_err(broken)?;
         simulation.set_clock(from);
-        simulation.act(|pass| define(pass, rest)).map_err(broken)?;
+        let start = |pass: &mut Pass<'_, '_>| {
+            define(pass, rest)?;
+            pass.server_started()
+        };
+        simulation.act(start).map_err(broken)?;
         for (index, uptime) in self.uptimes.iter().enumerate() {
             if index > 0 {
                 simulation.crash();
                 simulation.set_clock(*uptime.start());
-                simulation.wake().map_err(broken)?;
+                simulation
+                    .act(|pass| pass.server_started())
+                    .map_err(broken)?;
             }
             loop {
                 let report = senders.next_in(uptime);

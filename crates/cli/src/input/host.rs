@@ -1,0 +1,36 @@
+//! This machine, as the reader of a jobs file sees it.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use tocsin_config::{Host, LoadOptions};
+
+#[derive(Debug)]
+pub(crate) struct ThisHost;
+
+impl Host for ThisHost {
+    fn home(&self, user: Option<&str>) -> Option<PathBuf> {
+        user.map_or_else(std::env::home_dir, tocsin_actions::home_of)
+    }
+
+    fn has_program(&self, name: &str, path: Option<&str>, cwd: &Path) -> bool {
+        tocsin_actions::has_program(name, path, cwd)
+    }
+}
+
+/// `--system`, wherever a crontab is read.
+#[derive(Args)]
+pub(crate) struct CrontabArg {
+    /// The crontab has a user column, as /etc/crontab and the files in /etc/cron.d do
+    #[arg(long)]
+    pub(crate) system: bool,
+}
+
+impl CrontabArg {
+    pub(crate) fn load_options(&self) -> LoadOptions {
+        let mut options = LoadOptions::default();
+        options.system = self.system;
+        options.host = Some(&ThisHost);
+        options
+    }
+}
