@@ -118,10 +118,11 @@ fn monotonic_timers_are_approximated() {
 #[test]
 fn losses_and_bad_lines_are_located() {
     let timer = "[Timer]\nOnCalendar=25:00\nOnCalendar=daily\nstray\n";
-    let service = format!("{SERVICE}PrivateTmp=yes\nNice=5\n");
+    let service = format!("{SERVICE}PrivateTmp=yes\nNice=5\nUser=1000\n");
     let done = (pair(timer, &service).exits(1))
         .says("a.timer:2:")
         .says("a.timer:4:")
+        .says("`User=` is a number")
         .says("a.service:3:")
         .says("without this sandbox setting")
         .says("`Nice=` is not carried over");

@@ -14,7 +14,7 @@ const SECTION: &str = "Service";
 
 /// `fallback` is the command of a service that has none.
 pub(super) fn read(unit: &mut Unit, draft: &mut Draft, fallback: Option<&str>) {
-    let user = expanded(unit, draft, "User");
+    let user = user(unit, draft);
     let folder = expanded(unit, draft, "WorkingDirectory").unwrap_or_else(|| "/".into());
     let folder = folder.strip_prefix('-').unwrap_or(&folder);
     let at_home = folder == "~" || (folder == "/" && unit.name.expand("%h").1.is_none());
@@ -52,6 +52,15 @@ pub(super) fn read(unit: &mut Unit, draft: &mut Draft, fallback: Option<&str>) {
 
 fn expanded(unit: &mut Unit, draft: &mut Draft, key: &str) -> Option<String> {
     let setting = unit.last(SECTION, key)?;
+    Some(unit.expand(&setting, &setting.value, draft))
+}
+
+fn user(unit: &mut Unit, draft: &mut Draft) -> Option<String> {
+    let setting = unit.last(SECTION, "User")?;
+    if setting.value.parse::<u32>().is_ok() {
+        let help = "write the account's name in `user`";
+        unit.warn(&setting, "is a number, and a job's `user` is a name", help);
+    }
     Some(unit.expand(&setting, &setting.value, draft))
 }
 
