@@ -14,7 +14,7 @@ use tocsin_config::Diagnostic;
 pub(crate) use self::host::{CrontabArg, ThisHost};
 pub(crate) use self::instant::{instant, now};
 pub(crate) use self::jobs::ZoneArg;
-pub(crate) use self::schedule::{GivenSchedule, ReadingArgs, ScheduleArgs};
+pub(crate) use self::schedule::{GivenSchedule, ReadingArgs, ScheduleArgs, dialects};
 pub(crate) use self::zone::host as host_zone;
 
 /// A `value_parser` for a duration.

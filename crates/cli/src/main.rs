@@ -40,6 +40,7 @@ enum Command {
     Prev(list::Prev),
     Explain(explain::Explain),
     Check(check::Check),
+    Convert(commands::convert::Convert),
     Calendar(commands::calendar::Calendar),
     #[command(flatten)]
     Client(commands::client::ClientCommand),
@@ -58,6 +59,7 @@ fn main() -> ExitCode {
         Command::Prev(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Check(command) => command.run(),
+        Command::Convert(command) => command.run(),
         Command::Calendar(command) => command.run(),
         Command::Client(command) => command.run(),
         Command::Simulate(command) => command.run(),

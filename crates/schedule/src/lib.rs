@@ -36,6 +36,7 @@
 
 mod advice;
 mod calendar;
+mod convert;
 mod cursor;
 mod describe;
 mod dialect;
@@ -56,6 +57,7 @@ mod suggest;
 mod windows;
 mod zone;
 
+pub use convert::Conversion;
 pub use cursor::Cursor;
 pub use dialect::Dialect;
 pub use dst::{ClockChange, DstFold, DstGap};

@@ -75,7 +75,7 @@ pub(crate) struct ReadingArgs {
     dst_fold: Option<DstFold>,
 }
 
-fn dialects() -> impl TypedValueParser<Value = Dialect> {
+pub(crate) fn dialects() -> impl TypedValueParser<Value = Dialect> {
     let names = Dialect::ALL.iter().map(|dialect| dialect.name());
     PossibleValuesParser::new(names).try_map(|name| name.parse::<Dialect>())
 }

@@ -8,6 +8,7 @@ mod browser_pages;
 mod calendar;
 mod client;
 mod crontab;
+mod convert;
 mod events;
 mod files;
 mod heartbeats;

@@ -188,7 +188,7 @@ impl Dates {
     }
 
     /// The selected days of a month, where bit 1 is the 1st.
-    fn in_month(&self, length: u32, first_weekday: u32) -> u64 {
+    pub(crate) fn in_month(&self, length: u32, first_weekday: u32) -> u64 {
         let by_number = self.month_days.in_month(length, first_weekday);
         let by_weekday = self.week_days.in_month(length, first_weekday);
         let days = match self.day_match {

@@ -20,7 +20,7 @@ pub(crate) use self::dates::{Dates, DayMatch, MonthDays, WeekDays, Years};
 pub(crate) use self::direction::members;
 use self::direction::{Backward, Direction, Forward};
 pub(crate) use self::recurrence::{
-    DayFilter, End, Frequency, Moments, Pattern, Recurrence, Series,
+    DayFilter, End, Frequency, Moments, Pattern, Recurrence, Series, admits,
 };
 pub(crate) use self::stretch::{changes_after, repeated_time};
 pub(crate) use self::tally::tally;

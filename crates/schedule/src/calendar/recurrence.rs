@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-pub(crate) use self::days::DayFilter;
+pub(crate) use self::days::{DayFilter, admits};
 pub(crate) use self::series::{End, Frequency, Pattern, Series};
 use super::direction::{Backward, Direction, Forward};
 use super::zoned::WallTimes;

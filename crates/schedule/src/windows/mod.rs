@@ -159,6 +159,10 @@ impl Windows {
         Some((count.unsigned_abs(), last.to_occurrence()))
     }
 
+    pub(crate) fn root(&self) -> &Node {
+        &self.root
+    }
+
     pub(crate) fn is_reversible(&self) -> bool {
         !self.root.counts() && !self.root.anchors()
     }

@@ -5,6 +5,7 @@ mod advice;
 mod cleo;
 mod clock_changes;
 mod conformance;
+mod convert;
 mod cron_family;
 mod cursors;
 mod examples;

@@ -74,7 +74,7 @@ impl DayFilter {
 }
 
 /// Whether `set` is empty, or names the item at `index` of `length` from either end.
-fn admits(set: &BTreeSet<i32>, index: i32, length: i32) -> bool {
+pub(crate) fn admits(set: &BTreeSet<i32>, index: i32, length: i32) -> bool {
     set.is_empty() || set.contains(&(index + 1)) || set.contains(&(index - length))
 }
 

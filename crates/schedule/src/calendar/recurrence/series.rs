@@ -31,7 +31,7 @@ pub(crate) enum Frequency {
 
 impl Frequency {
     /// The seconds in a period, or in a day if the period is longer.
-    pub(super) fn unit(self) -> i64 {
+    pub(crate) fn unit(self) -> i64 {
         match self {
             Self::Secondly => 1,
             Self::Minutely => 60,
@@ -94,7 +94,7 @@ impl Pattern {
     }
 
     /// Every combination of the clock fields whose length is `wanted`, in ascending seconds.
-    pub(super) fn times(&self, wanted: impl Fn(i64) -> bool) -> Vec<u32> {
+    pub(crate) fn times(&self, wanted: impl Fn(i64) -> bool) -> Vec<u32> {
         let fields = self.clock.iter().zip(CLOCK_FIELDS);
         let mut times = vec![0];
         for (set, (length, values)) in fields.filter(|(_, (length, _))| wanted(*length)) {
@@ -144,7 +144,7 @@ impl Pattern {
 /// A pattern made ready for searching.
 #[derive(Clone, Debug)]
 pub(crate) struct Series {
-    pub(super) pattern: Pattern,
+    pub(crate) pattern: Pattern,
     table: DayTable,
     /// The seconds that fire within a period, or within each day of a longer one.
     offsets: Vec<u32>,
