@@ -33,6 +33,20 @@ pub(super) enum Kind {
     FromEndOn,
 }
 
+impl Kind {
+    /// `FromEnd` makes `LastDay` needless.
+    pub(super) const ALL_BUT_NEAREST: &[Self] = &[
+        Self::Weekly,
+        Self::Numbered,
+        Self::FromEnd,
+        Self::Nth,
+        Self::Fifth,
+        Self::Last,
+        Self::NumberedOn,
+        Self::FromEndOn,
+    ];
+}
+
 /// Days named in one way.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Clause {

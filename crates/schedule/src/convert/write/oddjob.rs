@@ -14,16 +14,7 @@ use crate::convert::pattern::Pattern;
 use crate::describe::time_of_day;
 
 const DAYS: Vocabulary = Vocabulary {
-    kinds: &[
-        Kind::Weekly,
-        Kind::Numbered,
-        Kind::FromEnd,
-        Kind::Nth,
-        Kind::Fifth,
-        Kind::Last,
-        Kind::NumberedOn,
-        Kind::FromEndOn,
-    ],
+    kinds: Kind::ALL_BUT_NEAREST,
     counts_far_back: false,
     summary: "`weekly`, `monthly` and `yearly`",
 };

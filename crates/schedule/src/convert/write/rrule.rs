@@ -15,16 +15,7 @@ use crate::convert::cover::{ALL_WEEKDAYS, Clause, Kind, Vocabulary};
 use crate::convert::pattern::{Pattern, times_of};
 
 const DAYS: Vocabulary = Vocabulary {
-    kinds: &[
-        Kind::Weekly,
-        Kind::Numbered,
-        Kind::FromEnd,
-        Kind::Nth,
-        Kind::Fifth,
-        Kind::Last,
-        Kind::NumberedOn,
-        Kind::FromEndOn,
-    ],
+    kinds: Kind::ALL_BUT_NEAREST,
     counts_far_back: true,
     summary: "`BYDAY` and `BYMONTHDAY`",
 };
