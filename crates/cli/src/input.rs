@@ -1,5 +1,6 @@
 //! Arguments that several commands share.
 
+mod holidays;
 mod host;
 mod instant;
 mod jobs;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use tocsin_config::Diagnostic;
 
+pub(crate) use self::holidays::HolidayArgs;
 pub(crate) use self::host::{CrontabArg, ThisHost};
 pub(crate) use self::instant::{instant, now};
 pub(crate) use self::jobs::ZoneArg;

@@ -3,6 +3,7 @@
 mod action;
 mod bounds;
 mod heartbeat;
+mod holidays;
 mod http;
 mod notifier;
 mod retry;
@@ -79,6 +80,7 @@ pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults)
     let action = action::resolve(&spec, &context.base_dir, faults);
     let mut job = action.map(Job::new).unwrap_or_default();
     set_times(&mut job, &spec, context, faults);
+    job.holidays = holidays::resolve(&spec, faults);
     watch::set(&mut job, &spec, &context.base_dir, faults);
     script::check_schedule(&spec, job.schedule.as_ref(), faults);
 

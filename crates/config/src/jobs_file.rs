@@ -1,5 +1,6 @@
 //! The jobs file, or a folder of them.
 
+mod calendars;
 mod findings;
 mod loader;
 mod notifiers;
@@ -15,8 +16,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use tocsin_engine::{Job, JobName, Notifier};
+use tocsin_engine::{Job, JobName, Notifier, WorkingDays};
 
+use self::calendars::CalendarSpec;
 pub use self::findings::MAX_DIAGNOSTICS;
 use self::loader::Loader;
 use crate::fault::Faults;
@@ -32,6 +34,8 @@ pub struct JobsFile {
     pub jobs: BTreeMap<JobName, FileJob>,
     /// Each pool's limit on running attempts.
     pub pools: BTreeMap<String, NonZeroU32>,
+    /// The holiday calendars.
+    pub calendars: BTreeMap<String, Arc<WorkingDays>>,
     /// The notifiers.
     pub notifiers: BTreeMap<String, Notifier>,
     /// Those that hear of whatever names none.
@@ -109,10 +113,25 @@ impl JobsFile {
         now: Timestamp,
         options: LoadOptions,
     ) -> Result<Self, Vec<Diagnostic>> {
+        Self::load_noting(path, host_zone, now, options, &mut Vec::new())
+    }
+
+    /// Does [`load_with`](Self::load_with), and puts the files that calendars name in `named`, even if it fails.
+    ///
+    /// # Errors
+    /// Those of [`load`](Self::load).
+    pub fn load_noting(
+        path: &Path,
+        host_zone: &TimeZone,
+        now: Timestamp,
+        options: LoadOptions,
+        named: &mut Vec<PathBuf>,
+    ) -> Result<Self, Vec<Diagnostic>> {
         let paths = Self::files(path).map_err(|error| vec![error])?;
         let mut loader = Loader::new(options);
         let open = |path: &PathBuf| loader.open(path, host_zone, now);
         let files: Vec<_> = paths.iter().filter_map(open).collect();
+        *named = std::mem::take(&mut loader.calendars.files);
         loader.read_jobs(&files)
     }
 }
@@ -136,6 +155,8 @@ table! {
         notify: Vec<Text>,
         /// Where alerts can go, by name.
         notifiers: BTreeMap<String, Field<NotifierSpec>>,
+        /// Holiday calendars, by name.
+        calendars: BTreeMap<String, Field<CalendarSpec>>,
         /// The jobs, by name.
         jobs: Jobs,
     }

@@ -1,5 +1,6 @@
 //! Reads jobs files and other schedulers' files into Tocsin job definitions.
 
+mod calendar;
 mod diagnostic;
 mod duration;
 mod fault;
@@ -14,6 +15,7 @@ mod shape;
 mod shell;
 mod source;
 
+pub use calendar::{HolidayList, parse_weekday};
 pub use diagnostic::{Diagnostic, Severity, nearest, printable};
 pub use duration::parse_duration;
 pub use fault::{Fault, Segment};

@@ -71,13 +71,13 @@ macro_rules! table {
 
         impl $crate::shape::Shape for $name {
             fn read(value: &serde_json::Value, faults: &mut $crate::fault::Faults) -> Option<Self> {
-                let table = $crate::shape::open_table(value, $what, &[$(stringify!($key)),+], faults)?;
-                Some(Self { $($key: $crate::shape::Field::read(table, stringify!($key), faults),)+ })
+                let table = $crate::shape::open_table(value, $what, &[$($crate::shape::key(stringify!($key))),+], faults)?;
+                Some(Self { $($key: $crate::shape::Field::read(table, $crate::shape::key(stringify!($key)), faults),)+ })
             }
 
             fn schema() -> serde_json::Value {
                 $crate::shape::table_schema([
-                    $((stringify!($key), concat!($($doc),+), <$shape as $crate::shape::Shape>::schema()),)+
+                    $(($crate::shape::key(stringify!($key)), concat!($($doc),+), <$shape as $crate::shape::Shape>::schema()),)+
                 ])
             }
         }
@@ -103,6 +103,11 @@ macro_rules! words {
 }
 
 pub(crate) use {table, words};
+
+/// The key that a field stands for, which may be one of Rust's keywords.
+pub(crate) fn key(field: &str) -> &str {
+    field.trim_start_matches("r#")
+}
 
 /// Reports that `value` is not `what`.
 pub(crate) fn expected<T>(what: &str, value: &Value, faults: &mut Faults) -> Option<T> {

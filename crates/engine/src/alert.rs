@@ -32,6 +32,8 @@ words! {
         ReloadRefused = "reload_refused",
         /// It was accepted after a refusal.
         Reloaded = "reloaded",
+        /// A holiday calendar runs out within 90 days.
+        CalendarEnding = "calendar_ending",
         /// Someone asked for it.
         Test = "test",
         /// Several alerts in one message.

@@ -1,11 +1,12 @@
 //! A job's definition: when it runs, what it does, and its policies.
 
 use std::num::NonZeroU64;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tocsin_schedule::Schedule;
+use tocsin_schedule::{HolidayRule, Holidays, Schedule, WorkingDays};
 
 use crate::{Action, OsText, Retry, Watch};
 
@@ -20,6 +21,9 @@ const THIRTY_DAYS: Duration = Duration::from_hours(30 * 24);
 pub struct Job {
     /// With none, the job runs only when triggered.
     pub schedule: Option<Schedule>,
+    /// The calendar that drops or moves its occurrences.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holidays: Option<JobHolidays>,
     /// What each attempt does.
     pub action: Action,
     /// Variables for the action and for its `${NAME}` references, read at each attempt.
@@ -69,6 +73,7 @@ impl Job {
     pub fn new(action: Action) -> Self {
         Self {
             schedule: None,
+            holidays: None,
             action,
             env_file: None,
             watch: None,
@@ -90,6 +95,35 @@ impl Job {
             notify: None,
             enabled: true,
             keep: Keep::default(),
+        }
+    }
+
+    /// Its calendar's working days with its rule, if it has a calendar.
+    pub fn holiday_rules(&self) -> Option<Holidays> {
+        let holidays = self.holidays.as_ref()?;
+        Some(Holidays::new(holidays.days.clone()?, holidays.rule))
+    }
+}
+
+/// The calendar that a job follows, and how.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobHolidays {
+    /// The calendar's name.
+    pub calendar: String,
+    /// What becomes of an occurrence on a day off.
+    pub rule: HolidayRule,
+    /// The calendar's days, once the name has been looked up.
+    pub days: Option<Arc<WorkingDays>>,
+}
+
+impl JobHolidays {
+    /// Names a calendar that is still to be looked up.
+    pub fn new(calendar: String, rule: HolidayRule) -> Self {
+        Self {
+            calendar,
+            rule,
+            days: None,
         }
     }
 }

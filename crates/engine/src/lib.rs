@@ -47,7 +47,7 @@ pub use event::{Event, FileStamp, FolderId, SeenFile, Watch};
 pub use flood::FloodGate;
 pub use heartbeat::{Beat, Heartbeat};
 pub use ids::{AttemptId, InvalidId, JobName, RunId};
-pub use job::{CatchUp, FirstRun, Job, Keep, OnFailure, OnLost, Overlap};
+pub use job::{CatchUp, FirstRun, Job, JobHolidays, Keep, OnFailure, OnLost, Overlap};
 pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};
 pub use notifier::{Channel, Email, MailTls, Notifier, Webhook, WebhookFormat};
 pub use os_text::OsText;
@@ -58,6 +58,7 @@ pub use run::{
 };
 pub use state::{JobState, Pause, PauseCause, Success};
 pub use step::{Launch, Notice, Step};
+pub use tocsin_schedule::{HolidayRule, WorkingDays};
 
 use jiff::Timestamp;
 use std::time::Duration;

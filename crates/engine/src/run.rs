@@ -64,6 +64,8 @@ words! {
         Paused = "paused",
         /// The job polls for files, and none had settled.
         NoFiles = "no_files",
+        /// It fell on a day off, and was dropped or moved onto another.
+        Holiday = "holiday",
     }
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tocsin_schedule::{Cursor, Occurrence};
+use tocsin_schedule::{Cursor, HolidayCursor, Occurrence, Placed};
 
 use crate::heartbeat::LastBeat;
 use crate::machine::ON_TIME;
@@ -16,6 +16,9 @@ pub struct JobState {
     pub(crate) position: Option<Position>,
     /// Nothing at or before this instant may run again, whatever the clock or an edit says.
     pub(crate) dealt_until: Timestamp,
+    /// The latest nominal time dealt with on each day that a new cursor might still cross.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) dealt_days: Vec<Timestamp>,
     /// When the job was added.
     pub(crate) created_at: Timestamp,
     /// When the schedule last changed or was reset.
@@ -64,6 +67,37 @@ pub(crate) struct Position {
     /// `next.start` with its jitter, or the moment at which an open window was found.
     pub(crate) due_at: Timestamp,
     pub(crate) cursor: Cursor,
+    /// Under a holiday calendar, this takes the place of `cursor`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) detour: Option<Box<Detour>>,
+}
+
+/// A position under a holiday calendar.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Detour {
+    /// What falls due next, which may be dropped.
+    pub(crate) next: Placed,
+    /// When the first that is not dropped falls due, with its jitter.
+    pub(crate) next_run: Option<Timestamp>,
+    /// It stands just before `next`.
+    pub(crate) cursor: HolidayCursor,
+}
+
+impl Position {
+    /// The next occurrence, after any holiday move.
+    pub(crate) fn moved(&self) -> Occurrence {
+        self.detour
+            .as_ref()
+            .map_or(self.next, |detour| detour.next.due)
+    }
+
+    /// The next occurrence and all that follow.
+    pub(crate) fn holiday_cursor(&self) -> HolidayCursor {
+        match &self.detour {
+            Some(detour) => detour.cursor.clone(),
+            None => HolidayCursor::resuming(self.next, self.cursor.clone()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,7 +131,17 @@ impl JobState {
     pub fn next_run(&self, job: &Job) -> Option<Timestamp> {
         self.upcoming(job)
             .filter(|_| !self.is_held(job))
-            .map(|position| position.due_at)
+            .and_then(|position| match &position.detour {
+                Some(detour) if detour.next.is_dropped => detour.next_run,
+                _ => Some(position.due_at),
+            })
+    }
+
+    /// Under a holiday calendar, the nominal occurrence that is dealt with next, and when.
+    pub fn next_on_calendar(&self, job: &Job) -> Option<(Occurrence, Timestamp)> {
+        self.upcoming(job)
+            .filter(|position| position.detour.is_some() && !self.is_held(job))
+            .map(|position| (position.next, position.due_at))
     }
 
     /// Whether the schedule has ended and every run has finished.
@@ -188,7 +232,9 @@ impl JobState {
         self.position.as_ref().filter(|position| {
             job.repeat
                 .is_none_or(|repeat| self.scheduled_runs < repeat.get())
-                && job.until.is_none_or(|until| position.next.start <= until)
+                && job
+                    .until
+                    .is_none_or(|until| position.moved().start <= until)
         })
     }
 

@@ -12,6 +12,11 @@ pub enum Error {
     /// A definition names a pool that does not exist.
     #[error("there is no pool `{0}`; pools are defined under [pools] in the jobs file")]
     UnknownPool(String),
+    /// A definition names a calendar that does not exist.
+    #[error(
+        "there is no calendar `{0}`; calendars are defined under [calendars.NAME] in the jobs file"
+    )]
+    UnknownCalendar(String),
     /// No notifier has this name.
     #[error(
         "there is no notifier `{0}`; notifiers are defined under [notifiers.NAME] in the jobs file"

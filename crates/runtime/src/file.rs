@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
-use tocsin_engine::{Alert, AlertKind, JobName, Notifier};
+use tocsin_engine::{Alert, AlertKind, JobName, Notifier, WorkingDays};
 use tocsin_store::{Definition, Origin};
 
 use crate::{Error, Pass};
@@ -15,6 +16,8 @@ pub struct FileJobs {
     pub jobs: BTreeMap<JobName, Definition>,
     /// Each pool's limit on running attempts.
     pub pools: BTreeMap<String, NonZeroU32>,
+    /// The holiday calendars.
+    pub calendars: BTreeMap<String, Arc<WorkingDays>>,
     /// The notifiers.
     pub notifiers: BTreeMap<String, Notifier>,
     /// Those that hear of whatever names none.
@@ -34,6 +37,7 @@ pub struct FileChanges {
 impl Pass<'_, '_> {
     /// Makes `file` the whole set of jobs that come from files. A job that it lacks is removed, and keeps its history.
     pub fn load_file(&mut self, file: FileJobs) -> Result<FileChanges, Error> {
+        let calendars = self.db.calendars()?;
         let mut origins = Vec::with_capacity(file.jobs.len());
         for (name, definition) in &file.jobs {
             if let Some(pool) = definition
@@ -48,9 +52,15 @@ impl Pass<'_, '_> {
             if let Some(unknown) = notify.find(|&name| !file.notifiers.contains_key(name)) {
                 return Err(Error::UnknownNotifier(unknown.clone()));
             }
+            let calendar = definition.job.holidays.as_ref().map(|it| &it.calendar);
+            if let Some(unknown) = calendar.filter(|&name| !file.calendars.contains_key(name)) {
+                return Err(Error::UnknownCalendar(unknown.clone()));
+            }
+            let same_days =
+                calendar.is_none_or(|name| calendars.get(name) == file.calendars.get(name));
             match self.db.compare(name, definition)? {
                 Some((Origin::Api, _)) => return Err(Error::NameTaken(name.clone())),
-                stored => origins.push(stored.map(|(_, same)| same)),
+                stored => origins.push(stored.map(|(_, same)| same && same_days)),
             }
         }
 
@@ -63,6 +73,8 @@ impl Pass<'_, '_> {
         }
         self.db.set_pools(&file.pools)?;
         self.db.set_notifiers(&file.notifiers, &file.notify)?;
+        self.set_calendars(&file.calendars)?;
+        self.check_calendars()?;
         // A notifier that was mended is tried at once.
         self.report.has_alerts = true;
         self.raise_alert(Alert::new(

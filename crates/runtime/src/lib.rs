@@ -6,6 +6,7 @@
 
 mod alerts;
 mod attempts;
+mod calendars;
 mod clock;
 mod error;
 mod events;
@@ -23,6 +24,7 @@ mod upkeep;
 mod watchers;
 
 pub use alerts::deliver_alerts;
+pub use calendars::watch_calendars;
 pub use clock::{Clock, SystemClock};
 pub use error::Error;
 pub use file::{FileChanges, FileJobs};

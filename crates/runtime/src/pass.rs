@@ -97,6 +97,16 @@ impl<'a, 'db> Pass<'a, 'db> {
         if let Some(names) = &definition.job.notify {
             self.require_notifiers(names.iter().map(String::as_str))?;
         }
+        let definition = self.with_calendar(definition)?;
+        self.store_definition(name, &definition)
+    }
+
+    /// Does [`define`](Self::define) without looking at what the definition names.
+    pub(crate) fn store_definition(
+        &mut self,
+        name: &JobName,
+        definition: &Definition,
+    ) -> Result<i64, Error> {
         self.claim(name)?;
         let revision = self.db.define(name, definition)?;
         let job = definition.job.clone();

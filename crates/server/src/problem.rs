@@ -120,6 +120,7 @@ impl From<Error> for Problem {
             Error::UnknownJob(_) | Error::Refused(Refusal::UnknownRun(_)) => {
                 Self::not_found(detail)
             }
+            Error::UnknownCalendar(_) => Self::invalid("/holidays/calendar", detail),
             Error::UnknownPool(_) => Self::invalid("/pool", detail),
             Error::UnknownNotifier(_) => Self::invalid("/notify", detail),
             Error::Refused(_) => Self::conflict(detail),

@@ -5,6 +5,7 @@
 //! transaction, and what [`Store::write`] has returned is on disk.
 
 mod alerts;
+mod calendars;
 mod driver;
 mod error;
 mod events;

@@ -10,7 +10,7 @@ use tocsin_config::Diagnostic;
 use tocsin_schedule::{Occurrence, Schedule};
 
 use crate::failure::Outcome;
-use crate::input::{self, GivenSchedule, ScheduleArgs};
+use crate::input::{self, GivenSchedule, HolidayArgs, ScheduleArgs};
 use crate::output::{self, DIM, Table, human};
 
 const NEXT_EXAMPLES: &str = "\
@@ -18,6 +18,7 @@ Examples:
   tocsin next '0 9 * * 1-5'
   tocsin next 'on Mo-Fr @17:00' --tz Asia/Tokyo -n 10
   tocsin next '30 2 * * *' --tz America/New_York --after 2030-03-09
+  tocsin next '0 9 1 * *' --holidays bank.ics --holiday-rule next
   tocsin next --file schedule.xml --json";
 
 const PREV_EXAMPLES: &str = "\
@@ -35,6 +36,9 @@ pub(crate) struct Next {
 
     #[command(flatten)]
     list: ListArgs,
+
+    #[command(flatten)]
+    holidays: HolidayArgs,
 }
 
 /// List the last times at which a schedule fell due, latest first
@@ -66,7 +70,16 @@ struct ListArgs {
 impl Next {
     pub(crate) fn run(self) -> Outcome {
         let listing = self.list.read("--after", &self.after)?;
-        listing.print(listing.given.schedule.after(listing.from), "later")
+        let (schedule, from) = (&listing.given.schedule, listing.from);
+        match self.holidays.resolve()? {
+            Some(holidays) => listing.print(
+                holidays
+                    .after(schedule, from)
+                    .map(|it| (it.due, it.nominal)),
+                "later",
+            ),
+            None => listing.print(schedule.after(from).map(unmoved), "later"),
+        }
     }
 }
 
@@ -75,10 +88,19 @@ impl Prev {
         let listing = self.list.read("--before", &self.before)?;
         let earlier = listing.given.schedule.before(listing.from);
         listing.print(
-            earlier.map_err(|error| listing.given.locate(&error))?,
+            earlier
+                .map_err(|error| listing.given.locate(&error))?
+                .map(unmoved),
             "earlier",
         )
     }
+}
+
+/// An occurrence as it falls due, and as its schedule gave it.
+type Listed = (Occurrence, Occurrence);
+
+fn unmoved(occurrence: Occurrence) -> Listed {
+    (occurrence, occurrence)
 }
 
 impl ListArgs {
@@ -108,11 +130,11 @@ struct Listing {
 }
 
 impl Listing {
-    fn print(&self, occurrences: impl Iterator<Item = Occurrence>, direction: &str) -> Outcome {
+    fn print(&self, occurrences: impl Iterator<Item = Listed>, direction: &str) -> Outcome {
         let mut occurrences = occurrences.fuse();
         let shown = occurrences.by_ref().take(self.count);
         if self.json {
-            output::json_list(shown)?;
+            output::json_list(shown.map(|(due, _)| due))?;
             return Ok(ExitCode::SUCCESS);
         }
 
@@ -132,7 +154,7 @@ impl Listing {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn row(&self, occurrence: Occurrence) -> [String; 5] {
+    fn row(&self, (occurrence, nominal): Listed) -> [String; 5] {
         let schedule = &self.given.schedule;
         let (start, zone) = (occurrence.start, schedule.zone());
         let end = match occurrence.end {
@@ -146,7 +168,11 @@ impl Listing {
             format!("({})", human::instant(start, &self.user_zone))
         };
         let distance = human::distance(occurrence, self.now);
-        let mark = clock_change_mark(schedule, occurrence);
+        let mark = if nominal == occurrence {
+            clock_change_mark(schedule, occurrence)
+        } else {
+            format!("* moved from {}", human::instant(nominal.start, zone))
+        };
         [human::instant(start, zone), end, for_user, distance, mark]
     }
 }

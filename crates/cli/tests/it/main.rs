@@ -12,6 +12,7 @@ mod crontab;
 mod events;
 mod files;
 mod heartbeats;
+mod holidays;
 mod http;
 mod import;
 mod inspect;

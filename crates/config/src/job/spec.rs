@@ -11,6 +11,7 @@ use tocsin_schedule::{Dialect, DstFold, DstGap};
 
 use super::bounds::Bound;
 use super::heartbeat::HeartbeatSpec;
+use super::holidays::HolidaysSpec;
 use super::http::HttpSpec;
 use super::script::ScriptSpec;
 use super::template::Template;
@@ -92,6 +93,8 @@ table! {
         start: Bound,
         /// No scheduled run starts after this date, wall time or instant.
         until: Bound,
+        /// The calendar whose days off drop or move occurrences.
+        holidays: HolidaysSpec,
         /// The pool that limits this job's running attempts.
         pool: Text,
         /// Where attempts compete for a place, the highest starts first. The default is 0.

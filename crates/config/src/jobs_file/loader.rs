@@ -14,6 +14,7 @@ use tocsin_engine::{Job, JobName};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::calendars::Calendars;
 use super::findings::Findings;
 use super::notifiers::Notifiers;
 use super::sections::{Part, Sections};
@@ -55,6 +56,7 @@ pub(super) struct Loader {
     findings: Findings,
     pools: BTreeMap<String, Pool>,
     notifiers: Notifiers,
+    pub(super) calendars: Calendars,
     /// Whether a part that could not be read may hold more pools or notifiers.
     names_are_incomplete: bool,
     jobs: BTreeMap<JobName, FileJob>,
@@ -97,7 +99,7 @@ impl Loader {
         }
         let is_crontab = crontab::is_crontab(path, &source.text);
         let sections = Sections::of(if is_crontab { "" } else { &source.text });
-        let zone = self.read_top(&source, &base_dir, &sections.top);
+        let zone = self.read_top(&source, &base_dir, &sections.top, now);
         let context = JobContext {
             base_dir,
             host_zone: host_zone.clone(),
@@ -118,7 +120,13 @@ impl Loader {
     }
 
     /// Takes the file's pools and notifiers, and gives its zone.
-    fn read_top(&mut self, source: &Source, base_dir: &Path, part: &Part) -> Option<TimeZone> {
+    fn read_top(
+        &mut self,
+        source: &Source,
+        base_dir: &Path,
+        part: &Part,
+        now: Timestamp,
+    ) -> Option<TimeZone> {
         let text = part.text(&source.text);
         let Some(mut root) = self.parse(source, part, &text) else {
             self.names_are_incomplete = true;
@@ -133,6 +141,13 @@ impl Loader {
         let spec = FileSpec::read(&tree::to_json(&root, &mut faults), &mut faults)?;
         self.notifiers
             .add(&spec, &source.name, base_dir, &mut faults);
+        self.calendars.add(
+            &spec,
+            (&source.name, base_dir),
+            now,
+            &mut self.findings,
+            &mut faults,
+        );
         for (name, limit) in spec.pools.get().into_iter().flatten() {
             let limit = limit.value();
             let file = source.name.clone();
@@ -180,6 +195,7 @@ impl Loader {
         Ok(JobsFile {
             notifiers,
             notify,
+            calendars: self.calendars.sound(),
             jobs: self.jobs,
             pools: limits
                 .filter_map(|(name, pool)| Some((name, pool.limit?)))
@@ -203,6 +219,10 @@ impl Loader {
             let mut faults = Faults::default();
             let spec = tree::to_json(node, &mut faults);
             self.check_pool(&spec, &mut faults);
+            if !self.names_are_incomplete {
+                self.calendars
+                    .check(&spec, !self.findings.is_full(), &mut faults);
+            }
             self.check_notifiers(&spec, &mut faults);
             if let (Some(name), Some(job)) = (name, read_job(&spec, &file.context, &mut faults)) {
                 self.inspect(&job, &mut faults);
@@ -212,7 +232,7 @@ impl Loader {
                 self.jobs.insert(
                     name,
                     FileJob {
-                        job: job.into(),
+                        job: self.calendars.bind(job).into(),
                         spec,
                         inherited,
                     },

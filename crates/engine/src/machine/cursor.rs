@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tocsin_schedule::{Cursor, Occurrence, Schedule};
+use tocsin_schedule::{Cursor, Occurrence, Placed, Schedule};
 
 use super::Machine;
 use crate::state::Position;
-use crate::{FirstRun, jitter, later};
+use crate::{FirstRun, earlier, jitter, later};
 
 impl Machine {
     /// Places the cursor of a job that has no past.
@@ -20,6 +20,7 @@ impl Machine {
                     next: Occurrence::point(from),
                     due_at: from,
                     cursor,
+                    detour: None,
                 });
             }
             let mut position = self.position(schedule, self.opening_cursor(schedule, from))?;
@@ -28,12 +29,36 @@ impl Machine {
             }
             Some(position)
         });
+        if self.job.first_run == FirstRun::Wait {
+            self.seat_on_calendar(|next| is_over(next, from));
+            self.hold_until(from);
+        }
+    }
+
+    /// Makes a window that was already open fall due at `from`.
+    fn hold_until(&mut self, from: Timestamp) {
+        if let Some(position) = &mut self.state.position
+            && position.moved().start < from
+        {
+            position.due_at = from;
+        }
     }
 
     /// Places the cursor so that nothing that has started by `past` runs.
     pub(super) fn seat_after(&mut self, past: Timestamp) {
         let from = self.begin_schedule(past);
+        // What waits for a later working day has not started yet.
+        let waiting = self.detour().and_then(|detour| detour.cursor.earliest());
+        let waiting = waiting.filter(|&at| at <= past && self.job.holidays.is_some());
         self.state.position = self.job.schedule.as_ref().and_then(|schedule| {
+            if let Some(at) = waiting
+                && schedule.before(at).is_ok()
+            {
+                return self.position(
+                    schedule,
+                    schedule.cursor(earlier(at, Duration::from_nanos(1))),
+                );
+            }
             let opening = self.position(schedule, self.opening_cursor(schedule, from));
             let mut position = opening
                 .filter(|position| position.next.start > past)
@@ -41,6 +66,10 @@ impl Machine {
             position.due_at = position.due_at.max(from);
             Some(position)
         });
+        self.seat_on_calendar(|next| next.due.start <= past || is_over(next, from));
+        if self.detour().is_some() {
+            self.hold_until(from);
+        }
     }
 
     /// Forgets the old schedule, and returns the instant from which the new one counts.
@@ -68,18 +97,30 @@ impl Machine {
             next,
             due_at: self.jittered(schedule, next, &cursor),
             cursor,
+            detour: None,
         })
     }
 
     fn jittered(&self, schedule: &Schedule, occurrence: Occurrence, past_it: &Cursor) -> Timestamp {
+        self.with_jitter(occurrence.start, occurrence, || {
+            schedule
+                .advance(&mut past_it.clone())
+                .map(|next| next.start)
+        })
+    }
+
+    /// When `occurrence`, which may have been moved from `nominal`, falls due.
+    pub(super) fn with_jitter(
+        &self,
+        nominal: Timestamp,
+        occurrence: Occurrence,
+        following: impl FnOnce() -> Option<Timestamp>,
+    ) -> Timestamp {
         if self.job.jitter.is_zero() {
             return occurrence.start;
         }
-        let following = schedule
-            .advance(&mut past_it.clone())
-            .map(|next| next.start);
         let window_end = occurrence.end.filter(|_| !occurrence.is_point());
-        let span = [following, window_end, self.job.until]
+        let span = [following(), window_end, self.job.until]
             .into_iter()
             .flatten()
             .map(|limit| {
@@ -88,12 +129,15 @@ impl Machine {
             .fold(self.job.jitter, Duration::min);
         later(
             occurrence.start,
-            jitter::delay(self.moment.seed, &self.name, occurrence.start, span),
+            jitter::delay(self.moment.seed, &self.name, nominal, span),
         )
     }
 
     /// Works out the next occurrence's jitter again, after an edit.
     pub(super) fn rejitter(&mut self) {
+        if self.detour().is_some() {
+            return self.follow_calendar();
+        }
         let (Some(schedule), Some(position)) = (&self.job.schedule, &self.state.position) else {
             return;
         };
@@ -121,6 +165,9 @@ impl Machine {
         if position.due_at > instant {
             return 0;
         }
+        if position.detour.is_some() {
+            return self.count_kept(instant).0;
+        }
         let mut cursor = position.cursor.clone();
         let until = self.job.until.map_or(instant, |until| until.min(instant));
         // Jitter never passes the following occurrence, so only the newest can still be waiting.
@@ -133,6 +180,10 @@ impl Machine {
 
     /// Moves past the next `count` occurrences, and returns the first and last nominal times.
     pub(super) fn pass_over(&mut self, count: u64) -> Option<(Timestamp, Timestamp)> {
+        if self.detour().is_some() {
+            let passed = self.pass_while(count, |_| true)?;
+            return Some((passed.first, passed.last));
+        }
         let rest = count.checked_sub(1)?;
         let schedule = self.job.schedule.as_ref()?;
         let Position {
@@ -143,6 +194,13 @@ impl Machine {
             .map_or(next, |rest| rest.last);
         self.state.position = self.position(schedule, cursor);
         self.state.dealt_until = self.state.dealt_until.max(last.start);
+        // A first run that is made at once knows no calendar, but what follows it does.
+        self.seat_on_calendar(|next| next.due.start <= last.start);
         Some((next.start, last.start))
     }
+}
+
+/// Whether an occurrence began before `at`, and is no window that is still open.
+fn is_over(placed: &Placed, at: Timestamp) -> bool {
+    placed.due.start < at && !placed.due.is_open_at(at)
 }

@@ -31,6 +31,8 @@ impl Machine {
         }
         if reseat {
             self.seat_after(self.moment.now.max(self.state.dealt_until));
+        } else if old.holidays != self.job.holidays {
+            self.follow_calendar();
         } else if (old.jitter, old.until) != (self.job.jitter, self.job.until) {
             self.rejitter();
         }
@@ -47,6 +49,7 @@ impl Machine {
     pub fn reset(&mut self) {
         let now = self.moment.now;
         if self.state.ahead_of(now).is_some() {
+            self.state.dealt_days.clear();
             // These wait for instants on the old clock.
             for run in self.live.values_mut() {
                 match &mut run.progress {
@@ -65,6 +68,7 @@ impl Machine {
 
     /// Accounts for what is due under the present definition, and runs none of it unless it is on time.
     fn settle_past(&mut self) {
+        self.skip_holidays();
         let due = self.count_due(self.moment.now);
         if self.state.is_held(&self.job) || (self.is_on_time(due) && !self.state.catching_up) {
             self.tick();

@@ -80,13 +80,17 @@ impl Machine {
     fn slack(&self) -> Duration {
         let position = self.state.position.as_ref();
         position.map_or(ON_TIME, |position| {
-            let gap = self.state.dealt_until.duration_until(position.next.start);
+            let gap = self
+                .state
+                .dealt_until
+                .duration_until(position.moved().start);
             (Duration::try_from(gap).unwrap_or_default() / 2).min(ON_TIME)
         })
     }
 
     fn is_nearly_due(&self) -> bool {
-        let due = self.state.next_run(&self.job);
+        let is_dropped = self.detour().is_some_and(|it| it.next.is_dropped);
+        let due = self.state.next_run(&self.job).filter(|_| !is_dropped);
         due.is_some_and(|due| due <= later(self.moment.now, self.slack()))
     }
 
@@ -107,7 +111,8 @@ impl Machine {
         self.state.catching_up = false;
         self.skip(due - 1, SkipReason::Missed);
         let position = self.state.position.as_ref();
-        let is_over = position.is_some_and(|next| heartbeat.deadline(next.next) <= self.moment.now);
+        let is_over =
+            position.is_some_and(|next| heartbeat.deadline(next.moved()) <= self.moment.now);
         if is_over && !(self.is_on_time(1) && self.heard_from() >= self.listening_since) {
             self.skip(1, SkipReason::Missed);
         } else if self.has_room_to_wait() {
@@ -121,20 +126,22 @@ impl Machine {
     fn heard_from(&self) -> Timestamp {
         match &self.state.position {
             Some(position) if !self.follows_sender() => {
-                earlier(position.next.start, self.slack()).max(self.state.scheduled_since)
+                earlier(position.moved().start, self.slack()).max(self.state.scheduled_since)
             }
             _ => self.state.dealt_until,
         }
     }
 
     fn expect_next(&mut self, heartbeat: Heartbeat) -> Option<i64> {
-        let occurrence = self.state.position.as_ref()?.next;
+        let position = self.state.position.as_ref()?;
+        let (nominal, occurrence) = (position.next.start, position.moved());
         // An occurrence that is found late shows that the server was stalled.
         let heard_from = self.is_on_time(1).then(|| self.heard_from());
         self.pass_over(1);
         self.state.scheduled_runs += 1;
         self.state.open_skip = None;
-        let run = self.enqueue(Trigger::Schedule, occurrence.start, Plan::default());
+        let run = self.enqueue(Trigger::Schedule, nominal, Plan::default());
+        run.due_at = (occurrence.start != nominal).then_some(occurrence.start);
         wait(run, heartbeat.deadline(occurrence), heard_from);
         Some(run.id.number)
     }

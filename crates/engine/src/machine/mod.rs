@@ -7,6 +7,7 @@ mod cursor;
 mod edits;
 mod gate;
 mod heartbeats;
+mod holidays;
 mod occurrences;
 mod stalls;
 mod startup;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::holidays::Passed;
 use super::{MAX_UNFINISHED_SCHEDULED, Machine, ON_TIME};
 use crate::state::OpenSkip;
 use crate::{
@@ -22,6 +23,12 @@ impl Machine {
 
     pub(super) fn take_occurrences(&mut self) {
         self.withdraw_unwanted();
+        self.skip_holidays();
+        self.take_kept();
+        self.skip_holidays();
+    }
+
+    fn take_kept(&mut self) {
         let due = self.count_due(self.moment.now);
         let was_queued = std::mem::take(&mut self.state.polls_when_free);
         if self.state.is_held(&self.job) {
@@ -82,7 +89,7 @@ impl Machine {
         self.state
             .position
             .as_ref()
-            .is_some_and(|position| position.next.is_open_at(self.moment.now))
+            .is_some_and(|position| position.moved().is_open_at(self.moment.now))
     }
 
     /// An occurrence exactly at `until` is allowed, and is always found a moment after it.
@@ -157,7 +164,8 @@ impl Machine {
         let Some(position) = &self.state.position else {
             return;
         };
-        let (occurrence, due_at) = (position.next, position.due_at);
+        let (nominal, occurrence, due_at) =
+            (position.next.start, position.moved(), position.due_at);
         self.pass_over(1);
         self.state.scheduled_runs += 1;
         self.state.open_skip = None;
@@ -167,16 +175,22 @@ impl Machine {
             ..Plan::default()
         };
         let file = self.take_polled_file();
-        let run = self.enqueue(Trigger::Schedule, occurrence.start, plan);
+        let run = self.enqueue(Trigger::Schedule, nominal, plan);
         run.file = file;
-        run.due_at = (due_at != occurrence.start).then_some(due_at);
+        run.due_at = (due_at != nominal).then_some(due_at);
     }
 
     /// Records the next `count` occurrences as skipped, in the last record if that has the same reason.
     pub(super) fn skip(&mut self, count: u64, reason: SkipReason) {
-        let Some((first, last_scheduled_at)) = self.pass_over(count) else {
-            return;
-        };
+        if self.detour().is_some() {
+            self.skip_kept(count, reason);
+        } else if let Some((first, last)) = self.pass_over(count) {
+            self.record_skip(&Passed { count, first, last }, reason);
+        }
+    }
+
+    pub(super) fn record_skip(&mut self, passed: &Passed, reason: SkipReason) {
+        let (count, first, last_scheduled_at) = (passed.count, passed.first, passed.last);
         let skip = Skip {
             reason,
             count,
@@ -185,7 +199,7 @@ impl Machine {
         let neighbour = self
             .state
             .open_skip
-            .filter(|open| open.skip.reason == reason);
+            .filter(|open| open.skip.reason == reason && open.skip.last_scheduled_at < first);
         let open = match neighbour {
             Some(open) => OpenSkip {
                 skip: Skip {

@@ -9,6 +9,11 @@ impl Machine {
     /// The first occurrence that is still to come.
     pub(super) fn next_to_come(&self) -> Option<Timestamp> {
         let schedule = self.job.schedule.as_ref()?;
+        if self.detour().is_some() {
+            let next = self.count_kept(self.moment.now).1?;
+            return (next > self.moment.now && self.job.until.is_none_or(|until| next <= until))
+                .then_some(next);
+        }
         let mut cursor = self.state.position.as_ref()?.cursor.clone();
         schedule.skip(&mut cursor, self.moment.now, u64::MAX);
         let next = schedule.advance(&mut cursor)?.start;

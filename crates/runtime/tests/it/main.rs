@@ -11,6 +11,7 @@ mod gate;
 mod heartbeats;
 mod histories;
 mod history;
+mod holidays;
 mod jitter;
 mod logs;
 mod overlap;

@@ -77,6 +77,7 @@ pub(crate) async fn define(
         };
         let (target, expect) = (name.clone(), expect.clone());
         let saved = service.change(move |pass| {
+            let definition = pass.with_calendar(&definition)?;
             let present = standing_in(pass, &target)?;
             admit(&target, edit, present, &expect)?;
             if edit == Edit::Patch && present != old.as_ref().map(standing) {

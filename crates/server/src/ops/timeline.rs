@@ -65,7 +65,11 @@ impl<'a> Timeline<'a> {
 
     /// The first occurrence that the scheduler has yet to deal with, and when it falls due.
     pub(super) fn pending(&self) -> Option<(Occurrence, Timestamp)> {
-        let due = self.stored.state.next_run(&self.stored.definition.job)?;
+        let job = &self.stored.definition.job;
+        if let Some(next) = self.stored.state.next_on_calendar(job) {
+            return Some(next);
+        }
+        let due = self.stored.state.next_run(job)?;
         // Jitter never passes the following occurrence.
         Some((self.latest(due)?, due))
     }
@@ -99,6 +103,7 @@ impl<'a> Timeline<'a> {
     pub(super) fn is_in_step(&self) -> bool {
         let job = &self.stored.definition.job;
         self.origin.is_none()
+            || self.stored.state.next_on_calendar(job).is_some()
             || self.stored.state.next_run(job).is_none()
             || self.pending().is_some_and(|(next, due)| {
                 due <= later(next.start, job.jitter) || next.is_open_at(due)

@@ -132,6 +132,8 @@ CREATE TABLE logs (
     PRIMARY KEY (job, run, attempt, end_offset)
 );
 
+CREATE TABLE calendars (name TEXT PRIMARY KEY, days TEXT NOT NULL);
+
 CREATE TABLE notifiers (
     name TEXT PRIMARY KEY,
     definition TEXT NOT NULL,

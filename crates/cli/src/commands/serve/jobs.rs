@@ -28,6 +28,8 @@ pub(super) struct JobsSource {
     options: LoadOptions,
     /// The files as they were when last read, whether or not they were valid.
     read: Stamp,
+    /// The files that their calendars named.
+    calendars: Vec<PathBuf>,
 }
 
 impl JobsSource {
@@ -37,12 +39,25 @@ impl JobsSource {
             host_zone,
             options,
             read: Stamp::new(),
+            calendars: Vec::new(),
         }
     }
 
     pub(super) fn read(&mut self, now: Timestamp) -> Result<FileJobs, Vec<Diagnostic>> {
         self.read = self.stamp();
-        let file = JobsFile::load_with(&self.path, &self.host_zone, now, self.options)?;
+        let known = self.calendars.clone();
+        let file = JobsFile::load_noting(
+            &self.path,
+            &self.host_zone,
+            now,
+            self.options,
+            &mut self.calendars,
+        );
+        // A calendar's file must be stamped before it is read, or a change in between would be missed.
+        if self.calendars != known {
+            return self.read(now);
+        }
+        let file = file?;
         file.warnings
             .iter()
             .for_each(|warning| warn!("{}", warning.render(false)));
@@ -60,6 +75,7 @@ impl JobsSource {
         Ok(FileJobs {
             jobs: jobs.collect(),
             pools: file.pools,
+            calendars: file.calendars,
             notifiers: file.notifiers,
             notify: file.notify,
         })
@@ -83,6 +99,7 @@ impl JobsSource {
         JobsFile::files(&self.path)
             .unwrap_or_default()
             .into_iter()
+            .chain(self.calendars.iter().cloned())
             .map(stamp)
             .collect()
     }

@@ -96,6 +96,7 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         async move { ending.stopped().await },
     ));
     tokio::spawn(tocsin_runtime::prune_idle_jobs(handle.clone()));
+    tokio::spawn(tocsin_runtime::watch_calendars(handle.clone()));
     tokio::spawn(tocsin_runtime::deliver_alerts(handle.clone(), base_url));
     tokio::spawn(systemd::keep_alive(handle.clone()));
     let database = database

@@ -77,7 +77,11 @@ impl Case<'_> {
             };
             return format!("{subject} {not_run}, because {reason}");
         }
-        format!("{subject} {}", self.wait(at, pending))
+        let day_off = occurrence.and_then(|found| self.day_off(found));
+        format!(
+            "{subject} {}",
+            day_off.unwrap_or_else(|| self.wait(at, pending))
+        )
     }
 
     fn neighbours(&self, timeline: &Timeline<'_>, at: Timestamp) -> String {

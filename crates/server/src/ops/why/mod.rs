@@ -2,6 +2,7 @@
 
 mod absence;
 mod heartbeat;
+mod holidays;
 mod one_run;
 mod record;
 
@@ -121,6 +122,12 @@ impl<'a> Case<'a> {
                     .filter(|found| !is_old && found.is_open_at(asked))
             })
         });
+        if occurrence.is_none()
+            && !is_old
+            && let Some(nominal) = self.moved_to(asked)
+        {
+            return self.explain(nominal);
+        }
         let (at, last) = match occurrence {
             Some(found) if !is_old => (found.start, found.start),
             _ => (asked, last),
@@ -161,7 +168,10 @@ impl<'a> Case<'a> {
                     Some(run),
                 )
             }
-            (Some(run), None, _) => (format!("{subject} {}", self.fate(&run, at)?), Some(run)),
+            (Some(run), None, _) => (
+                format!("{subject}{} {}", self.move_of(&run), self.fate(&run, at)?),
+                Some(run),
+            ),
             (first, Some(run), _) => {
                 let first = first.map(|first| self.fate(&first, at)).transpose()?;
                 let first = first.map(|fate| format!("{fate}; it ")).unwrap_or_default();

@@ -95,6 +95,12 @@ impl Case<'_> {
 
     fn skip_reason(&self, skip: Skip, at: Timestamp) -> Result<String> {
         Ok(match skip.reason {
+            SkipReason::Holiday => match &self.job.holidays {
+                Some(holidays) if holidays.rule != tocsin_engine::HolidayRule::Skip => {
+                    "it fell on a holiday or weekend, and moved onto another occurrence".into()
+                }
+                _ => "it fell on a holiday or weekend".into(),
+            },
             SkipReason::NoFiles => match self.job.gate() {
                 Some(watch) => format!(
                     "the job polls for files, and none had settled under `{}`",

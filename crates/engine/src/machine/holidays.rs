@@ -1,0 +1,173 @@
+//! Moving along a schedule whose occurrences a calendar drops or moves.
+
+use jiff::Timestamp;
+use tocsin_schedule::{HolidayCursor, Holidays, Placed, Schedule};
+
+use super::Machine;
+use crate::SkipReason;
+use crate::state::{Detour, Position};
+
+/// Neighbouring occurrences that were passed together.
+pub(super) struct Passed {
+    pub(super) count: u64,
+    pub(super) first: Timestamp,
+    pub(super) last: Timestamp,
+}
+
+impl Machine {
+    /// A job that has lost its calendar finishes its detour as if every day were a working day.
+    fn holidays(&self) -> Holidays {
+        self.job.holiday_rules().unwrap_or_default()
+    }
+
+    pub(super) fn detour(&self) -> Option<&Detour> {
+        self.state.position.as_ref()?.detour.as_deref()
+    }
+
+    /// Puts a fresh position under the job's calendar, and leaves out what is then `too_early`.
+    pub(super) fn seat_on_calendar(&mut self, too_early: impl Fn(&Placed) -> bool) {
+        let (Some(schedule), Some(position)) = (&self.job.schedule, &self.state.position) else {
+            return;
+        };
+        let dealt = &self.state.dealt_days;
+        if self.job.holidays.is_none() && dealt.iter().all(|&at| at < position.next.start) {
+            return;
+        }
+        let (holidays, mut cursor) = (self.holidays(), position.holiday_cursor());
+        for &nominal in dealt {
+            cursor.pass_day_until(schedule, nominal);
+        }
+        while (cursor.peek(schedule, &holidays)).is_some_and(|next| too_early(&next)) {
+            cursor.advance(schedule, &holidays);
+        }
+        self.stand_at(cursor);
+    }
+
+    /// Places what is still to come under the present calendar. Whatever lands in the past is due.
+    pub(super) fn follow_calendar(&mut self) {
+        if let Some(position) = &self.state.position {
+            self.stand_at(position.holiday_cursor());
+        }
+    }
+
+    fn stand_at(&mut self, mut cursor: HolidayCursor) {
+        let (Some(schedule), Some(old)) = (&self.job.schedule, self.state.position.take()) else {
+            return;
+        };
+        let holidays = self.holidays();
+        let Some(next) = cursor.peek(schedule, &holidays) else {
+            return;
+        };
+        let mut ahead = cursor.clone();
+        let next_run = (ahead.advance_to_kept(schedule, &holidays))
+            .filter(|kept| self.job.until.is_none_or(|until| kept.due.start <= until))
+            .map(|kept| self.jittered_move(schedule, kept, ahead));
+        self.state.position = Some(Position {
+            next: next.nominal,
+            due_at: next_run
+                .filter(|_| !next.is_dropped)
+                .unwrap_or(next.due.start),
+            cursor: old.cursor,
+            detour: Some(Box::new(Detour {
+                next,
+                next_run,
+                cursor,
+            })),
+        });
+    }
+
+    fn jittered_move(
+        &self,
+        schedule: &Schedule,
+        placed: Placed,
+        mut past_it: HolidayCursor,
+    ) -> Timestamp {
+        self.with_jitter(placed.nominal.start, placed.due, || {
+            let following = past_it.advance_to_kept(schedule, &self.holidays());
+            following.map(|following| following.due.start)
+        })
+    }
+
+    /// How many occurrences that are not dropped are due by `instant`, and when the next one is.
+    pub(super) fn count_kept(&self, instant: Timestamp) -> (u64, Option<Timestamp>) {
+        let (Some(schedule), Some(detour)) = (&self.job.schedule, self.detour()) else {
+            return (0, None);
+        };
+        let (holidays, mut cursor) = (self.holidays(), detour.cursor.clone());
+        let until = self.job.until.map_or(instant, |until| until.min(instant));
+        let (mut count, mut newest) = (0, None);
+        let following = loop {
+            match cursor.advance_to_kept(schedule, &holidays) {
+                Some(kept) if kept.due.start <= until => (count, newest) = (count + 1, Some(kept)),
+                other => break other.map(|kept| kept.due.start),
+            }
+        };
+        // Jitter never passes the following occurrence, so only the newest can still be waiting.
+        let waits = newest.is_some_and(|newest| {
+            self.with_jitter(newest.nominal.start, newest.due, || following) > instant
+        });
+        (count - u64::from(waits), following)
+    }
+
+    /// Records the dropped occurrences that come next and whose time has come.
+    pub(super) fn skip_holidays(&mut self) {
+        let now = self.moment.now;
+        let until = self.job.until.map_or(now, |until| until.min(now));
+        if self.state.upcoming(&self.job).is_some()
+            && let Some(passed) =
+                self.pass_while(u64::MAX, |next| next.is_dropped && next.due.start <= until)
+        {
+            self.record_skip(&passed, SkipReason::Holiday);
+        }
+    }
+
+    /// Skips `count` occurrences that are not dropped. The dropped ones between keep their own reason.
+    pub(super) fn skip_kept(&mut self, mut count: u64, reason: SkipReason) {
+        self.skip_holidays();
+        while let Some(passed) = self.pass_while(count, |next| !next.is_dropped) {
+            count -= passed.count;
+            self.record_skip(&passed, reason);
+            self.skip_holidays();
+        }
+    }
+
+    /// Moves past up to `limit` occurrences, for as long as they are `wanted`.
+    pub(super) fn pass_while(
+        &mut self,
+        limit: u64,
+        wanted: impl Fn(&Placed) -> bool,
+    ) -> Option<Passed> {
+        let detour = self.detour().filter(|it| limit > 0 && wanted(&it.next))?;
+        let (mut cursor, first) = (detour.cursor.clone(), detour.next.nominal.start);
+        let (schedule, holidays) = (self.job.schedule.clone()?, self.holidays());
+        let mut passed = Passed {
+            count: 0,
+            first,
+            last: first,
+        };
+        while passed.count < limit
+            && let Some(next) = cursor.peek(&schedule, &holidays).filter(&wanted)
+        {
+            cursor.advance(&schedule, &holidays);
+            passed.count += 1;
+            passed.first = passed.first.min(next.nominal.start);
+            passed.last = passed.last.max(next.nominal.start);
+            self.note_dealt(&schedule, next);
+        }
+        let horizon = (cursor.earliest()).map_or(self.moment.now, |at| at.min(self.moment.now));
+        self.state.dealt_days.retain(|&at| at > horizon);
+        self.stand_at(cursor);
+        Some(passed)
+    }
+
+    fn note_dealt(&mut self, schedule: &Schedule, placed: Placed) {
+        let day = |at| schedule.zone().to_datetime(at).date();
+        let (state, nominal) = (&mut self.state, placed.nominal.start);
+        state.dealt_until = state.dealt_until.max(placed.due.start);
+        let own_day = day(nominal);
+        match (state.dealt_days.iter_mut().rev()).find(|at| day(**at) == own_day) {
+            Some(latest) => *latest = nominal.max(*latest),
+            None => state.dealt_days.push(nominal),
+        }
+    }
+}

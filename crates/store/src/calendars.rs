@@ -1,0 +1,31 @@
+//! Holiday calendars, for the jobs that are made through the API.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tocsin_engine::WorkingDays;
+
+use crate::driver::{Value, params};
+use crate::{Reader, Result, Writer};
+
+impl Reader<'_> {
+    /// Every calendar, by name.
+    pub fn calendars(&mut self) -> Result<BTreeMap<String, Arc<WorkingDays>>> {
+        let rows = self.all("SELECT name, days FROM calendars", params![], |row| {
+            Ok((row.text(0)?.to_owned(), row.json(1)?))
+        })?;
+        Ok(rows.into_iter().collect())
+    }
+}
+
+impl Writer<'_> {
+    /// Replaces the calendars.
+    pub fn set_calendars(&mut self, calendars: &BTreeMap<String, Arc<WorkingDays>>) -> Result<()> {
+        self.execute("DELETE FROM calendars", params![])?;
+        for (name, days) in calendars {
+            let sql = "INSERT INTO calendars (name, days) VALUES (?1, ?2)";
+            self.execute(sql, params![name.as_str(), Value::json(days)?])?;
+        }
+        Ok(())
+    }
+}
