@@ -11,8 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::cursor::HolidayCursor;
-use crate::cursor::just_before;
-use crate::{Occurrence, Schedule};
+use crate::{Cursor, Occurrence, Schedule};
 
 /// An occurrence with no working day within this many days is dropped.
 const LONGEST_MOVE: usize = 366;
@@ -131,19 +130,39 @@ impl Holidays {
         schedule: &'a Schedule,
         t: Timestamp,
     ) -> impl Iterator<Item = Placed> + 'a {
+        self.kept(schedule, t, schedule.cursor(t))
+            .filter(move |placed| placed.due.end.is_none_or(|end| end > t))
+    }
+
+    /// Like [`after`](Self::after), for those that fall due at or after `t`.
+    pub fn starting<'a>(
+        &'a self,
+        schedule: &'a Schedule,
+        t: Timestamp,
+    ) -> impl Iterator<Item = Placed> + 'a {
+        self.kept(schedule, t, schedule.cursor_from(t))
+            .filter(move |placed| placed.due.start >= t)
+    }
+
+    /// What `at_t` gives, and whatever may move past `t` from the days before.
+    fn kept<'a>(
+        &'a self,
+        schedule: &'a Schedule,
+        t: Timestamp,
+        at_t: Cursor,
+    ) -> impl Iterator<Item = Placed> + 'a {
         let zone = schedule.zone();
         // A schedule that counts from `t` has nothing earlier that could move past it.
         let looks_back = self.rule == HolidayRule::Next && schedule.before(t).is_ok();
-        let earliest = self
-            .days_off_beside(day_of(zone, t), Date::yesterday)
-            .last();
+        let today = day_of(zone, t);
+        let earliest = self.days_off_beside(today, Date::yesterday).last();
+        let earliest = earliest.or(Some(today).filter(|&today| !self.days.contains(today)));
         let from = earliest
             .filter(|_| looks_back)
             .and_then(|day| instant(zone, day.at(0, 0, 0, 0)))
-            .map_or(t, just_before);
-        let mut cursor = HolidayCursor::new(schedule, schedule.cursor(from));
+            .map_or(at_t, |midnight| schedule.cursor_from(midnight));
+        let mut cursor = HolidayCursor::new(schedule, from);
         std::iter::from_fn(move || cursor.advance_to_kept(schedule, self))
-            .filter(move |placed| placed.due.end.is_none_or(|end| end > t))
     }
 
     /// Where one occurrence goes, whatever else may land there.

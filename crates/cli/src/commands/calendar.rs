@@ -11,11 +11,14 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan};
 use serde::Serialize;
 use tocsin_config::Diagnostic;
-use tocsin_schedule::{Cursor, Schedule};
+use tocsin_schedule::{Cursor, Holidays, Occurrence, Schedule};
 
 use crate::failure::Outcome;
-use crate::input::{self, GivenSchedule, ScheduleArgs};
+use crate::input::{self, GivenSchedule, HolidayArgs, ScheduleArgs};
 use crate::output::{self, human};
+
+/// Under holidays, runs are counted one by one.
+const MAX_HOLIDAY_RUNS: usize = 1_000_000;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -38,6 +41,9 @@ pub(crate) struct Calendar {
 
     #[command(flatten)]
     schedule: ScheduleArgs,
+
+    #[command(flatten)]
+    holidays: HolidayArgs,
 
     /// Print a JSON object with the run days
     #[arg(long)]
@@ -88,11 +94,19 @@ impl Calendar {
                     .with_help("give an earlier `--from`, or fewer `--months`")
             })?;
 
+        let holidays = self.holidays.resolve()?;
         if self.ics {
-            output::verbatim(&ics::file(schedule, &period, now)?)?;
+            output::verbatim(&ics::file(
+                schedule,
+                period.runs(schedule, holidays.as_ref()),
+                now,
+            )?)?;
             return Ok(ExitCode::SUCCESS);
         }
-        let days = period.run_days(schedule);
+        let days = match &holidays {
+            Some(holidays) => tally(period.runs(schedule, Some(holidays)), schedule.zone())?,
+            None => period.run_days(schedule),
+        };
         if self.json {
             output::json(&Report {
                 timezone: human::zone(schedule.zone()),
@@ -131,6 +145,20 @@ impl Period {
         cursor
     }
 
+    fn runs<'a>(
+        &'a self,
+        schedule: &'a Schedule,
+        holidays: Option<&'a Holidays>,
+    ) -> impl Iterator<Item = Occurrence> + 'a {
+        let mut cursor = self.cursor(schedule);
+        let mut moved = holidays.map(|holidays| holidays.starting(schedule, self.from));
+        let next = move || match &mut moved {
+            Some(moved) => moved.next().map(|placed| placed.due),
+            None => schedule.advance(&mut cursor),
+        };
+        std::iter::from_fn(next).take_while(|run| run.start < self.until)
+    }
+
     fn run_days(&self, schedule: &Schedule) -> Vec<RunDay> {
         let zone = schedule.zone();
         let mut cursor = self.cursor(schedule);
@@ -151,6 +179,31 @@ impl Period {
         }
         days
     }
+}
+
+fn tally(
+    runs: impl Iterator<Item = Occurrence>,
+    zone: &TimeZone,
+) -> Result<Vec<RunDay>, Diagnostic> {
+    let mut days: Vec<RunDay> = Vec::new();
+    for (index, Occurrence { start, .. }) in runs.enumerate() {
+        if index == MAX_HOLIDAY_RUNS {
+            let message =
+                format!("expected at most {MAX_HOLIDAY_RUNS} runs with holidays, found more");
+            return Err(Diagnostic::error(message).with_help("give fewer `--months`"));
+        }
+        let date = zone.to_datetime(start).date();
+        match days.last_mut().filter(|day| day.date == date) {
+            Some(day) => (day.runs, day.last) = (day.runs + 1, start),
+            None => days.push(RunDay {
+                date,
+                runs: 1,
+                first: start,
+                last: start,
+            }),
+        }
+    }
+    Ok(days)
 }
 
 fn start_of(date: Date, zone: &TimeZone) -> Result<Timestamp, jiff::Error> {

@@ -74,6 +74,29 @@ fn a_move_into_skipped_wall_time_lands_at_the_end_of_the_gap() {
 }
 
 #[test]
+fn next_finds_what_moved_from_earlier_on_the_same_day() {
+    let flags = "-n 1 --after 2027-01-01T12:00 --holiday-rule next";
+    assert_eq!(
+        starts("2027-01-01", "0 9 1 * *", flags),
+        ["2027-01-04T09:00:00Z"]
+    );
+}
+
+#[test]
+fn calendar_marks_the_days_to_which_runs_move() {
+    let calendar = |format| {
+        let flags = "--from 2027-01-01 --months 1 --holidays days --holiday-rule next";
+        let mut args = vec!["calendar", "0 9,17 1 * *", format];
+        args.extend(flags.split(' '));
+        beside("", "2027-01-01", &args).exits(0)
+    };
+    let day = json!({ "date": "2027-01-04", "runs": 2,
+            "first": "2027-01-04T09:00:00Z", "last": "2027-01-04T17:00:00Z" });
+    assert_eq!(calendar("--json").json()["days"], json!([day]));
+    calendar("--ics").prints("DTSTART:20270104T170000Z");
+}
+
+#[test]
 fn faults_are_located() {
     let args = ["next", "@daily", "--holidays", "days"];
     beside("", "2027-01-01\n01/02/2027\n", &args)

@@ -3,9 +3,8 @@
 
 use jiff::Timestamp;
 use tocsin_config::Diagnostic;
-use tocsin_schedule::Schedule;
+use tocsin_schedule::{Occurrence, Schedule};
 
-use super::Period;
 use crate::failure::Failure;
 
 const MAX_EVENTS: usize = 10_000;
@@ -15,14 +14,10 @@ const MAX_SUMMARY_CHARS: usize = 200;
 
 pub(super) fn file(
     schedule: &Schedule,
-    period: &Period,
+    runs: impl Iterator<Item = Occurrence>,
     now: Timestamp,
 ) -> Result<String, Failure> {
-    let mut cursor = period.cursor(schedule);
-    let runs: Vec<_> = std::iter::from_fn(|| schedule.advance(&mut cursor))
-        .take_while(|run| run.start < period.until)
-        .take(MAX_EVENTS + 1)
-        .collect();
+    let runs: Vec<_> = runs.take(MAX_EVENTS + 1).collect();
     if runs.is_empty() {
         let error =
             Diagnostic::error("no run falls in these months, and a calendar file needs one");
