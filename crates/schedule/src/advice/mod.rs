@@ -46,7 +46,11 @@ impl Schedule {
         let mut found: Vec<_> = clocks(calendars)
             .find_map(|clock| review.sixty_times(clock))
             .into_iter()
-            .chain(short_months::find(single.dialect, calendars, &review.day))
+            .chain(short_months::find(
+                single.dialect,
+                &single.rule,
+                &review.day,
+            ))
             .chain(clock_changes::find(member, now, &review.time))
             .collect();
         found.extend(review.warnings);

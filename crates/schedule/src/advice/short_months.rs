@@ -1,31 +1,53 @@
 //! Days that some of the chosen months lack.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::calendar::{Calendar, Dates, members};
+use crate::calendar::{Dates, DayFilter, MonthDays, members};
 use crate::describe::{MONTHS, list, ordinal};
+use crate::model::Rule;
 use crate::{Dialect, Warning};
 
 const SHORTEST: [u32; 12] = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 /// More days than this are a range or a step, whose end nobody expects in every month.
 const MOST_NAMED_DAYS: u32 = 3;
 
-pub(super) fn find(
-    dialect: Dialect,
-    calendars: &[Calendar],
-    span: &Range<usize>,
-) -> Option<Warning> {
-    let message = calendars
-        .iter()
-        .find_map(|calendar| lack(&calendar.dates))?;
+pub(super) fn find(dialect: Dialect, rule: &Rule, span: &Range<usize>) -> Option<Warning> {
+    let message = match rule {
+        Rule::Calendars(calendars) => calendars.iter().find_map(|calendar| lack(&calendar.dates)),
+        Rule::Recurrence(set) => set
+            .series
+            .iter()
+            .find_map(|series| lack(&dates_of(&series.pattern.days))),
+        _ => None,
+    }?;
     let last_day = match dialect {
         Dialect::Cron | Dialect::Quartz => "write `L`",
         Dialect::Crontab | Dialect::Cassiopeia => "write `L` in the `cron` dialect",
         Dialect::Cleo => "write `on the last day`",
+        Dialect::Systemd => "write `*-*~01`",
+        Dialect::Rrule => "write `BYMONTHDAY=-1`",
         _ => "count from its end",
     };
     let help = format!("for the last day of the month, {last_day}; or choose a day up to the 28th");
     Some(Warning::new(span.clone(), message).with_help(help))
+}
+
+/// The months and numbered days that a recurrence rule admits.
+fn dates_of(filter: &DayFilter) -> Dates {
+    let bits = |set: &BTreeSet<i32>| set.range(1..32).fold(0_u32, |bits, each| bits | 1 << each);
+    Dates {
+        months: match bits(&filter.months) {
+            0 => Dates::ALL_MONTHS,
+            months => months as u16,
+        },
+        month_days: MonthDays {
+            numbered: bits(&filter.month_days),
+            from_end: filter.month_days.contains(&-1).into(),
+            ..MonthDays::default()
+        },
+        ..Dates::EVERY_DAY
+    }
 }
 
 fn lack(dates: &Dates) -> Option<String> {

@@ -43,15 +43,21 @@ fn each_mistake_is_located_and_has_a_fix() {
         ("0 0 9 29W * ?", "29W", "leap years", "`L`"),
         ("* 9 * * *", "*", "every minute", "`0` for the minute"),
         ("* */5 * * * *", "*", "every second", "`0` for the second"),
+        ("*-*-31 09:00", "*-*-31 09:00", "no 31st", "`*-*~01`"),
+        ("*:0/7", "/7", "each hour is 4", "`every 7m`"),
+        ("*-*-* 09:*", "*", "every minute", "`0` for the minute"),
     ] {
         assert_advice(&parse(text), place, message, fix);
     }
+    let rrule = "DTSTART:20260131T090000Z\nRRULE:FREQ=MONTHLY";
+    assert_advice(&parse(rrule), rrule, "no 31st", "`BYMONTHDAY=-1`");
     let cleo = "in Jan-Dec on day 31 @09:00";
     assert_advice(&parse(cleo), cleo, "no 31st", "`on the last day`");
 }
 
 #[test]
 fn clock_changes_are_named_with_their_date_and_effect() {
+    let rrule = "DTSTART;TZID=America/New_York:20250101T023000\nRRULE:FREQ=DAILY";
     let oddjob = r#"<time on="02:30"/>"#;
     for (text, place, message, fix) in [
         (
@@ -80,6 +86,7 @@ fn clock_changes_are_named_with_their_date_and_effect() {
             "`dst_gap`",
         ),
         (oddjob, oddjob, "skip 02:30 on 2026-03-08", "`dst_gap`"),
+        (rrule, rrule, "skip 02:30 on 2026-03-08", "`dst_gap`"),
     ] {
         assert_advice(&parse_in(NEW_YORK, text), place, message, fix);
     }
