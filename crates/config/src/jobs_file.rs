@@ -1,5 +1,6 @@
 //! The jobs file, or a folder of them.
 
+mod advice;
 mod calendars;
 mod findings;
 mod loader;
@@ -65,6 +66,8 @@ pub struct LoadOptions {
     pub host: Option<&'static dyn Host>,
     /// Whether to warn of the programs and users that `host` lacks.
     pub inspects_host: bool,
+    /// Whether to warn of the classic mistakes in schedules.
+    pub advises: bool,
 }
 
 impl JobsFile {

@@ -75,6 +75,7 @@ impl Check {
         JobsFile::files(path)?;
         let mut options = self.crontab.load_options();
         options.inspects_host = true;
+        options.advises = true;
         match JobsFile::load_with(path, zone, input::now(), options) {
             Ok(file) => match file.jobs.len() {
                 1 => self.report(&file.warnings, "1 job"),

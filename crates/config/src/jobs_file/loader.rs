@@ -225,7 +225,7 @@ impl Loader {
             }
             self.check_notifiers(&spec, &mut faults);
             if let (Some(name), Some(job)) = (name, read_job(&spec, &file.context, &mut faults)) {
-                self.inspect(&job, &mut faults);
+                self.inspect(&spec, &job, file.context.now, &mut faults);
                 let mut spec = spec.to_string();
                 spec.shrink_to_fit();
                 let inherited = file.inherited();
@@ -244,7 +244,10 @@ impl Loader {
         }
     }
 
-    fn inspect(&self, job: &Job, faults: &mut Faults) {
+    fn inspect(&self, spec: &Value, job: &Job, now: Timestamp, faults: &mut Faults) {
+        if self.options.advises {
+            super::advice::advise(spec, job, now, faults);
+        }
         if let Some(host) = self.options.host.filter(|_| self.options.inspects_host) {
             crate::host::inspect(host, job, faults);
         }

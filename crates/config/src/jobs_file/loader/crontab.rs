@@ -50,7 +50,7 @@ impl Loader {
             // The import has given them.
             faults.warnings.clear();
             if let (Ok(name), Some(job)) = (name.parse(), job) {
-                self.inspect(&job, &mut faults);
+                self.inspect(spec, &job, context.now, &mut faults);
                 let job = FileJob {
                     job: job.into(),
                     spec: spec.to_string(),
