@@ -191,3 +191,19 @@ fn a_server_records_and_explains_holiday_skips() {
     let why = server.get(&format!("/jobs/a/why?at={at}")).to_string();
     assert!(why.contains("fell on a holiday or weekend"), "{why}");
 }
+
+#[test]
+fn the_job_page_shows_coming_runs_where_the_calendar_puts_them() {
+    let server = crate::server::Server::start(
+        "[calendars.bank]\ndates = [2140-03-07]\n[jobs.pay]\nnoop = true\nschedule = '0 9 5 * *'\n\
+         start = 2140-03-01\nholidays = { calendar = 'bank', rule = 'next' }\n",
+    );
+    // The 5th is a Saturday, and the Monday is a holiday.
+    let page = server.page("/jobs/pay?month=2140-03");
+    assert!(page.contains("2140-03-08: 1 to come"), "{page}");
+    assert!(page.contains("2140-03-08T09:00:00Z"), "{page}");
+    assert!(
+        !page.contains("2140-03-05: ") && !page.contains("2140-03-05T"),
+        "{page}"
+    );
+}

@@ -123,6 +123,28 @@ impl Server {
         successful(self.send(Method::POST, path, Some(body)))
     }
 
+    /// A web page, as the administrator sees it.
+    pub(crate) fn page(&self, path: &str) -> String {
+        let client = Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none());
+        let sign_in = (client.build().expect("an HTTP client"))
+            .post(format!("{}/sign-in", self.url))
+            .header("origin", &self.url)
+            .header("content-type", "application/x-www-form-urlencoded")
+            .body(format!("token={TOKEN}"));
+        let answer = sign_in.send().expect("an answer");
+        let cookie = answer.headers()["set-cookie"].to_str().expect("a cookie");
+        let cookie = cookie.split(';').next().unwrap_or_default();
+        let page = self
+            .http
+            .get(format!("{}{path}", self.url))
+            .header("cookie", cookie);
+        page.send()
+            .and_then(|answer| answer.text())
+            .expect("a page")
+    }
+
     pub(crate) fn health(&self) -> u16 {
         self.http
             .get(format!("{}/healthz", self.url))

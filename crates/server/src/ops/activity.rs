@@ -180,11 +180,11 @@ pub(crate) fn coming(stored: &StoredJob, edges: &[Timestamp], now: Timestamp) ->
     };
     let mut edges = confined(edges, outlook.from, outlook.to);
     let Some(left) = outlook.left else {
-        return outlook.timeline.tally(&edges, u64::MAX);
+        return outlook.timeline.tally_placed(&edges, u64::MAX);
     };
     // Runs before the first edge use up `repeat` too.
     edges.insert(0, outlook.from);
-    let counts = outlook.timeline.tally(&edges, left);
+    let counts = outlook.timeline.tally_placed(&edges, left);
     counts.into_iter().skip(1).collect()
 }
 
@@ -194,9 +194,12 @@ pub(crate) fn next(stored: &StoredJob, now: Timestamp, count: u64) -> Vec<Occurr
         return Vec::new();
     };
     let count = outlook.left.map_or(count, |left| left.min(count));
-    let found = outlook.timeline.starting(outlook.from);
-    let found = found.take_while(|found| found.start < outlook.to);
-    found.take(count as usize).collect()
+    let (timeline, count) = (&outlook.timeline, count as usize);
+    let mut found = timeline
+        .placed(outlook.from, count)
+        .unwrap_or_else(|| timeline.starting(outlook.from).take(count).collect());
+    found.retain(|found| found.start < outlook.to);
+    found
 }
 
 /// How many occurrences start in a closed range, counting no further than `limit`.
@@ -209,6 +212,15 @@ pub(crate) fn count_between(stored: &StoredJob, from: Timestamp, to: Timestamp, 
 pub(crate) fn likeness(stored: &StoredJob, now: Timestamp) -> Option<String> {
     let outlook = Outlook::of(stored, now)?;
     let Outlook { from, to, left, .. } = outlook;
-    let schedule = &stored.definition.job.schedule;
-    serde_json::to_string(&(schedule, outlook.timeline.origin, from, to, left)).ok()
+    let job = &stored.definition.job;
+    let calendar = job.holidays.as_ref().map(|it| (&it.calendar, it.rule));
+    serde_json::to_string(&(
+        &job.schedule,
+        calendar,
+        outlook.timeline.origin,
+        from,
+        to,
+        left,
+    ))
+    .ok()
 }

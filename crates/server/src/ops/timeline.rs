@@ -4,10 +4,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tocsin_engine::{earlier, later};
-use tocsin_schedule::{Cursor, Dialect, Occurrence, Schedule};
+use tocsin_schedule::{Cursor, Dialect, HolidayCursor, Occurrence, Schedule};
 use tocsin_store::StoredJob;
 
 pub(super) const INSTANT: Duration = Duration::from_nanos(1);
+
+/// Holidays are applied one occurrence at a time, which a page can afford only for so many.
+const MOST_PLACED: u64 = 2000;
+const MOVED_IN: u64 = 100;
 
 pub(super) struct Timeline<'a> {
     stored: &'a StoredJob,
@@ -35,6 +39,38 @@ impl<'a> Timeline<'a> {
         let (schedule, mut cursor) = (self.schedule, self.cursor(earlier(from, INSTANT)));
         std::iter::from_fn(move || schedule.advance(&mut cursor))
             .skip_while(move |found| found.start < from)
+    }
+
+    /// Like [`starting`](Self::starting), but where the job's holiday calendar puts them, if it has one.
+    pub(super) fn placed(&self, from: Timestamp, most: usize) -> Option<Vec<Occurrence>> {
+        let holidays = self.stored.definition.job.holiday_rules()?;
+        let placed: Vec<_> = if self.origin.is_none() {
+            holidays.starting(self.schedule, from).take(most).collect()
+        } else {
+            let mut cursor = HolidayCursor::new(self.schedule, self.cursor(earlier(from, INSTANT)));
+            let kept = std::iter::from_fn(|| cursor.advance_to_kept(self.schedule, &holidays));
+            kept.filter(|placed| placed.due.start >= from)
+                .take(most)
+                .collect()
+        };
+        Some(placed.into_iter().map(|placed| placed.due).collect())
+    }
+
+    /// Like [`tally`](Self::tally), on the job's holiday calendar. A dense schedule is counted without it.
+    pub(super) fn tally_placed(&self, edges: &[Timestamp], limit: u64) -> Vec<u64> {
+        let nominal = self.tally(edges, limit);
+        let total: u64 = nominal.iter().sum();
+        // Moves can bring in occurrences from the days off on either side.
+        let most = (total * 2 + MOVED_IN).min(limit) as usize;
+        let first = edges.first().filter(|_| total <= MOST_PLACED);
+        let Some(placed) = first.and_then(|&first| self.placed(first, most)) else {
+            return nominal;
+        };
+        let before = |edge| placed.partition_point(|found| found.start < edge) as u64;
+        edges
+            .windows(2)
+            .map(|pair| before(pair[1]) - before(pair[0]))
+            .collect()
     }
 
     /// The first occurrence that starts after `at`.
