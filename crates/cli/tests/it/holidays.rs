@@ -194,16 +194,16 @@ fn a_server_records_and_explains_holiday_skips() {
 
 #[test]
 fn the_job_page_shows_coming_runs_where_the_calendar_puts_them() {
-    let server = crate::server::Server::start(
-        "[calendars.bank]\ndates = [2140-03-07]\n[jobs.pay]\nnoop = true\nschedule = '0 9 5 * *'\n\
-         start = 2140-03-01\nholidays = { calendar = 'bank', rule = 'next' }\n",
-    );
-    // The 5th is a Saturday, and the Monday is a holiday.
-    let page = server.page("/jobs/pay?month=2140-03");
-    assert!(page.contains("2140-03-08: 1 to come"), "{page}");
-    assert!(page.contains("2140-03-08T09:00:00Z"), "{page}");
-    assert!(
-        !page.contains("2140-03-05: ") && !page.contains("2140-03-05T"),
-        "{page}"
-    );
+    // The page looks only a year ahead.
+    let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24 * 40);
+    let month = soon.strftime("%Y-%m");
+    let server = crate::server::Server::start(&format!(
+        "[calendars.bank]\ndates = [{month}-05, {month}-06]\nweekend = []\n\
+         [jobs.pay]\nnoop = true\nschedule = '0 9 5 * *'\n\
+         holidays = {{ calendar = 'bank', rule = 'next' }}\n"
+    ));
+    let page = server.page(&format!("/jobs/pay?month={month}"));
+    let shows = |day: &str| page.contains(&format!("{month}-{day}"));
+    assert!(shows("07: 1 to come") && shows("07T09:00:00Z"), "{page}");
+    assert!(!shows("05: ") && !shows("05T"), "{page}");
 }
