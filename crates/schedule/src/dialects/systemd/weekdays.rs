@@ -2,17 +2,13 @@
 
 use super::component::cut_range;
 use crate::Error;
+use crate::describe::WEEKDAYS;
 use crate::dialects::token::Token;
 
-const NAMES: [&str; 7] = [
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-    "Sunday",
-];
+const NAMES: [&str; 7] = {
+    let [sun, mon, tue, wed, thu, fri, sat] = WEEKDAYS;
+    [mon, tue, wed, thu, fri, sat, sun]
+};
 
 pub(super) fn starts_with_name(word: Token<'_>) -> bool {
     let letters = word.text.bytes().take_while(u8::is_ascii_alphabetic);
