@@ -1,5 +1,6 @@
 //! A job's definition: when it runs, what it does, and its policies.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,6 +59,9 @@ pub struct Job {
     pub pool: Option<String>,
     /// Where attempts compete for a place, the highest starts first.
     pub priority: i32,
+    /// The labels that a server must have to run it.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub nodes: BTreeSet<String>,
     /// Labels for finding the job.
     pub tags: Vec<String>,
     /// The notifiers that get its alerts; the default ones if unset.
@@ -91,6 +95,7 @@ impl Job {
             until: None,
             pool: None,
             priority: 0,
+            nodes: BTreeSet::new(),
             tags: Vec::new(),
             notify: None,
             enabled: true,

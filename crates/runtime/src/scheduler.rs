@@ -1,6 +1,6 @@
 //! One server's share of the scheduling, without a clock.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -25,6 +25,8 @@ pub struct Settings {
     pub seed: u64,
     /// How many attempts it runs at once. Others wait, by priority.
     pub max_running: usize,
+    /// It runs the jobs whose `nodes` are all among these.
+    pub labels: BTreeSet<String>,
 }
 
 impl Settings {
@@ -37,6 +39,7 @@ impl Settings {
             node: node.into(),
             seed,
             max_running: Self::MAX_RUNNING,
+            labels: BTreeSet::new(),
         }
     }
 }

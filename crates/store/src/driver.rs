@@ -13,6 +13,8 @@ use crate::{Error, Result};
 
 /// One connection. Parameters are written `?1`, `?2` and so on.
 pub(crate) trait Driver: Send {
+    /// Which database this is.
+    fn backend(&self) -> Backend;
     /// Runs statements that take no parameters.
     fn script(&mut self, sql: &str) -> Result<()>;
     /// Runs one statement, and returns how many rows it changed.
@@ -30,10 +32,23 @@ pub(crate) trait Driver: Send {
     fn begin(&mut self, access: Access) -> Result<()>;
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Backend {
+    Sqlite,
+    Postgres,
+}
+
+/// What a transaction does, and so what may happen meanwhile. SQLite has one writer whatever is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
+    /// Reads one consistent view.
     Read,
-    Write,
+    /// Writes while no `Alone` or `Beside` transaction does.
+    Alone,
+    /// Writes beside others of its kind, under row locks.
+    Beside,
+    /// Writes what nothing may hold up, such as a lease.
+    Unlocked,
 }
 
 /// Builds a statement's parameters.
@@ -48,6 +63,10 @@ pub(crate) enum Value<'a> {
     Integer(i64),
     Text(Cow<'a, str>),
     Bytes(&'a [u8]),
+    /// A column of a batch, which only PostgreSQL is given.
+    Integers(Vec<Option<i64>>),
+    /// As `Integers`.
+    Texts(Vec<Option<Cow<'a, str>>>),
 }
 
 impl Value<'_> {

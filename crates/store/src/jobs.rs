@@ -245,11 +245,12 @@ impl Writer<'_> {
         self.define_watch(name, job)?;
         self.subscribe(name, job)?;
         let revision = self.first(
-            "INSERT INTO job_states (name, revision, version, removed, pool, priority, state) \
-             VALUES (?1, 1, 0, 0, ?2, ?3, '{}') ON CONFLICT (name) DO UPDATE SET \
-             revision = job_states.revision + 1, pool = excluded.pool, priority = excluded.priority \
+            "INSERT INTO job_states (name, revision, version, removed, pool, priority, labels, state) \
+             VALUES (?1, 1, 0, 0, ?2, ?3, ?4, '{}') ON CONFLICT (name) DO UPDATE SET \
+             revision = job_states.revision + 1, pool = excluded.pool, priority = excluded.priority, \
+             labels = excluded.labels \
              RETURNING revision",
-            params![name, job.pool.as_deref().unwrap_or_default(), job.priority],
+            params![name, job.pool.as_deref().unwrap_or_default(), job.priority, Value::json(&job.nodes)?],
             |row| row.number(0),
         )?;
         revision.ok_or_else(|| Error::Conflict(name.clone()))

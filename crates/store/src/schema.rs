@@ -4,7 +4,10 @@ use crate::driver::params;
 use crate::{Error, Reader, Result, Writer};
 
 /// Format N is what the first N scripts make. A released script never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/0001.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/0001.sql"),
+    include_str!("migrations/0002.sql"),
+];
 
 /// The database's format, which is 0 if it is empty. Writes nothing.
 pub(crate) fn format(db: &mut Reader<'_>) -> Result<usize> {

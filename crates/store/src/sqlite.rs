@@ -9,7 +9,7 @@ use std::time::Duration;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params, params_from_iter};
 
-use crate::driver::{Access, Driver, Row, Value};
+use crate::driver::{Access, Backend, Driver, Row, Value};
 use crate::{Error, Result};
 
 pub(crate) struct Sqlite(Connection);
@@ -80,6 +80,10 @@ pub(crate) fn hold(path: &Path, holder: &str) -> Result<File> {
 }
 
 impl Driver for Sqlite {
+    fn backend(&self) -> Backend {
+        Backend::Sqlite
+    }
+
     fn script(&mut self, sql: &str) -> Result<()> {
         Ok(self.0.execute_batch(sql)?)
     }
@@ -122,7 +126,7 @@ impl Driver for Sqlite {
         }
         self.script(match access {
             Access::Read => "BEGIN",
-            Access::Write => "BEGIN IMMEDIATE",
+            Access::Alone | Access::Beside | Access::Unlocked => "BEGIN IMMEDIATE",
         })
     }
 }
@@ -141,7 +145,7 @@ fn value(column: ValueRef<'_>) -> Result<Value<'_>> {
 
 fn bind<'a>(params: &'a [Value<'_>]) -> impl Params + 'a {
     params_from_iter(params.iter().map(|value| match value {
-        Value::Null => ValueRef::Null,
+        Value::Null | Value::Integers(_) | Value::Texts(_) => ValueRef::Null,
         Value::Integer(number) => ValueRef::Integer(*number),
         Value::Text(text) => ValueRef::Text(text.as_bytes()),
         Value::Bytes(bytes) => ValueRef::Blob(bytes),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::driver::{Access, Driver, Row, Select, Value};
+use crate::driver::{Access, Backend, Driver, Row, Select, Value};
 use crate::sqlite::{self, Sqlite};
 use crate::{Error, Result, schema};
 
@@ -95,7 +95,15 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        transact(self.0.writer.lock().as_mut(), Access::Write, work)
+        transact(self.0.writer.lock().as_mut(), Access::Alone, work)
+    }
+
+    /// Like [`write`](Self::write), but other servers may do the same meanwhile. `work` must lock what it changes.
+    pub fn write_beside<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        transact(self.0.writer.lock().as_mut(), Access::Beside, work)
     }
 }
 
@@ -122,6 +130,14 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// A clause that SQLite neither knows nor needs, such as a row lock.
+    pub(crate) fn on_postgres(&self, clause: &'static str) -> &'static str {
+        match self.driver.backend() {
+            Backend::Postgres => clause,
+            Backend::Sqlite => "",
+        }
+    }
+
     pub(crate) fn all<T>(
         &mut self,
         sql: &str,
