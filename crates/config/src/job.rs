@@ -5,6 +5,7 @@ mod bounds;
 mod heartbeat;
 mod holidays;
 mod http;
+mod label;
 mod notifier;
 mod retry;
 mod schedule;
@@ -20,6 +21,7 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use tocsin_engine::{CatchUp, Job, Keep};
 
+pub use self::label::parse_label;
 pub(crate) use self::notifier::NotifierSpec;
 pub(crate) use self::spec::Text;
 use self::spec::{CatchUpRule, JobSpec, KeepSpec};
@@ -96,6 +98,8 @@ pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults)
     job.repeat = spec.repeat.value();
     job.pool = spec.pool.get().map(|pool| pool.0.clone());
     job.priority = spec.priority.get().map_or(0, |priority| priority.0);
+    let labels = spec.nodes.get().into_iter().flatten();
+    job.nodes = labels.map(|label| label.0.clone()).collect();
     let tags = spec.tags.get().into_iter().flatten();
     job.tags = tags.map(|tag| tag.0.clone()).collect();
     job.notify = (spec.notify.get()).map(|names| names.iter().map(|name| name.0.clone()).collect());

@@ -68,6 +68,10 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
 
+    /// A label of this server, for jobs whose `nodes` ask for it; may be repeated
+    #[arg(long = "label", value_name = "LABEL", value_parser = tocsin_config::parse_label)]
+    labels: Vec<String>,
+
     /// The most attempts to run at once; others wait, by priority
     #[arg(long, value_name = "N", default_value = "1000", value_parser = input::at_least_one::<NonZeroUsize>)]
     max_running: NonZeroUsize,

@@ -25,6 +25,7 @@ pub(super) fn resolve(spec: &JobSpec, faults: &mut Faults) -> Option<Heartbeat> 
         ("catch_up", spec.catch_up.is_written()),
         ("first_run", spec.first_run.is_written()),
         ("pool", spec.pool.is_written()),
+        ("nodes", spec.nodes.is_written()),
         ("priority", spec.priority.is_written()),
     ];
     refuse_without("an action that runs here, not `heartbeat`", &keys, faults);

@@ -13,6 +13,7 @@ use super::bounds::Bound;
 use super::heartbeat::HeartbeatSpec;
 use super::holidays::HolidaysSpec;
 use super::http::HttpSpec;
+use super::label::Label;
 use super::script::ScriptSpec;
 use super::template::Template;
 use crate::fault::Faults;
@@ -99,6 +100,8 @@ table! {
         pool: Text,
         /// Where attempts compete for a place, the highest starts first. The default is 0.
         priority: Whole<i32, { i32::MIN as i64 }, { i32::MAX as i64 }>,
+        /// The labels that a server must all have to run the job. By default any server will do.
+        nodes: Vec<Label>,
         /// Labels for finding the job.
         tags: Vec<Text>,
         /// The notifiers that get the job's alerts. The default is the top-level `notify`.

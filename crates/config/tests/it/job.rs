@@ -25,6 +25,21 @@ fn left_out_keys_take_the_engines_defaults() {
 }
 
 #[test]
+fn a_label_is_one_short_word() {
+    for label in [
+        json!(""),
+        json!("a,b"),
+        json!("a b"),
+        json!("x".repeat(65)),
+        json!(7),
+    ] {
+        let faults = resolve(json!({ "noop": true, "nodes": ["gpu", label] })).unwrap_err();
+        assert_eq!(faults[0].pointer(), "/nodes/1");
+        assert!(faults[0].message.starts_with("expected a label of 1 to 64"));
+    }
+}
+
+#[test]
 fn every_key_reaches_the_job() {
     let spec = json!({
         "description": "All of it", "schedule": ["0 0 9 * * *", "0 0 17 * * *"], "dialect": "cassiopeia",
@@ -34,7 +49,7 @@ fn every_key_reaches_the_job() {
         "retry": { "attempts": 3, "factor": 2, "max_backoff": "1h" }, "on_lost": "rerun",
         "overlap": "replace", "catch_up": "all", "catch_up_window": "1h", "catch_up_limit": 5,
         "on_failure": "pause", "first_run": "now", "repeat": 7, "start": "2026-04-01", "until": "2026-04-30",
-        "pool": "db", "priority": -2, "tags": ["a"], "enabled": false,
+        "pool": "db", "priority": -2, "nodes": ["zone=b", "gpu", "gpu"], "tags": ["a"], "enabled": false,
         "keep": { "runs": 50, "age": "1d", "log_bytes": 10 },
     });
     let resolved = resolve(spec.clone()).unwrap();
@@ -52,7 +67,7 @@ fn every_key_reaches_the_job() {
         "on_lost": "rerun", "overlap": "replace", "catch_up": { "all": { "window": secs(3600), "limit": 5 } },
         "on_failure": "pause", "first_run": "now", "repeat": 7,
         "start": "2026-03-31T15:00:00Z", "until": "2026-04-30T14:59:59.999999999Z",
-        "pool": "db", "priority": -2, "tags": ["a"], "enabled": false,
+        "pool": "db", "priority": -2, "nodes": ["gpu", "zone=b"], "tags": ["a"], "enabled": false,
         "keep": { "runs": 50, "age": secs(86_400), "log_bytes": 10 },
     });
     assert_eq!(resolved.job, serde_json::from_value(expected).unwrap());

@@ -73,6 +73,7 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
     );
     let mut settings = Settings::new(args.node.unwrap_or(host), fastrand::u64(..));
     settings.max_running = args.max_running.get();
+    settings.labels = args.labels.into_iter().collect();
     let mut scheduler =
         Scheduler::join(database.store, &settings, SystemClock.now()).map_err(failed)?;
     let mut source = args

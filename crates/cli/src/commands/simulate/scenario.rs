@@ -62,7 +62,9 @@ impl Scenario {
         let from = *first.start();
         let mut senders = Senders::new(&file, &self.behaviours, from);
         let meter = RefCell::new(Meter::default());
-        let settings = Settings::new("simulation", SEED);
+        let mut settings = Settings::new("simulation", SEED);
+        // One server with every label stands for them all.
+        settings.labels = (file.jobs.values().flat_map(|it| it.job.nodes.clone())).collect();
         let mut simulation = Simulation::new(just_before(from), settings, |launch, now| {
             meter.borrow_mut().count_attempt(&launch.id, now);
             let behaviour = self.behaviours.get(&launch.id.run.job);
