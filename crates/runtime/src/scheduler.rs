@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tocsin_engine::{AttemptId, Ending, Job, JobName, JobState, Launch, Moment, Notice, Outcome};
-use tocsin_store::{Error, Node, Store};
+use tocsin_store::{Applicant, Error, Node, Store};
 
 use crate::Pass;
 
@@ -104,8 +104,10 @@ pub struct Scheduler {
 impl Scheduler {
     /// Joins a store. The first pass marks the attempts of dead servers as lost.
     pub fn join(store: Store, settings: &Settings, now: Timestamp) -> Result<Self, Error> {
+        let mut applicant = Applicant::new(&settings.node);
+        applicant.labels.clone_from(&settings.labels);
         let (seed, node) = store
-            .write(|db| Ok::<_, Error>((db.seed(settings.seed)?, db.join(&settings.node, now)?)))?;
+            .write(|db| Ok::<_, Error>((db.seed(settings.seed)?, db.admit(&applicant, now)?)))?;
         Ok(Self {
             store,
             node,

@@ -35,7 +35,7 @@ pub use history::{RunCursor, RunFilter};
 pub use jobs::{Claim, Definition, JobFilter, Origin, StoredJob};
 pub use logs::LogChunk;
 pub use marks::RunMark;
-pub use nodes::{Node, NodeId};
+pub use nodes::{Applicant, Node, NodeId};
 pub use overview::{FailingJob, JobSearch};
 pub use receipts::Receipt;
 pub use store::{Reader, Store, Writer};

@@ -1,13 +1,22 @@
 //! The servers that use a database.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::driver::params;
+use crate::driver::{Backend, Row, Value, params};
 use crate::{Error, Reader, Result, Writer};
 
-/// One start of one server. A restart gets a new id, so it never takes an old attempt for its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// PostgreSQL's clock, in milliseconds. It goes on during a transaction.
+pub(crate) const DATABASE_NOW: &str =
+    "CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS BIGINT)";
+
+const COLUMNS: &str = "id, name, started_at, labels, version, draining, lease_until";
+
+/// One start of one server. No id is given twice, so a server never takes an old attempt for its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct NodeId(pub(crate) i64);
 
 /// A server that holds a lease on the database.
@@ -18,42 +27,122 @@ pub struct Node {
     pub id: NodeId,
     /// The name that its attempts carry.
     pub name: String,
-    /// When it started.
+    /// When it started, or joined again after losing its lease.
     pub started_at: Timestamp,
+    /// It runs the jobs whose `nodes` are all among these.
+    pub labels: BTreeSet<String>,
+    /// Its release of Tocsin.
+    pub version: String,
+    /// Whether it starts nothing more.
+    pub draining: bool,
+    /// When its lease ends unless renewed, on the database's clock. Unset on SQLite.
+    pub lease_until: Option<Timestamp>,
+}
+
+/// A server that asks for a lease.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Applicant {
+    /// The name that its attempts will carry.
+    pub name: String,
+    /// See [`Node::labels`].
+    pub labels: BTreeSet<String>,
+    /// How long its lease lasts on PostgreSQL.
+    pub lease: Duration,
+}
+
+impl Applicant {
+    /// The default of `lease`.
+    pub const LEASE: Duration = Duration::from_secs(15);
+
+    /// One without labels.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            labels: BTreeSet::new(),
+            lease: Self::LEASE,
+        }
+    }
+}
+
+fn node(row: Row<'_>) -> Result<Node> {
+    Ok(Node {
+        id: NodeId(row.number(0)?),
+        name: row.text(1)?.to_owned(),
+        started_at: row.time(2)?,
+        labels: row.json(3)?,
+        version: row.text(4)?.to_owned(),
+        draining: row.number::<i64>(5)? != 0,
+        lease_until: row.optional(6, Row::time)?,
+    })
 }
 
 impl Reader<'_> {
     /// The servers that hold a lease, oldest first.
     pub fn nodes(&mut self) -> Result<Vec<Node>> {
-        self.all(
-            "SELECT id, name, started_at FROM nodes ORDER BY id",
-            params![],
-            |row| {
-                Ok(Node {
-                    id: NodeId(row.number(0)?),
-                    name: row.text(1)?.to_owned(),
-                    started_at: row.time(2)?,
-                })
-            },
-        )
+        let live = match self.driver.backend() {
+            Backend::Postgres => format!("WHERE lease_until > {DATABASE_NOW}"),
+            Backend::Sqlite => String::new(),
+        };
+        let sql = format!("SELECT {COLUMNS} FROM nodes {live} ORDER BY id");
+        self.all(&sql, params![], node)
+    }
+
+    /// The time on the database's own clock. SQLite has none.
+    pub fn database_time(&mut self) -> Result<Option<Timestamp>> {
+        if self.driver.backend() == Backend::Sqlite {
+            return Ok(None);
+        }
+        let sql = format!("SELECT {DATABASE_NOW}");
+        self.first(&sql, params![], |row| row.time(0))
     }
 }
 
 impl Writer<'_> {
-    /// Takes a lease for a server that is starting.
+    /// Does [`admit`](Self::admit) for a server without labels.
+    pub fn join(&mut self, name: &str, now: Timestamp) -> Result<Node> {
+        self.admit(&Applicant::new(name), now)
+    }
+
+    /// Gives a lease to a server that is starting. On PostgreSQL the database's clock replaces `now`.
     ///
     /// On SQLite the lock on the file is the lease. Holding it proves that every earlier server is
     /// gone, so their leases end here and their attempts become [abandoned](Reader::abandoned).
-    pub fn join(&mut self, name: &str, now: Timestamp) -> Result<Node> {
-        let sql = "INSERT INTO nodes (id, name, started_at) \
-            SELECT coalesce(max(id), 0) + 1, ?1, ?2 FROM nodes RETURNING id";
-        let id = self.first(sql, params![name, now], |row| row.number(0))?;
-        let id = id.ok_or_else(|| Error::Unreadable("a new node was given no id".into()))?;
-        self.execute("DELETE FROM nodes WHERE id <> ?1", params![id])?;
-        Ok(Node {
-            id: NodeId(id),
-            name: name.to_owned(),
-            started_at: now,
-        })
+    pub fn admit(&mut self, applicant: &Applicant, now: Timestamp) -> Result<Node> {
+        let id = self.next_node_id()?;
+        let database_time = self.database_time()?;
+        if database_time.is_none() {
+            self.execute("DELETE FROM nodes", params![])?;
+        }
+        let lease_until = database_time.map(|now| tocsin_engine::later(now, applicant.lease));
+        let sql = format!(
+            "INSERT INTO nodes ({COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6) RETURNING {COLUMNS}"
+        );
+        let values = params![
+            id,
+            applicant.name.as_str(),
+            database_time.unwrap_or(now),
+            Value::json(&applicant.labels)?,
+            env!("CARGO_PKG_VERSION"),
+            lease_until
+        ];
+        self.first(&sql, values, node)?
+            .ok_or_else(|| Error::Unreadable("a new node was not stored".into()))
+    }
+
+    /// Records that a server starts nothing more.
+    pub fn mark_draining(&mut self, node: NodeId) -> Result<()> {
+        let sql = "UPDATE nodes SET draining = 1 WHERE id = ?1";
+        self.execute(sql, params![node.0]).map(drop)
+    }
+
+    /// The count is kept apart, since a node's row ends with its lease. A database from before it was kept has rows.
+    fn next_node_id(&mut self) -> Result<i64> {
+        let sql = "INSERT INTO settings (name, value) \
+            VALUES ('last_node', (SELECT CAST(coalesce(max(id), 0) + 1 AS TEXT) FROM nodes)) \
+            ON CONFLICT (name) DO UPDATE SET value = CAST(CAST(settings.value AS BIGINT) + 1 AS TEXT) \
+            RETURNING value";
+        self.first(sql, params![], |row| row.parse(0))?
+            .ok_or_else(|| Error::Unreadable("a new node was given no id".into()))
     }
 }

@@ -2,3 +2,14 @@
 ALTER TABLE job_states ADD COLUMN labels TEXT NOT NULL DEFAULT '[]';
 DROP INDEX job_states_ready;
 CREATE INDEX job_states_ready ON job_states (pool, labels, priority DESC, ready_since) WHERE ready_since IS NOT NULL;
+
+-- What a server can run, and its lease. The three times are the database's own, and null on SQLite.
+ALTER TABLE nodes ADD COLUMN labels TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE nodes ADD COLUMN version TEXT NOT NULL DEFAULT '';
+ALTER TABLE nodes ADD COLUMN draining BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE nodes ADD COLUMN lease_until BIGINT;
+ALTER TABLE nodes ADD COLUMN renewed_at BIGINT;
+ALTER TABLE nodes ADD COLUMN listening_since BIGINT;
+
+-- Set when an attempt is cancelled, for the server that runs it to find.
+ALTER TABLE places ADD COLUMN stop_asked BIGINT NOT NULL DEFAULT 0;
