@@ -11,7 +11,8 @@ impl Pass<'_, '_> {
     pub fn announce(&mut self, event: &Event) -> Result<Vec<Run>, Error> {
         let names = self.db.jobs_awaiting(event)?;
         for name in &names {
-            if self.claim_readable(name)?.is_none() {
+            self.claim_all([name])?;
+            if !self.jobs.contains_key(name) {
                 return Err(Error::Unavailable(format!(
                     "job {name} waits for this event, and its stored state cannot be read"
                 )));

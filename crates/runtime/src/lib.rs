@@ -7,6 +7,7 @@
 mod alerts;
 mod attempts;
 mod calendars;
+mod claims;
 mod clock;
 mod error;
 mod events;

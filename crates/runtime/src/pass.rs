@@ -5,29 +5,31 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tocsin_engine::{AttemptId, Ending, JobName, Machine, Moment, Refusal, RunId, later};
-use tocsin_store::{Definition, Error as StoreError, Writer};
+use tocsin_store::{Definition, Error as StoreError, JobStep, Ticket, Writer};
 
+use crate::claims::Claimed;
 use crate::scheduler::Definitions;
 use crate::{Error, JobUpdate, Report};
 
-const UNREADABLE_PAUSE: Duration = Duration::from_secs(60);
+/// How soon to look again at a job or a pool that another server was holding.
+const CONTENDED_PAUSE: Duration = Duration::from_millis(10);
 
 /// One transaction over the jobs that need a step.
 ///
 /// Several requests share a pass, so one that is refused must be refused before it changes anything.
 pub struct Pass<'a, 'db> {
     pub(crate) db: &'a mut Writer<'db>,
-    moment: Moment,
-    listening_since: Timestamp,
-    definitions: &'a Definitions,
+    pub(crate) moment: Moment,
+    pub(crate) listening_since: Timestamp,
+    pub(crate) definitions: &'a Definitions,
     pub(crate) jobs: BTreeMap<JobName, Claimed>,
+    /// Attempts whose places have yet to be given back.
+    ended: Vec<AttemptId>,
+    /// It has left no job due that it could have taken.
+    has_all_due: bool,
+    /// Another server was holding a pool that it wanted.
+    pub(crate) is_contended: bool,
     pub(crate) report: Report,
-}
-
-pub(crate) struct Claimed {
-    pub(crate) machine: Machine,
-    revision: i64,
-    version: i64,
 }
 
 impl<'a, 'db> Pass<'a, 'db> {
@@ -43,6 +45,9 @@ impl<'a, 'db> Pass<'a, 'db> {
             listening_since,
             definitions,
             jobs: BTreeMap::new(),
+            ended: Vec::new(),
+            has_all_due: false,
+            is_contended: false,
             report: Report {
                 at: moment.now,
                 ..Report::default()
@@ -115,14 +120,8 @@ impl<'a, 'db> Pass<'a, 'db> {
             claimed.revision = revision;
         } else {
             let machine = Machine::create(name.clone(), job, self.moment);
-            self.jobs.insert(
-                name.clone(),
-                Claimed {
-                    machine,
-                    revision,
-                    version: 0,
-                },
-            );
+            let claimed = Claimed::new(machine, revision, Ticket::default());
+            self.jobs.insert(name.clone(), claimed);
         }
         Ok(revision)
     }
@@ -140,65 +139,27 @@ impl<'a, 'db> Pass<'a, 'db> {
         Ok(&mut claimed.machine)
     }
 
-    fn claim(&mut self, name: &JobName) -> Result<Option<&mut Claimed>, StoreError> {
-        if !self.jobs.contains_key(name) {
-            let Some(claim) = self.db.claim(name)? else {
-                return Ok(None);
-            };
-            let job = match self.definitions.get(name) {
-                Some((revision, job)) if *revision == claim.revision => job.clone(),
-                _ => match self.db.job(name)? {
-                    Some(stored) => stored.definition.job,
-                    None => return Err(StoreError::Unreadable("the job has no definition".into())),
-                },
-            };
-            let mut machine =
-                Machine::load(name.clone(), job, claim.state, claim.runs, self.moment);
-            machine.listening_since(self.listening_since);
-            self.jobs.insert(
-                name.clone(),
-                Claimed {
-                    machine,
-                    revision: claim.revision,
-                    version: claim.version,
-                },
-            );
+    /// Takes the report that an attempt is over. Its job must have been [claimed](Self::claim_all).
+    pub(crate) fn end_attempt(&mut self, id: &AttemptId, ending: &Ending) {
+        if let Some(claimed) = self.jobs.get_mut(&id.run.job) {
+            claimed.machine.attempt_ended(id, ending);
         }
-        Ok(self.jobs.get_mut(name))
+        self.ended.push(id.clone());
     }
 
-    /// Claims a job for the scheduler's own work, which one damaged job must not stop.
-    pub(crate) fn claim_readable(
-        &mut self,
-        name: &JobName,
-    ) -> Result<Option<&mut Machine>, StoreError> {
-        match self.claim(name).map(drop) {
-            Err(StoreError::Unreadable(cause)) => {
-                self.db
-                    .postpone(name, later(self.moment.now, UNREADABLE_PAUSE))?;
-                self.report.unreadable.push((name.clone(), cause));
-            }
-            result => result?,
-        }
-        Ok(self.jobs.get_mut(name).map(|claimed| &mut claimed.machine))
-    }
-
-    pub(crate) fn end_attempt(
-        &mut self,
-        id: &AttemptId,
-        ending: &Ending,
-    ) -> Result<(), StoreError> {
-        if let Some(machine) = self.claim_readable(&id.run.job)? {
-            machine.attempt_ended(id, ending);
-        }
-        self.db.free_place(id)
+    /// Gives back the places of the attempts that have ended, and says whether there were any.
+    pub(crate) fn free_places(&mut self) -> Result<bool, StoreError> {
+        let ended = std::mem::take(&mut self.ended);
+        self.db.free_places(&ended)?;
+        Ok(!ended.is_empty())
     }
 
     /// Deals with the occurrences of up to `limit` due jobs, and of every job that is already claimed.
     pub(crate) fn tick(&mut self, limit: usize) -> Result<(), StoreError> {
-        for name in self.db.due_jobs(self.moment.now, limit)? {
-            self.claim_readable(&name)?;
-        }
+        let has = self.jobs.keys().collect();
+        let (due, is_all) = self.db.claim_due(self.moment.now, limit, &has)?;
+        self.has_all_due = is_all;
+        self.admit_readable(due)?;
         self.jobs
             .values_mut()
             .for_each(|claimed| claimed.machine.tick());
@@ -209,42 +170,68 @@ impl<'a, 'db> Pass<'a, 'db> {
     ///
     /// It is left out of [`Report::jobs`]. Whatever it has due is found like any other job's.
     pub(crate) fn put_away(&mut self, name: &JobName) -> Result<(), StoreError> {
-        match self.jobs.remove_entry(name) {
-            Some((name, claimed)) => self.store_step(name, claimed).map(drop),
-            None => Ok(()),
-        }
+        let claimed = self.jobs.remove_entry(name);
+        self.store_steps(claimed).map(drop)
     }
 
     /// Stores every step. Returns the report, and the revision of each job in it.
     pub(crate) fn save(mut self) -> Result<(Report, Vec<i64>), StoreError> {
-        let mut revisions = Vec::with_capacity(self.jobs.len());
-        for (name, claimed) in std::mem::take(&mut self.jobs) {
-            revisions.push(claimed.revision);
-            let update = self.store_step(name, claimed)?;
-            self.report.jobs.push(update);
-        }
+        self.free_places()?;
+        let jobs = std::mem::take(&mut self.jobs);
+        let revisions = jobs.values().map(|claimed| claimed.revision).collect();
+        self.report.jobs = self.store_steps(jobs)?;
         let release_at = self.release_alerts()?;
-        self.report.wake_at = self.db.next_wake()?.into_iter().chain(release_at).min();
+        self.report.wake_at = self.wake_at()?.into_iter().chain(release_at).min();
         Ok((self.report, revisions))
     }
 
-    fn store_step(&mut self, name: JobName, claimed: Claimed) -> Result<JobUpdate, StoreError> {
-        let job = claimed.machine.job().clone();
-        let step = claimed.machine.finish();
-        self.db.save(&name, claimed.version, &step)?;
-        self.raise_alerts_of(&name, &job, &step)?;
-        if step.runs.iter().any(|run| run.state().is_finished()) {
-            self.db.prune(&name, job.keep, &step.state, step.at)?;
+    fn wake_at(&mut self) -> Result<Option<Timestamp>, StoreError> {
+        let (now, soon) = (self.now(), later(self.now(), CONTENDED_PAUSE));
+        let next = match self.db.next_wake()? {
+            // What is still due is in another server's hands.
+            Some(at) if at <= now && self.has_all_due => Some(soon),
+            next => next,
+        };
+        Ok(next
+            .into_iter()
+            .chain(self.is_contended.then_some(soon))
+            .min())
+    }
+
+    fn store_steps(
+        &mut self,
+        jobs: impl IntoIterator<Item = (JobName, Claimed)>,
+    ) -> Result<Vec<JobUpdate>, StoreError> {
+        let (mut definitions, mut steps) = (Vec::new(), Vec::new());
+        for (name, claimed) in jobs {
+            let job = claimed.machine.job().clone();
+            let step = claimed.machine.finish();
+            self.report.left_waiting |= step.ready_since.is_some() && !claimed.waits_for_pool;
+            self.has_all_due &= step.wake_at.is_none_or(|at| at > step.at);
+            steps.push(JobStep {
+                name,
+                ticket: claimed.ticket,
+                keep: job.keep,
+                step,
+            });
+            definitions.push(job);
         }
-        if step.polls {
-            self.report.polls.push((name.clone(), job.clone()));
+        self.db.save(&steps)?;
+
+        let mut updates = Vec::with_capacity(steps.len());
+        for (JobStep { name, step, .. }, job) in steps.into_iter().zip(definitions) {
+            self.raise_alerts_of(&name, &job, &step)?;
+            if step.polls {
+                self.report.polls.push((name.clone(), job.clone()));
+            }
+            self.report.stops.extend(step.stops);
+            self.report.notices.extend(step.notices);
+            updates.push(JobUpdate {
+                name,
+                job,
+                state: step.state,
+            });
         }
-        self.report.stops.extend(step.stops);
-        self.report.notices.extend(step.notices);
-        Ok(JobUpdate {
-            name,
-            job,
-            state: step.state,
-        })
+        Ok(updates)
     }
 }

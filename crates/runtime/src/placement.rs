@@ -1,11 +1,11 @@
-//! Giving ready attempts a place: pools, priorities and the server's own limit.
+//! Giving ready attempts a place: pools, priorities, labels and the server's own limit.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use jiff::Timestamp;
 use tocsin_engine::{JobName, Machine};
-use tocsin_store::{Error, Node};
+use tocsin_store::{Error, Line, Node, Room};
 
 use crate::Pass;
 
@@ -21,26 +21,37 @@ fn turn(name: &JobName, machine: &Machine) -> Option<Turn> {
 }
 
 impl Pass<'_, '_> {
-    /// Starts up to `room` attempts on `node`.
-    pub(crate) fn place(&mut self, node: &Node, mut room: usize) -> Result<(), Error> {
-        let mut pools = self.db.free_places()?;
-        self.claim_waiting(None, room)?;
-        for (pool, &free) in &pools {
-            self.claim_waiting(Some(pool), free.min(room))?;
+    /// Starts up to `room` attempts on `node`, which has `labels`.
+    pub(crate) fn place(
+        &mut self,
+        node: &Node,
+        labels: &BTreeSet<String>,
+        mut room: usize,
+    ) -> Result<(), Error> {
+        let has_freed = self.free_places()?;
+        let (lines, others): (Vec<_>, Vec<_>) = (self.db.lines()?.into_iter())
+            .partition(|line| room > 0 && line.labels.is_subset(labels));
+        self.report.left_waiting |= has_freed && others.iter().any(|line| line.pool.is_some());
+        if room == 0 {
+            return Ok(());
         }
 
-        let mut line: BinaryHeap<Turn> = self
-            .jobs
-            .iter()
-            .filter_map(|(name, claimed)| turn(name, &claimed.machine))
-            .collect();
+        let mut pools = self.reserve_pools(&lines, labels)?;
+        for line in &lines {
+            let free = line.pool.as_ref().and_then(|pool| pools.get(pool));
+            self.claim_waiting(line, free.map_or(room, |&free| free.min(room)))?;
+        }
+
+        let mut queue: BinaryHeap<Turn> = self.candidates(labels).map(|(turn, _)| turn).collect();
+        let mut taken = Vec::new();
         while room > 0
-            && let Some((_, _, Reverse(name))) = line.pop()
+            && let Some((_, _, Reverse(name))) = queue.pop()
             && let Some(claimed) = self.jobs.get_mut(&name)
         {
             let job = claimed.machine.job().clone();
             let free = job.pool.as_ref().and_then(|pool| pools.get_mut(pool));
             if free.as_deref() == Some(&0) {
+                claimed.waits_for_pool = true;
                 continue;
             }
             let Some(launch) = claimed.machine.start_next(&node.name) else {
@@ -50,27 +61,54 @@ impl Pass<'_, '_> {
                 *free -= 1;
             }
             room -= 1;
-            self.db
-                .take_place(&launch.id, node.id, job.pool.as_deref())?;
+            taken.push((launch.id.clone(), job));
             self.report.launches.push(launch);
-            line.extend(turn(&name, &claimed.machine));
+            queue.extend(turn(&name, &claimed.machine));
         }
-        Ok(())
+        let places = taken.iter().map(|(id, job)| (id, job.pool.as_deref()));
+        self.db.take_places(node.id, places)
     }
 
-    /// Claims the first `wanted` jobs that earlier passes left waiting in a pool.
-    fn claim_waiting(&mut self, pool: Option<&str>, wanted: usize) -> Result<(), Error> {
-        if wanted == 0 {
-            return Ok(());
-        }
-        // The rows of jobs that are already claimed are out of date, so look past them.
-        let mut names = self
-            .db
-            .ready_jobs(pool, wanted.saturating_add(self.jobs.len()))?;
-        names.retain(|name| !self.jobs.contains_key(name));
-        for name in names.iter().take(wanted) {
-            if let Some(machine) = self.claim_readable(name)? {
-                machine.tick();
+    /// The claimed jobs that have an attempt for a server with `labels`.
+    fn candidates<'a>(
+        &'a self,
+        labels: &'a BTreeSet<String>,
+    ) -> impl Iterator<Item = (Turn, &'a Machine)> {
+        self.jobs
+            .iter()
+            .filter(|(_, claimed)| claimed.machine.job().nodes.is_subset(labels))
+            .filter_map(|(name, it)| Some((turn(name, &it.machine)?, &it.machine)))
+    }
+
+    /// The free places of each pool in which this server could start something.
+    fn reserve_pools(
+        &mut self,
+        lines: &[Line],
+        labels: &BTreeSet<String>,
+    ) -> Result<BTreeMap<String, usize>, Error> {
+        let claimed = self.candidates(labels).map(|(_, it)| &it.job().pool);
+        let wanted = claimed.chain(lines.iter().map(|line| &line.pool));
+        let wanted: BTreeSet<String> = wanted.flatten().cloned().collect();
+        let pools = (self.db).reserve_pools(&wanted.iter().map(String::as_str).collect())?;
+        self.is_contended |= pools.values().any(|&room| room == Room::Reserved);
+        let free = |room| match room {
+            Room::For(free) => free,
+            Room::Reserved => 0,
+        };
+        Ok(pools
+            .into_iter()
+            .map(|(pool, room)| (pool, free(room)))
+            .collect())
+    }
+
+    /// Claims the first `wanted` jobs that earlier passes left waiting in a line.
+    fn claim_waiting(&mut self, line: &Line, wanted: usize) -> Result<(), Error> {
+        if wanted > 0 {
+            let claims = (self.db).claim_waiting(line, wanted, &self.jobs.keys().collect())?;
+            let names: Vec<_> = claims.keys().cloned().collect();
+            self.admit_readable(claims)?;
+            for name in names {
+                (self.jobs.entry(name)).and_modify(|claimed| claimed.machine.tick());
             }
         }
         Ok(())

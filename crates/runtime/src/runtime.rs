@@ -14,7 +14,7 @@ use crate::attempts::Attempts;
 use crate::handle::{Message, Request};
 use crate::logs::Logs;
 use crate::watchers::Watchers;
-use crate::{Clock, Handle, Health, Metrics, Report, Scheduler};
+use crate::{Clock, Handle, Health, Metrics, Pass, Report, Scheduler};
 
 /// Timers count neither a suspend nor a clock step, so the wall clock is read this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -153,12 +153,14 @@ impl Runtime {
     }
 
     fn pass(&mut self, now: Timestamp, mut requests: Vec<Box<dyn Request>>) {
-        let result = self.scheduler.pass(now, |pass| {
-            requests
-                .iter_mut()
-                .try_for_each(|request| request.apply(pass))
-        });
-        let commit = result.map(|((), report)| self.act_on(report));
+        let result = if requests.is_empty() {
+            self.scheduler.tick(now)
+        } else {
+            let apply =
+                |pass: &mut Pass<'_, '_>| requests.iter_mut().try_for_each(|it| it.apply(pass));
+            self.scheduler.pass(now, apply).map(|((), report)| report)
+        };
+        let commit = result.map(|report| self.act_on(report));
         let health = match &commit {
             Ok(()) if self.scheduler.is_draining() => Health::Draining,
             Ok(()) => Health::Working,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tocsin_engine::{AttemptId, Ending, Job, JobName, JobState, Launch, Moment, Notice, Outcome};
-use tocsin_store::{Applicant, Error, Node, Store};
+use tocsin_store::{Applicant, Error, Node, Store, Writer};
 
 use crate::Pass;
 
@@ -60,6 +60,8 @@ pub struct Report {
     pub notices: Vec<Notice>,
     /// Whether there may be alerts to deliver.
     pub has_alerts: bool,
+    /// Whether an attempt is left waiting that another server might be able to start.
+    pub left_waiting: bool,
     /// The jobs that took a step.
     pub jobs: Vec<JobUpdate>,
     /// Jobs that were due but could not be read, and why.
@@ -83,12 +85,20 @@ pub struct JobUpdate {
 /// Parsed definitions by revision. Only committed ones get in, since a revision that is rolled back is used again.
 pub(crate) type Definitions = HashMap<JobName, (i64, Arc<Job>)>;
 
+/// Whether other servers' passes may run at the same time.
+#[derive(Clone, Copy)]
+enum Company {
+    Alone,
+    Beside,
+}
+
 /// One server's share of the scheduling. The store holds all that matters, so a crash loses nothing.
 pub struct Scheduler {
     store: Store,
     node: Node,
     seed: u64,
     max_running: usize,
+    labels: BTreeSet<String>,
     definitions: Definitions,
     /// Attempts that were handed out and have not been reported.
     running: HashSet<AttemptId>,
@@ -113,6 +123,7 @@ impl Scheduler {
             node,
             seed,
             max_running: settings.max_running,
+            labels: settings.labels.clone(),
             definitions: HashMap::new(),
             running: HashSet::new(),
             endings: Vec::new(),
@@ -148,18 +159,28 @@ impl Scheduler {
         self.running.len()
     }
 
-    /// Does what is due at `now`.
+    /// Does what is due at `now`, while other servers may do the same.
     pub fn tick(&mut self, now: Timestamp) -> Result<Report, Error> {
-        self.pass(now, |_| Ok(())).map(|((), report)| report)
+        self.transact(now, Company::Beside, |_| Ok(()))
+            .map(|((), report)| report)
     }
 
-    /// Does `work`, and what is due at `now`, in one transaction.
+    /// Does `work`, and what is due at `now`, in one transaction, while no other server changes anything.
     pub fn pass<T, E: From<Error>>(
         &mut self,
         now: Timestamp,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
     ) -> Result<(T, Report), E> {
-        let result = self.store.write(|db| {
+        self.transact(now, Company::Alone, work)
+    }
+
+    fn transact<T, E: From<Error>>(
+        &mut self,
+        now: Timestamp,
+        company: Company,
+        work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
+    ) -> Result<(T, Report), E> {
+        let transaction = |db: &mut Writer<'_>| {
             let mut pass = Pass::new(
                 db,
                 Moment {
@@ -169,22 +190,25 @@ impl Scheduler {
                 self.listening_since,
                 &self.definitions,
             );
-            for (id, ending) in &self.endings {
-                pass.end_attempt(id, ending)?;
-            }
-            if self.doubts_store {
-                self.recover(&mut pass)?;
-            }
+            let lost = self.lost_attempts(pass.db())?;
+            let endings = || self.endings.iter().chain(&lost);
+            pass.claim_all(endings().map(|(id, _)| &id.run.job))?;
+            endings().for_each(|(id, ending)| pass.end_attempt(id, ending));
             let value = work(&mut pass)?;
             if !self.draining {
                 pass.tick(BATCH)?;
                 pass.place(
                     &self.node,
+                    &self.labels,
                     self.max_running.saturating_sub(self.running.len()),
                 )?;
             }
             Ok::<_, E>((value, pass.save()?))
-        });
+        };
+        let result = match company {
+            Company::Alone => self.store.write(transaction),
+            Company::Beside => self.store.write_beside(transaction),
+        };
         self.doubts_store = result.is_err();
         // A clock that was set back must not leave it in the future, where it would excuse all silence.
         if result.is_err() || now < self.listening_since {
@@ -199,22 +223,19 @@ impl Scheduler {
         Ok((value, report))
     }
 
-    fn recover(&self, pass: &mut Pass<'_, '_>) -> Result<(), Error> {
-        for id in pass.db().abandoned()? {
-            pass.end_attempt(
-                &id,
-                &Ending::because(Outcome::Lost, "its server stopped without reporting it"),
-            )?;
+    /// The attempts that the store lists and nobody runs.
+    fn lost_attempts(&self, db: &mut Writer<'_>) -> Result<Vec<(AttemptId, Ending)>, Error> {
+        if !self.doubts_store {
+            return Ok(Vec::new());
         }
-        for id in pass.db().running_on(self.node.id)? {
-            if !self.running.contains(&id) {
-                pass.end_attempt(
-                    &id,
-                    &Ending::because(Outcome::Lost, "the database failed as it was starting"),
-                )?;
-            }
-        }
-        Ok(())
+        let lost = |cause| move |id| (id, Ending::because(Outcome::Lost, cause));
+        let abandoned = db.abandoned()?.into_iter();
+        let mut unstarted = db.running_on(self.node.id)?;
+        unstarted.retain(|id| !self.running.contains(id));
+        Ok(abandoned
+            .map(lost("its server stopped without reporting it"))
+            .chain((unstarted.into_iter()).map(lost("the database failed as it was starting")))
+            .collect())
     }
 
     fn remember(&mut self, report: &Report, revisions: Vec<i64>) {

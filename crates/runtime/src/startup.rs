@@ -5,8 +5,9 @@ use crate::{Error, Pass};
 impl Pass<'_, '_> {
     /// Queues a run of every `@reboot` job. A server calls it once, after loading its jobs.
     pub fn server_started(&mut self) -> Result<(), Error> {
-        for name in self.db.jobs_mentioning_reboot()? {
-            self.claim_readable(&name)?;
+        let names = self.db.jobs_mentioning_reboot()?;
+        self.claim_all(&names)?;
+        for name in names {
             // One that is unreadable has been reported, and one that this pass removed must not run.
             if let Some(claimed) = self.jobs.get_mut(&name)
                 && !claimed.machine.state().is_removed()

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use tocsin_engine::JobName;
-
 /// What can go wrong with a database. The transaction in which it happened has changed nothing.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -41,8 +39,8 @@ pub enum Error {
     #[error("the database holds another program's tables, and has been left untouched")]
     Foreign,
     /// Someone else changed a job since it was read.
-    #[error("job {0} was changed by someone else")]
-    Conflict(JobName),
+    #[error("a job was changed by someone else")]
+    Conflict,
     /// A stored value makes no sense.
     #[error("a stored value cannot be read: {0}")]
     Unreadable(String),

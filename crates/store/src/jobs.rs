@@ -1,13 +1,12 @@
-//! Jobs: their definitions, their states, and claiming those that need a step.
+//! Jobs: their definitions and their states.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tocsin_engine::{Job, JobName, JobState, Run, Step};
+use tocsin_engine::{Job, JobName, JobState};
 
 use crate::driver::{Row, Select, Value, params};
-use crate::overview::Standing;
 use crate::{Error, Reader, Result, Writer};
 
 /// Where a job was defined, which is the only place where it can be edited.
@@ -64,20 +63,6 @@ pub struct StoredJob {
     pub state: JobState,
     /// The newest nominal time whose record has been pruned.
     pub pruned_until: Option<Timestamp>,
-}
-
-/// A job that is held for one step, until the transaction ends.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Claim {
-    /// Grows with each change of definition.
-    pub revision: i64,
-    /// To be handed back with the step.
-    pub version: i64,
-    /// Its state.
-    pub state: JobState,
-    /// The unfinished runs that the engine needs.
-    pub runs: Vec<Run>,
 }
 
 /// Which jobs to list. Removed jobs are never listed.
@@ -180,49 +165,10 @@ impl Reader<'_> {
             Ok((row.parse(0)?, row.time(1)?))
         })
     }
-
-    /// The earliest instant at which some job needs a step.
-    pub fn next_wake(&mut self) -> Result<Option<Timestamp>> {
-        let sql =
-            "SELECT wake_at FROM job_states WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT 1";
-        self.first(sql, params![], |row| row.time(0))
-    }
 }
 
 impl Writer<'_> {
-    /// Up to `limit` jobs that need a step by `now`, the most urgent first.
-    pub fn due_jobs(&mut self, now: Timestamp, limit: usize) -> Result<Vec<JobName>> {
-        let sql = "SELECT name FROM job_states WHERE wake_at <= ?1 ORDER BY wake_at, priority DESC LIMIT ?2";
-        self.all(sql, params![now, limit], |row| row.parse(0))
-    }
-
-    /// Up to `limit` jobs with an attempt that waits for a place in `pool`, the first in line first.
-    pub fn ready_jobs(&mut self, pool: Option<&str>, limit: usize) -> Result<Vec<JobName>> {
-        let sql = "SELECT name FROM job_states WHERE pool = ?1 AND ready_since IS NOT NULL \
-            ORDER BY priority DESC, ready_since LIMIT ?2";
-        self.all(sql, params![pool.unwrap_or_default(), limit], |row| {
-            row.parse(0)
-        })
-    }
-
-    /// Takes a job for one step.
-    pub fn claim(&mut self, name: &JobName) -> Result<Option<Claim>> {
-        let sql = "SELECT revision, version, state FROM job_states WHERE name = ?1";
-        let mut claim = self.first(sql, params![name], |row| {
-            Ok(Claim {
-                revision: row.number(0)?,
-                version: row.number(1)?,
-                state: row.json(2)?,
-                runs: Vec::new(),
-            })
-        })?;
-        if let Some(claim) = &mut claim {
-            claim.runs = self.unfinished_runs(name, claim.state.unfinished())?;
-        }
-        Ok(claim)
-    }
-
-    /// Stores a job's definition, and returns its revision. A new job then has version 0, and needs a step.
+    /// Stores a job's definition, and returns its revision. A new job then needs a step, under the default [`Ticket`](crate::Ticket).
     pub fn define(&mut self, name: &JobName, definition: &Definition) -> Result<i64> {
         let Definition {
             origin,
@@ -253,50 +199,6 @@ impl Writer<'_> {
             params![name, job.pool.as_deref().unwrap_or_default(), job.priority, Value::json(&job.nodes)?],
             |row| row.number(0),
         )?;
-        revision.ok_or_else(|| Error::Conflict(name.clone()))
-    }
-
-    /// Stores a step of the job that was claimed at `version`.
-    pub fn save(&mut self, name: &JobName, version: i64, step: &Step) -> Result<()> {
-        let standing = Standing::after(step);
-        let changed = self.execute(
-            "UPDATE job_states SET version = version + 1, removed = ?3, wake_at = ?4, ready_since = ?5, state = ?6, \
-             dealt_until = ?7, next_run = ?8, paused_by = ?9, failed_run = coalesce(?10, failed_run), \
-             failed_at = CASE WHEN ?11 = 1 THEN coalesce(?12, failed_at) END, \
-             last_success = ?13, failures = ?14 WHERE name = ?1 AND version = ?2",
-            params![
-                name,
-                version,
-                step.state.is_removed(),
-                Value::deadline(step.wake_at),
-                step.ready_since,
-                Value::json(&step.state)?,
-                step.state.dealt_until(),
-                standing.next_run,
-                standing.paused_by,
-                standing.failed_run,
-                standing.is_failing,
-                standing.failed_run.map(|_| step.at),
-                step.state.last_success().map(|success| success.at),
-                step.state.failures().cast_signed()
-            ],
-        )?;
-        if changed != 1 {
-            return Err(Error::Conflict(name.clone()));
-        }
-        if step.state.is_removed() {
-            self.unlist_job(name)?;
-            self.end_watch(name)?;
-            self.unsubscribe(name)?;
-        }
-        step.runs
-            .iter()
-            .try_for_each(|run| self.put_run(run, step.at))
-    }
-
-    /// Leaves a job alone `until` later, so that one that cannot be read does not hold up the rest.
-    pub fn postpone(&mut self, name: &JobName, until: Timestamp) -> Result<()> {
-        let sql = "UPDATE job_states SET wake_at = ?2, ready_since = NULL WHERE name = ?1";
-        self.execute(sql, params![name, until]).map(drop)
+        revision.ok_or(Error::Conflict)
     }
 }

@@ -5,7 +5,9 @@
 //! transaction, and what [`Store::write`] has returned is on disk.
 
 mod alerts;
+mod batch;
 mod calendars;
+mod claims;
 mod driver;
 mod error;
 mod events;
@@ -25,19 +27,23 @@ mod runs;
 mod schema;
 mod sessions;
 mod sqlite;
+mod steps;
 mod store;
 mod tokens;
 
 pub use alerts::{ALERTS_KEPT, Delivery, DeliveryState, Parcel};
+pub use claims::{Claim, Claims, Line, Ticket};
 pub use error::Error;
 pub use gauges::{JobGauge, PoolGauge};
 pub use history::{RunCursor, RunFilter};
-pub use jobs::{Claim, Definition, JobFilter, Origin, StoredJob};
+pub use jobs::{Definition, JobFilter, Origin, StoredJob};
 pub use logs::LogChunk;
 pub use marks::RunMark;
 pub use nodes::{Applicant, Node, NodeId};
 pub use overview::{FailingJob, JobSearch};
+pub use places::Room;
 pub use receipts::Receipt;
+pub use steps::JobStep;
 pub use store::{Reader, Store, Writer};
 pub use tokens::{Role, Token};
 

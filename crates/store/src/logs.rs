@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tocsin_engine::{AttemptId, JobName};
+use tocsin_engine::AttemptId;
 
 use crate::driver::{Value, params};
 use crate::{Reader, Result, Writer};
@@ -92,11 +92,6 @@ impl Writer<'_> {
             ],
         )?;
         self.delete_rows(id, gap)
-    }
-
-    pub(crate) fn delete_logs(&mut self, job: &JobName, run: i64) -> Result<()> {
-        let sql = "DELETE FROM logs WHERE job = ?1 AND run = ?2";
-        self.execute(sql, params![job, run]).map(drop)
     }
 
     /// Deletes the rows whose last byte is in `range`.

@@ -1,12 +1,22 @@
 //! Running attempts, and the pools that limit them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 
 use tocsin_engine::{AttemptId, RunId};
 
+use crate::batch::{Batch, row};
 use crate::driver::{Row, params};
 use crate::{NodeId, Reader, Result, Writer};
+
+/// What a pool can still take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Room {
+    /// This many attempts.
+    For(usize),
+    /// Another server is filling it at this moment.
+    Reserved,
+}
 
 fn attempt(row: Row<'_>) -> Result<AttemptId> {
     Ok(AttemptId {
@@ -56,38 +66,66 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// How many more attempts each pool has room for.
-    pub fn free_places(&mut self) -> Result<BTreeMap<String, usize>> {
-        let sql = "SELECT name, size, (SELECT count(*) FROM places WHERE pool = pools.name AND pool <> '') FROM pools";
-        let rows = self.all(sql, params![], |row| {
-            Ok((
-                row.text(0)?.to_owned(),
-                row.number::<usize>(1)?.saturating_sub(row.number(2)?),
-            ))
+    /// How many more attempts each of these pools has room for. No other server can take that room
+    /// until the transaction ends.
+    pub fn reserve_pools(&mut self, names: &BTreeSet<&str>) -> Result<BTreeMap<String, Room>> {
+        static LOCK: Batch<1> = Batch::query(
+            "name TEXT",
+            "SELECT name FROM pools WHERE name = batch.name FOR UPDATE SKIP LOCKED",
+        );
+        static COUNT: Batch<1> = Batch::query(
+            "name TEXT",
+            "SELECT name, size, (SELECT count(*) FROM places WHERE pool = pools.name AND pool <> '') \
+             FROM pools WHERE name = batch.name",
+        );
+        let asked = || names.iter().map(|&name| row![name]);
+        let mut locked = BTreeSet::new();
+        self.query_batch(&LOCK, asked(), |row| {
+            locked.insert(row.text(0)?.to_owned());
+            Ok(())
         })?;
-        Ok(rows.into_iter().collect())
+        // A statement of its own, so that it sees what the last holder of the lock did.
+        let mut pools = BTreeMap::new();
+        self.query_batch(&COUNT, asked(), |row| {
+            let name = row.text(0)?;
+            let room = if locked.contains(name) {
+                Room::For(row.number::<usize>(1)?.saturating_sub(row.number(2)?))
+            } else {
+                Room::Reserved
+            };
+            pools.insert(name.to_owned(), room);
+            Ok(())
+        })?;
+        Ok(pools)
     }
 
-    /// Records that an attempt runs on `node`. The key refuses a second start of it.
-    pub fn take_place(&mut self, id: &AttemptId, node: NodeId, pool: Option<&str>) -> Result<()> {
-        let sql = "INSERT INTO places (job, run, attempt, node, pool) VALUES (?1, ?2, ?3, ?4, ?5)";
-        self.execute(
-            sql,
-            params![
-                &id.run.job,
-                id.run.number,
-                id.number,
-                node.0,
-                pool.unwrap_or_default()
-            ],
-        )
-        .map(drop)
+    /// Records that attempts run on `node`, each perhaps in a pool. The key refuses a second start of one.
+    pub fn take_places<'a>(
+        &mut self,
+        node: NodeId,
+        attempts: impl IntoIterator<Item = (&'a AttemptId, Option<&'a str>)>,
+    ) -> Result<()> {
+        static TAKE: Batch<5> = Batch::insert(
+            "places",
+            "job TEXT, run BIGINT, attempt BIGINT, node BIGINT, pool TEXT",
+        );
+        let rows = attempts.into_iter().map(|(id, pool)| {
+            let pool = pool.unwrap_or_default();
+            row![&id.run.job, id.run.number, id.number, node.0, pool]
+        });
+        self.execute_batch(&TAKE, rows).map(drop)
     }
 
-    /// Records that an attempt no longer runs.
-    pub fn free_place(&mut self, id: &AttemptId) -> Result<()> {
-        let sql = "DELETE FROM places WHERE job = ?1 AND run = ?2 AND attempt = ?3";
-        self.execute(sql, params![&id.run.job, id.run.number, id.number])
-            .map(drop)
+    /// Records that attempts no longer run.
+    pub fn free_places(&mut self, attempts: &[AttemptId]) -> Result<()> {
+        static FREE: Batch<3> = Batch::change(
+            "job TEXT, run BIGINT, attempt BIGINT",
+            "DELETE FROM places USING batch \
+             WHERE places.job = batch.job AND places.run = batch.run AND places.attempt = batch.attempt",
+        );
+        let rows = attempts
+            .iter()
+            .map(|id| row![&id.run.job, id.run.number, id.number]);
+        self.execute_batch(&FREE, rows).map(drop)
     }
 }

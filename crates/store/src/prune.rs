@@ -1,10 +1,13 @@
 //! Keeping history within its bounds.
 
-use jiff::Timestamp;
-use tocsin_engine::{JobName, JobState, Keep, Run, earlier};
+use std::collections::BTreeMap;
 
-use crate::driver::params;
-use crate::{Error, Result, Store, Writer};
+use jiff::Timestamp;
+use tocsin_engine::{JobName, JobState, Keep, Skip, earlier};
+
+use crate::batch::{Batch, row};
+use crate::driver::{Row, params};
+use crate::{Result, Store, Writer};
 
 /// However rarely a job runs, this much of its history stays.
 const ALWAYS_KEPT: i64 = 20;
@@ -12,11 +15,52 @@ const ALWAYS_KEPT: i64 = 20;
 /// Lowering a bound must not hold up a pass; the rest goes with the following ones.
 const MOST_AT_ONCE: usize = 500;
 
+/// A job at its bound loses one record for each that it gains, and the second shows that this is all.
+const FIRST_LOOK: usize = 2;
+
+/// One job's finished records, and which of them may go.
+pub(crate) struct History<'a> {
+    job: &'a JobName,
+    finished: i64,
+    kept_runs: i64,
+    kept_since: Timestamp,
+    last_success: i64,
+}
+
+struct Record {
+    number: i64,
+    finish_order: i64,
+    changed_at: Timestamp,
+    last_scheduled_at: Timestamp,
+}
+
+impl<'a> History<'a> {
+    pub(crate) fn new(
+        job: &'a JobName,
+        keep: Keep,
+        state: &JobState,
+        finished: i64,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            job,
+            finished,
+            kept_runs: keep.runs.into(),
+            kept_since: earlier(now, keep.age),
+            last_success: state.last_success().map_or(0, |success| success.number),
+        }
+    }
+
+    fn leaves_out(&self, record: &Record) -> bool {
+        record.finish_order <= self.finished - self.kept_runs || record.changed_at < self.kept_since
+    }
+}
+
 impl Store {
     /// Prunes every job, removed ones too, a few at a time so that scheduling is not held up.
     pub fn prune_all(&self, now: Timestamp) -> Result<()> {
-        let sql = "SELECT name FROM job_states WHERE name > ?1 \
-            AND EXISTS (SELECT 1 FROM runs WHERE job = name AND finish_order > ?2) ORDER BY name LIMIT 20";
+        let sql =
+            "SELECT name FROM job_states WHERE name > ?1 AND finished > ?2 ORDER BY name LIMIT 20";
         let mut after = String::new();
         loop {
             let names: Vec<JobName> = self.read(|db| {
@@ -27,16 +71,15 @@ impl Store {
             let Some(last) = names.last() else {
                 return Ok(());
             };
-            let unfinished = self.write(|db| {
-                for name in &names {
-                    if let Some(stored) = db.job(name)?
-                        && db.prune(name, stored.definition.job.keep, &stored.state, now)?
-                            == MOST_AT_ONCE
-                    {
-                        return Ok(true);
-                    }
-                }
-                Ok::<_, Error>(false)
+            let unfinished = self.write_beside(|db| {
+                let claims = db.claim(&names.iter().collect())?;
+                let jobs = db.definitions(&names)?;
+                let histories = claims.iter().filter_map(|(name, claim)| {
+                    let (claim, job) = (claim.as_ref().ok()?, jobs.get(name)?.as_ref().ok()?);
+                    let finished = claim.ticket.finished;
+                    Some(History::new(name, job.keep, &claim.state, finished, now))
+                });
+                db.prune(histories.collect())
             })?;
             if !unfinished {
                 after = last.to_string();
@@ -46,53 +89,68 @@ impl Store {
 }
 
 impl Writer<'_> {
-    /// Deletes a job's oldest finished runs that `keep` leaves out, and returns how many.
+    /// Deletes the oldest finished runs that each job's bounds leave out. Returns whether more are left to delete.
     ///
     /// The newest 20, the last success and every unfinished run stay.
-    pub fn prune(
-        &mut self,
-        job: &JobName,
-        keep: Keep,
-        state: &JobState,
-        now: Timestamp,
-    ) -> Result<usize> {
-        if state.last_number() <= ALWAYS_KEPT {
-            return Ok(0);
+    pub(crate) fn prune(&mut self, mut histories: Vec<History<'_>>) -> Result<bool> {
+        static DELETE_RUNS: Batch<2> = Batch::change(
+            "job TEXT, run BIGINT",
+            "DELETE FROM runs USING batch WHERE runs.job = batch.job AND runs.number = batch.run",
+        );
+        static DELETE_LOGS: Batch<2> = Batch::change(
+            "job TEXT, run BIGINT",
+            "DELETE FROM logs USING batch WHERE logs.job = batch.job AND logs.run = batch.run",
+        );
+        static MARK: Batch<2> = Batch::change(
+            "job TEXT, until BIGINT",
+            "UPDATE job_states SET pruned_until = batch.until FROM batch \
+             WHERE name = batch.job AND (pruned_until IS NULL OR pruned_until < batch.until)",
+        );
+        histories.retain(|history| history.finished > ALWAYS_KEPT);
+        for most in [FIRST_LOOK, MOST_AT_ONCE] {
+            let mut oldest = self.oldest_records(&histories, most)?;
+            let (mut gone, mut marks) = (Vec::new(), Vec::new());
+            histories.retain(|history| {
+                let mut records = oldest.remove(history.job).unwrap_or_default();
+                records.sort_by_key(|record| record.finish_order);
+                let left_out = records.iter().take_while(|it| history.leaves_out(it));
+                gone.extend(left_out.clone().map(|it| row![history.job, it.number]));
+                let until = left_out.clone().map(|it| it.last_scheduled_at).max();
+                marks.extend(until.map(|until| row![history.job, until]));
+                left_out.count() == most
+            });
+            self.execute_batch(&DELETE_LOGS, gone.iter().cloned())?;
+            self.execute_batch(&DELETE_RUNS, gone)?;
+            self.execute_batch(&MARK, marks)?;
         }
-        let sql = "SELECT coalesce(max(finish_order), 0) FROM runs WHERE job = ?1 AND finish_order IS NOT NULL";
-        let newest: i64 = self
-            .first(sql, params![job], |row| row.number(0))?
-            .unwrap_or(0);
-        let last_success = state.last_success().map_or(0, |success| success.number);
-        for pruned in 0..MOST_AT_ONCE {
-            let oldest = self.first(
-                "SELECT number, finish_order, changed_at FROM runs \
-                 WHERE job = ?1 AND finish_order <= ?2 AND number <> ?3 ORDER BY finish_order LIMIT 1",
-                params![job, newest - ALWAYS_KEPT, last_success],
-                |row| Ok((row.number(0)?, row.number::<i64>(1)?, row.time(2)?)),
-            )?;
-            match oldest {
-                Some((number, order, changed_at))
-                    if order <= newest - i64::from(keep.runs)
-                        || changed_at < earlier(now, keep.age) =>
-                {
-                    self.delete_run(job, number)?;
-                }
-                _ => return Ok(pruned),
-            }
-        }
-        Ok(MOST_AT_ONCE)
+        Ok(!histories.is_empty())
     }
 
-    fn delete_run(&mut self, job: &JobName, number: i64) -> Result<()> {
-        self.delete_logs(job, number)?;
-        let sql = "DELETE FROM runs WHERE job = ?1 AND number = ?2 RETURNING record";
-        if let Some(run) = self.first(sql, params![job, number], |row| row.json::<Run>(0))? {
-            self.execute(
-                "UPDATE job_states SET pruned_until = ?2 WHERE name = ?1 AND (pruned_until IS NULL OR pruned_until < ?2)",
-                params![job, run.last_scheduled_at()],
-            )?;
-        }
-        Ok(())
+    fn oldest_records(
+        &mut self,
+        histories: &[History<'_>],
+        most: usize,
+    ) -> Result<BTreeMap<JobName, Vec<Record>>> {
+        static OLDEST: Batch<4> = Batch::query(
+            "job TEXT, newest BIGINT, spared BIGINT, most BIGINT",
+            "SELECT job, number, finish_order, changed_at, scheduled_at, CASE WHEN state = 'skipped' THEN record END \
+             FROM runs WHERE job = batch.job AND finish_order <= batch.newest AND number <> batch.spared \
+             ORDER BY finish_order LIMIT batch.most",
+        );
+        let asked = histories
+            .iter()
+            .map(|it| row![it.job, it.finished - ALWAYS_KEPT, it.last_success, most]);
+        let mut oldest = BTreeMap::<_, Vec<_>>::new();
+        self.query_batch(&OLDEST, asked, |row| {
+            let skip: Option<Skip> = row.optional(5, Row::json).unwrap_or_default();
+            oldest.entry(row.parse(0)?).or_default().push(Record {
+                number: row.number(1)?,
+                finish_order: row.number(2)?,
+                changed_at: row.time(3)?,
+                last_scheduled_at: skip.map_or(row.time(4)?, |skip| skip.last_scheduled_at),
+            });
+            Ok(())
+        })?;
+        Ok(oldest)
     }
 }

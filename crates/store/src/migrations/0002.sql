@@ -13,3 +13,7 @@ ALTER TABLE nodes ADD COLUMN listening_since BIGINT;
 
 -- Set when an attempt is cancelled, for the server that runs it to find.
 ALTER TABLE places ADD COLUMN stop_asked BIGINT NOT NULL DEFAULT 0;
+-- Counts the job's finished records, so that a batch can number them.
+ALTER TABLE job_states ADD COLUMN finished BIGINT NOT NULL DEFAULT 0;
+UPDATE job_states SET finished = coalesce(
+    (SELECT max(finish_order) FROM runs WHERE job = job_states.name AND finish_order IS NOT NULL), 0);

@@ -1,0 +1,100 @@
+//! Bringing jobs into a pass.
+
+use std::time::Duration;
+
+use tocsin_engine::{JobName, Machine, later};
+use tocsin_store::{Claims, Error, Ticket};
+
+use crate::Pass;
+
+const UNREADABLE_PAUSE: Duration = Duration::from_secs(60);
+
+/// A job that a pass holds.
+pub(crate) struct Claimed {
+    pub(crate) machine: Machine,
+    pub(crate) revision: i64,
+    pub(crate) ticket: Ticket,
+    /// Its pool is full, so no other server could start it either.
+    pub(crate) waits_for_pool: bool,
+}
+
+impl Claimed {
+    pub(crate) fn new(machine: Machine, revision: i64, ticket: Ticket) -> Self {
+        Self {
+            machine,
+            revision,
+            ticket,
+            waits_for_pool: false,
+        }
+    }
+}
+
+impl Pass<'_, '_> {
+    /// Claims a job for a request, whose pass runs alone.
+    pub(crate) fn claim(&mut self, name: &JobName) -> Result<Option<&mut Claimed>, Error> {
+        if !self.jobs.contains_key(name) {
+            let claims = self.db.claim(&[name].into())?;
+            if let Some((_, error)) = self.admit(claims)?.pop() {
+                return Err(error);
+            }
+        }
+        Ok(self.jobs.get_mut(name))
+    }
+
+    /// Claims jobs for the scheduler's own work, waiting for any that another server holds.
+    ///
+    /// A pass that runs beside others may do this only once, before it holds any job.
+    pub(crate) fn claim_all<'n>(
+        &mut self,
+        names: impl IntoIterator<Item = &'n JobName>,
+    ) -> Result<(), Error> {
+        let names = names.into_iter();
+        let wanted = names.filter(|&name| !self.jobs.contains_key(name));
+        let claims = self.db.claim(&wanted.collect())?;
+        self.admit_readable(claims)
+    }
+
+    /// Does [`admit`](Self::admit) for the scheduler's own work, which one damaged job must not stop.
+    pub(crate) fn admit_readable(&mut self, claims: Claims) -> Result<(), Error> {
+        for (name, error) in self.admit(claims)? {
+            let Error::Unreadable(cause) = error else {
+                return Err(error);
+            };
+            self.db
+                .postpone(&name, later(self.now(), UNREADABLE_PAUSE))?;
+            self.report.unreadable.push((name, cause));
+        }
+        Ok(())
+    }
+
+    /// Gives each claim its definition and its machine. Returns the jobs that could not be read.
+    fn admit(&mut self, claims: Claims) -> Result<Vec<(JobName, Error)>, Error> {
+        let definitions = self.definitions;
+        let cached = |name: &JobName, revision| {
+            let (cached, job) = definitions.get(name)?;
+            (*cached == revision).then(|| job.clone())
+        };
+        let uncached = claims.iter().filter(|(name, claim)| {
+            (claim.as_ref()).is_ok_and(|claim| cached(name, claim.revision).is_none())
+        });
+        let mut read = self.db.definitions(uncached.map(|(name, _)| name))?;
+
+        let mut unreadable = Vec::new();
+        for (name, claim) in claims {
+            let claimed = claim.and_then(|claim| {
+                let job = (cached(&name, claim.revision).map(Ok))
+                    .or_else(|| read.remove(&name))
+                    .ok_or_else(|| Error::Unreadable("the job has no definition".into()))??;
+                let mut machine =
+                    Machine::load(name.clone(), job, claim.state, claim.runs, self.moment);
+                machine.listening_since(self.listening_since);
+                Ok(Claimed::new(machine, claim.revision, claim.ticket))
+            });
+            match claimed {
+                Ok(claimed) => drop(self.jobs.insert(name, claimed)),
+                Err(error) => unreadable.push((name, error)),
+            }
+        }
+        Ok(unreadable)
+    }
+}

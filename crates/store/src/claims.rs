@@ -1,0 +1,233 @@
+//! Taking jobs for a step. A claim is a lock on the job's row, which lasts until the transaction ends.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tocsin_engine::{Job, JobName, JobState, Lane, Run};
+
+use crate::batch::{Batch, row};
+use crate::driver::{Row, Value, params};
+use crate::{Reader, Result, Writer, runs};
+
+/// How many runs are loaded from the front of each queue.
+const QUEUE_HEAD: usize = 16;
+
+/// A job that is held for one step.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Claim {
+    /// Grows with each change of definition.
+    pub revision: i64,
+    /// To be handed back with the step.
+    pub ticket: Ticket,
+    /// Its state.
+    pub state: JobState,
+    /// The unfinished runs that the engine needs.
+    pub runs: Vec<Run>,
+}
+
+/// What the store held of a job when it was claimed. The default is that of a job just added.
+#[derive(Clone, Debug, Default)]
+pub struct Ticket {
+    pub(crate) version: i64,
+    /// Counts the job's finished records.
+    pub(crate) finished: i64,
+    pub(crate) last_number: i64,
+    /// The runs that were handed out.
+    pub(crate) unfinished: BTreeSet<i64>,
+}
+
+/// The jobs that were taken. One that cannot be read has its error, and does not hold up the rest.
+pub type Claims = BTreeMap<JobName, Result<Claim>>;
+
+/// The jobs that wait for a place in one pool, on servers with the same labels.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Line {
+    /// Their pool, if they have one.
+    pub pool: Option<String>,
+    /// The labels that a server needs.
+    pub labels: BTreeSet<String>,
+}
+
+fn claim(row: Row<'_>) -> Result<Claim> {
+    let state: JobState = row.json(4)?;
+    Ok(Claim {
+        revision: row.number(1)?,
+        ticket: Ticket {
+            version: row.number(2)?,
+            finished: row.number(3)?,
+            last_number: state.last_number(),
+            unfinished: BTreeSet::new(),
+        },
+        state,
+        runs: Vec::new(),
+    })
+}
+
+impl Reader<'_> {
+    /// The earliest instant at which some job needs a step.
+    pub fn next_wake(&mut self) -> Result<Option<Timestamp>> {
+        let sql =
+            "SELECT wake_at FROM job_states WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT 1";
+        self.first(sql, params![], |row| row.time(0))
+    }
+
+    /// Every line in which some job waits. It costs one look for each, however long they are.
+    pub fn lines(&mut self) -> Result<Vec<Line>> {
+        let sql = "SELECT pool, labels FROM job_states WHERE ready_since IS NOT NULL \
+            AND (pool, labels) > (?1, ?2) ORDER BY pool, labels LIMIT 1";
+        let (mut lines, mut after) = (Vec::new(), [String::new(), String::new()]);
+        let read = |row: Row<'_>| Ok([row.text(0)?.to_owned(), row.text(1)?.to_owned()]);
+        while let Some(found) = self.first(sql, params![&*after[0], &*after[1]], read)? {
+            lines.push(Line {
+                pool: Some(found[0].clone()).filter(|pool| !pool.is_empty()),
+                labels: serde_json::from_str(&found[1])?,
+            });
+            after = found;
+        }
+        Ok(lines)
+    }
+
+    /// The definitions of these jobs, as the engine reads them.
+    pub fn definitions<'a>(
+        &mut self,
+        names: impl IntoIterator<Item = &'a JobName>,
+    ) -> Result<BTreeMap<JobName, Result<Arc<Job>>>> {
+        static DEFINITIONS: Batch<1> = Batch::query(
+            "name TEXT",
+            "SELECT name, definition FROM jobs WHERE name = batch.name",
+        );
+        let mut found = BTreeMap::new();
+        self.query_batch(
+            &DEFINITIONS,
+            names.into_iter().map(|name| row![name]),
+            |row| {
+                found.insert(row.parse(0)?, row.json(1));
+                Ok(())
+            },
+        )?;
+        Ok(found)
+    }
+}
+
+impl Writer<'_> {
+    /// Takes those of these jobs that exist, waiting for any that another server holds.
+    ///
+    /// They are taken in order, so this cannot deadlock as long as the transaction holds no job yet.
+    pub fn claim(&mut self, names: &BTreeSet<&JobName>) -> Result<Claims> {
+        static NAMED: Batch<1> = Batch::query(
+            "name TEXT",
+            "SELECT name, revision, version, finished, state FROM job_states WHERE name = batch.name FOR UPDATE",
+        );
+        let mut claims = Claims::new();
+        self.query_batch(&NAMED, names.iter().map(|&name| row![name]), |row| {
+            claims.insert(row.parse(0)?, claim(row));
+            Ok(())
+        })?;
+        self.with_runs(claims)
+    }
+
+    /// Takes the `limit` most urgent jobs that need a step by `now`, and says whether that was all of them.
+    ///
+    /// It passes over those that other servers hold. Those that the transaction `has` count, but are left out.
+    pub fn claim_due(
+        &mut self,
+        now: Timestamp,
+        limit: usize,
+        has: &BTreeSet<&JobName>,
+    ) -> Result<(Claims, bool)> {
+        let which = "WHERE wake_at <= ?1 ORDER BY wake_at, priority DESC LIMIT ?2";
+        let (claims, found) = self.claim_free(which, params![now, limit], limit, has)?;
+        Ok((self.with_runs(claims)?, found < limit))
+    }
+
+    /// Takes the first `limit` jobs in a line that no other server holds, and that are not among those it `has`.
+    pub fn claim_waiting(
+        &mut self,
+        line: &Line,
+        limit: usize,
+        has: &BTreeSet<&JobName>,
+    ) -> Result<Claims> {
+        let which = "WHERE pool = ?1 AND labels = ?2 AND ready_since IS NOT NULL \
+            ORDER BY priority DESC, ready_since LIMIT ?3";
+        let pool = line.pool.as_deref().unwrap_or_default();
+        let labels = Value::json(&line.labels)?;
+        let mut look =
+            |rows| self.claim_free(which, params![pool, labels.clone(), rows], limit, has);
+        let (mut claims, found) = look(limit)?;
+        // The rows of jobs that are already claimed are out of date, so look past any that were in the way.
+        if found == limit && claims.len() < limit {
+            (claims, _) = look(limit.saturating_add(has.len()))?;
+        }
+        self.with_runs(claims)
+    }
+
+    /// Locks the free rows that `which` selects. Returns the first `limit` new jobs, and the number of rows.
+    fn claim_free(
+        &mut self,
+        which: &str,
+        params: &[Value<'_>],
+        limit: usize,
+        has: &BTreeSet<&JobName>,
+    ) -> Result<(Claims, usize)> {
+        let lock = self.on_postgres("FOR UPDATE SKIP LOCKED");
+        let sql = format!(
+            "SELECT name, revision, version, finished, state FROM job_states {which} {lock}"
+        );
+        let (mut claims, mut found) = (Claims::new(), 0);
+        self.driver.query(&sql, params, &mut |row| {
+            let name = row.parse(0)?;
+            if claims.len() < limit && !has.contains(&name) {
+                claims.insert(name, claim(row));
+            }
+            found += 1;
+            Ok(())
+        })?;
+        Ok((claims, found))
+    }
+
+    /// Adds every active run, and the head of each queue.
+    fn with_runs(&mut self, mut claims: Claims) -> Result<Claims> {
+        static UNFINISHED: Batch<3> = Batch::query(
+            "job TEXT, lane BIGINT, most BIGINT",
+            "SELECT record, plan, job FROM runs WHERE job = batch.job AND lane = batch.lane \
+             ORDER BY scheduled_at, number LIMIT batch.most",
+        );
+        for &lane in [Lane::Active].iter().chain(Lane::QUEUES) {
+            let incomplete = claims.iter().filter_map(|(name, claim)| {
+                let claim = claim.as_ref().ok()?;
+                let total = claim.state.unfinished();
+                let most = if lane == Lane::Active {
+                    total
+                } else {
+                    QUEUE_HEAD
+                };
+                (claim.runs.len() < total).then(|| row![name, lane as i64, most])
+            });
+            let mut found: Vec<(JobName, Result<Run>)> = Vec::new();
+            self.query_batch(&UNFINISHED, incomplete, |row| {
+                found.push((row.parse(2)?, runs::run(row)));
+                Ok(())
+            })?;
+            for (name, run) in found {
+                match (claims.get_mut(&name), run) {
+                    (Some(Ok(claim)), Ok(run)) => {
+                        claim.ticket.unfinished.insert(run.id.number);
+                        claim.runs.push(run);
+                    }
+                    (Some(claim), Err(error)) => *claim = Err(error),
+                    _ => {}
+                }
+            }
+        }
+        Ok(claims)
+    }
+
+    /// Leaves a job alone `until` later, so that one that cannot be read does not hold up the rest.
+    pub fn postpone(&mut self, name: &JobName, until: Timestamp) -> Result<()> {
+        let sql = "UPDATE job_states SET wake_at = ?2, ready_since = NULL WHERE name = ?1";
+        self.execute(sql, params![name, until]).map(drop)
+    }
+}

@@ -1,0 +1,162 @@
+//! Storing what the engine made of claimed jobs.
+
+use std::collections::HashMap;
+
+use tocsin_engine::{JobName, Keep, Run, RunId, Step};
+
+use crate::batch::{Batch, row};
+use crate::driver::{Row, Value};
+use crate::overview::Standing;
+use crate::prune::History;
+use crate::{Error, Result, Ticket, Writer};
+
+/// A step of a claimed job, ready to be stored.
+#[derive(Debug)]
+pub struct JobStep {
+    /// The job.
+    pub name: JobName,
+    /// What came with its claim.
+    pub ticket: Ticket,
+    /// How much of its history stays.
+    pub keep: Keep,
+    /// What changed.
+    pub step: Step,
+}
+
+static UPDATE_STATES: Batch<15> = Batch::change(
+    "name TEXT, version BIGINT, removed BIGINT, wake_at BIGINT, ready_since BIGINT, state TEXT, \
+     dealt_until BIGINT, next_run BIGINT, paused_by TEXT, failed_run BIGINT, is_failing BIGINT, \
+     failed_at BIGINT, last_success BIGINT, failures BIGINT, finished BIGINT",
+    "UPDATE job_states SET version = batch.version + 1, removed = batch.removed, wake_at = batch.wake_at, \
+     ready_since = batch.ready_since, state = batch.state, dealt_until = batch.dealt_until, \
+     next_run = batch.next_run, paused_by = batch.paused_by, \
+     failed_run = coalesce(batch.failed_run, job_states.failed_run), \
+     failed_at = CASE WHEN batch.is_failing = 1 THEN coalesce(batch.failed_at, job_states.failed_at) END, \
+     last_success = batch.last_success, failures = batch.failures, finished = batch.finished \
+     FROM batch WHERE job_states.name = batch.name AND job_states.version = batch.version",
+);
+
+const RUN_COLUMNS: &str = "job TEXT, number BIGINT, scheduled_at BIGINT, state TEXT, lane BIGINT, \
+    plan TEXT, record TEXT, changed_at BIGINT, finish_order BIGINT";
+
+static INSERT_RUNS: Batch<9> = Batch::insert("runs", RUN_COLUMNS);
+
+static UPDATE_RUNS: Batch<9> = Batch::change(
+    RUN_COLUMNS,
+    "UPDATE runs SET state = batch.state, lane = batch.lane, plan = batch.plan, record = batch.record, \
+     changed_at = batch.changed_at, finish_order = batch.finish_order \
+     FROM batch WHERE runs.job = batch.job AND runs.number = batch.number",
+);
+
+impl Ticket {
+    /// Whether a run is neither new nor one that was handed out: a skip that grows, or one that a request named.
+    fn is_unsure_of(&self, run: &Run) -> bool {
+        run.id.number <= self.last_number && !self.unfinished.contains(&run.id.number)
+    }
+}
+
+impl Writer<'_> {
+    /// Stores steps of different jobs and prunes their history, unless some job has changed since its claim.
+    pub fn save(&mut self, steps: &[JobStep]) -> Result<()> {
+        let finish_orders = self.finish_orders(steps)?;
+        let (mut states, mut new_runs, mut old_runs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut histories = Vec::new();
+        for job in steps {
+            let mut finished = job.ticket.finished;
+            for run in &job.step.runs {
+                let stored = finish_orders.get(&run.id);
+                let order = run.state().is_finished().then(|| {
+                    stored.copied().flatten().unwrap_or_else(|| {
+                        finished += 1;
+                        finished
+                    })
+                });
+                let exists = stored.is_some() || job.ticket.unfinished.contains(&run.id.number);
+                let rows = if exists { &mut old_runs } else { &mut new_runs };
+                rows.push(run_row(run, &job.step, order)?);
+            }
+            states.push(state_row(job, finished)?);
+            if job.step.runs.iter().any(|run| run.state().is_finished()) {
+                histories.push(History::new(
+                    &job.name,
+                    job.keep,
+                    &job.step.state,
+                    finished,
+                    job.step.at,
+                ));
+            }
+        }
+
+        if self.execute_batch(&UPDATE_STATES, states)? != steps.len() as u64 {
+            return Err(Error::Conflict);
+        }
+        self.execute_batch(&UPDATE_RUNS, old_runs)?;
+        self.execute_batch(&INSERT_RUNS, new_runs)?;
+        for JobStep { name, .. } in steps.iter().filter(|job| job.step.state.is_removed()) {
+            self.unlist_job(name)?;
+            self.end_watch(name)?;
+            self.unsubscribe(name)?;
+        }
+        self.prune(histories).map(drop)
+    }
+
+    /// For each stored run that its ticket does not know, its place among the finished ones, if it has one.
+    fn finish_orders(&mut self, steps: &[JobStep]) -> Result<HashMap<RunId, Option<i64>>> {
+        static ORDERS: Batch<2> = Batch::query(
+            "job TEXT, number BIGINT",
+            "SELECT job, number, finish_order FROM runs WHERE job = batch.job AND number = batch.number",
+        );
+        let unsure = steps.iter().flat_map(|job| {
+            let runs = job.step.runs.iter();
+            runs.filter(|run| job.ticket.is_unsure_of(run))
+        });
+        let mut orders = HashMap::new();
+        self.query_batch(
+            &ORDERS,
+            unsure.map(|run| row![&run.job, run.id.number]),
+            |row| {
+                let (job, number) = (row.parse(0)?, row.number(1)?);
+                orders.insert(RunId { job, number }, row.optional(2, Row::number)?);
+                Ok(())
+            },
+        )?;
+        Ok(orders)
+    }
+}
+
+fn state_row(job: &JobStep, finished: i64) -> Result<[Value<'_>; 15]> {
+    let step = &job.step;
+    let standing = Standing::after(step);
+    Ok(row![
+        &job.name,
+        job.ticket.version,
+        step.state.is_removed(),
+        Value::deadline(step.wake_at),
+        step.ready_since,
+        Value::json(&step.state)?,
+        step.state.dealt_until(),
+        standing.next_run,
+        standing.paused_by,
+        standing.failed_run,
+        standing.is_failing,
+        standing.failed_run.map(|_| step.at),
+        step.state.last_success().map(|success| success.at),
+        step.state.failures().cast_signed(),
+        finished,
+    ])
+}
+
+fn run_row<'a>(run: &'a Run, step: &Step, finish_order: Option<i64>) -> Result<[Value<'a>; 9]> {
+    let lane = run.lane();
+    Ok(row![
+        &run.job,
+        run.id.number,
+        run.scheduled_at,
+        run.state().as_str(),
+        lane.map(|lane| lane as i64),
+        lane.map(|_| Value::json(&run.plan)).transpose()?,
+        Value::json(run)?,
+        step.at,
+        finish_order,
+    ])
+}
