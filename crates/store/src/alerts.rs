@@ -137,6 +137,7 @@ impl Writer<'_> {
     pub fn queue_alert(&mut self, alert: &mut Alert, notifiers: &[String]) -> Result<u64> {
         let mut dropped = 0;
         for name in notifiers.iter().map(String::as_str) {
+            self.driver.lock_alerts()?;
             let sql = "UPDATE notifiers SET queued = queued + 1 WHERE name = ?1 RETURNING queued";
             let Some(place) = self.first(sql, params![name], |row| row.number::<i64>(0))? else {
                 continue;
@@ -163,6 +164,7 @@ impl Writer<'_> {
 
     /// Ends a notifier's pause after a failed try.
     pub fn hasten_notifier(&mut self, name: &str) -> Result<()> {
+        self.driver.lock_alerts()?;
         self.execute(
             "UPDATE notifiers SET ready_at = 0 WHERE name = ?1",
             params![name],
@@ -172,6 +174,7 @@ impl Writer<'_> {
 
     /// Takes the head of a notifier's queue, unless it is empty, pausing, or held by someone else.
     pub fn claim_alerts(&mut self, name: &str, now: Timestamp) -> Result<Option<Parcel>> {
+        self.driver.lock_alerts()?;
         let claimed = self.first(
             "UPDATE notifiers SET claims = claims + 1 WHERE name = ?1 \
              AND (ready_at <= ?2 OR ready_at > ?3) AND (leased_until <= ?2 OR leased_until > ?3) \
@@ -223,6 +226,7 @@ impl Writer<'_> {
         now: Timestamp,
         pause: Duration,
     ) -> Result<()> {
+        self.driver.lock_alerts()?;
         let name = parcel.name.as_str();
         let sql =
             "UPDATE notifiers SET leased_until = 0, ready_at = ?3 WHERE name = ?1 AND claims = ?2";

@@ -30,6 +30,18 @@ pub(crate) trait Driver: Send {
     fn tables(&mut self) -> Result<Vec<String>>;
     /// Starts a transaction.
     fn begin(&mut self, access: Access) -> Result<()>;
+    /// Ends a transaction, and fails unless all of it is kept.
+    fn commit(&mut self) -> Result<()> {
+        self.script("COMMIT")
+    }
+    /// Keeps other writers from notifiers, alerts and flood gates until this transaction ends.
+    fn lock_alerts(&mut self) -> Result<()> {
+        Ok(())
+    }
+    /// Lifts the bound on this transaction's calls, for work that grows with the database.
+    fn allow_long_calls(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

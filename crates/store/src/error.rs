@@ -17,6 +17,17 @@ pub enum Error {
         /// Why not.
         cause: Box<dyn std::error::Error + Send + Sync>,
     },
+    /// A PostgreSQL address makes no sense. It is not repeated, since it may hold a password.
+    #[error("cannot use the database's address: {0}")]
+    Address(String),
+    /// PostgreSQL could not be reached, or refused.
+    #[error("cannot connect to {address}: {cause}")]
+    Connect {
+        /// The address, without its password.
+        address: String,
+        /// Why not.
+        cause: String,
+    },
     /// Another server is using the file.
     #[error("the database {} is in use by another server: {holder}", path.display())]
     Held {

@@ -31,6 +31,7 @@ impl Writer<'_> {
         notifiers: &BTreeMap<String, Notifier>,
         defaults: &BTreeSet<String>,
     ) -> Result<()> {
+        self.driver.lock_alerts()?;
         for name in self.notifiers()?.into_keys() {
             if !notifiers.contains_key(&name) {
                 self.execute(
@@ -57,6 +58,7 @@ impl Writer<'_> {
 
     /// Puts an alert through its flood gate, and gives what is to be sent now.
     pub fn offer_alert(&mut self, alert: Alert, now: Timestamp) -> Result<Option<Alert>> {
+        self.driver.lock_alerts()?;
         let job = alert.job.as_ref().map_or("", JobName::as_str).to_owned();
         let kind = alert.kind.ends().unwrap_or(alert.kind);
         let trouble = format!("{kind} {}", alert.subject.as_deref().unwrap_or_default());
@@ -73,6 +75,11 @@ impl Writer<'_> {
 
     /// Takes up to `limit` alerts that were held back until `now`.
     pub fn release_alerts(&mut self, now: Timestamp, limit: usize) -> Result<Vec<Alert>> {
+        // Most calls find nothing, and need not queue for the lock.
+        if self.next_release()?.is_none_or(|first| first > now) {
+            return Ok(Vec::new());
+        }
+        self.driver.lock_alerts()?;
         let sql = "SELECT job, trouble, gate FROM flood_gates WHERE release_at <= ?1 ORDER BY release_at LIMIT ?2";
         let due = self.all(sql, params![now, limit], |row| {
             let gate: FloodGate = row.json(2).unwrap_or_default();
@@ -88,6 +95,7 @@ impl Writer<'_> {
 
     /// Forgets what was said and held back about a job.
     pub fn forget_troubles(&mut self, job: &JobName) -> Result<()> {
+        self.driver.lock_alerts()?;
         self.execute("DELETE FROM flood_gates WHERE job = ?1", params![job])
             .map(drop)
     }

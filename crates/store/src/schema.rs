@@ -1,6 +1,6 @@
 //! The database's format, and the migrations that lead to it.
 
-use crate::driver::params;
+use crate::driver::{Backend, params};
 use crate::{Error, Reader, Result, Writer};
 
 /// Format N is what the first N scripts make. A released script never changes.
@@ -33,13 +33,23 @@ pub(crate) fn format(db: &mut Reader<'_>) -> Result<usize> {
 
 pub(crate) fn migrate(db: &mut Writer<'_>) -> Result<()> {
     for (done, script) in MIGRATIONS.iter().enumerate().skip(format(db)?) {
-        db.driver.script(script)?;
+        db.driver.allow_long_calls()?;
+        match db.driver.backend() {
+            Backend::Sqlite => db.driver.script(script)?,
+            Backend::Postgres => db.driver.script(&sorted_bytewise(script))?,
+        }
         db.execute(
             "INSERT INTO tocsin_format (version) VALUES (?1)",
             params![done + 1],
         )?;
     }
     Ok(())
+}
+
+/// Makes text columns sort as SQLite's do, whatever the database's locale.
+fn sorted_bytewise(script: &str) -> String {
+    let everywhere = script.replace(" TEXT", r#" TEXT COLLATE "C""#);
+    everywhere.replace(r#" AS TEXT COLLATE "C""#, " AS TEXT")
 }
 
 impl Writer<'_> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::driver::{Access, Backend, Driver, Row, Select, Value};
+use crate::postgres::{Pool, Postgres, PostgresOptions};
 use crate::sqlite::{self, Sqlite};
 use crate::{Error, Result, schema};
 
@@ -15,24 +16,25 @@ const IDLE_READERS: usize = 4;
 
 /// An open database. Clones share it. Every call blocks.
 #[derive(Clone)]
-pub struct Store(Arc<Shared>);
+pub struct Store(Arc<Connections>);
 
-struct Shared {
-    writer: Mutex<Box<dyn Driver>>,
-    /// Unset for a database in memory, which has only one connection.
-    file: Option<OnDisk>,
+enum Connections {
+    Memory(Mutex<Sqlite>),
+    File(OnDisk),
+    Postgres(Pool),
 }
 
 struct OnDisk {
     path: PathBuf,
-    readers: Mutex<Vec<Box<dyn Driver>>>,
+    writer: Mutex<Sqlite>,
+    readers: Mutex<Vec<Sqlite>>,
     _lock: File,
 }
 
 impl Store {
     /// A database that ends with the process.
     pub fn in_memory() -> Result<Self> {
-        Self::migrated(Box::new(Sqlite::in_memory()?), None)
+        Self::migrated(Connections::Memory(Mutex::new(Sqlite::in_memory()?)))
     }
 
     /// Opens or creates an SQLite file, as its only server. Another server is refused, and shown `holder`.
@@ -44,12 +46,12 @@ impl Store {
                 driver: &mut driver,
             })?;
             driver.make_durable()?;
-            let file = OnDisk {
+            Self::migrated(Connections::File(OnDisk {
                 path: path.to_owned(),
+                writer: Mutex::new(driver),
                 readers: Mutex::default(),
                 _lock: lock,
-            };
-            Self::migrated(Box::new(driver), Some(file))
+            }))
         };
         open().map_err(|error| match error {
             Error::Database(cause) => Error::Open {
@@ -60,13 +62,34 @@ impl Store {
         })
     }
 
-    fn migrated(driver: Box<dyn Driver>, file: Option<OnDisk>) -> Result<Self> {
-        let store = Self(Arc::new(Shared {
-            writer: Mutex::new(driver),
-            file,
-        }));
+    /// Opens a PostgreSQL database, which other servers may share. An empty one is given its tables.
+    ///
+    /// ```no_run
+    /// let store = tocsin_store::Store::postgres("postgres://tocsin@db/tocsin".parse()?)?;
+    /// # Ok::<(), tocsin_store::Error>(())
+    /// ```
+    pub fn postgres(options: PostgresOptions) -> Result<Self> {
+        Self::migrated(Connections::Postgres(Pool::new(options)))
+    }
+
+    fn migrated(connections: Connections) -> Result<Self> {
+        let store = Self(Arc::new(connections));
         store.write(schema::migrate)?;
         Ok(store)
+    }
+
+    /// Whether other servers may be using the same database.
+    pub fn is_shared(&self) -> bool {
+        matches!(*self.0, Connections::Postgres(_))
+    }
+
+    /// Opens a session outside the pool, such as for `LISTEN`. A store that is not shared has none.
+    #[allow(dead_code)]
+    pub(crate) fn dedicated(&self) -> Result<Option<Postgres>> {
+        match &*self.0 {
+            Connections::Postgres(pool) => Postgres::connect(pool.options.clone()).map(Some),
+            Connections::Memory(_) | Connections::File(_) => Ok(None),
+        }
     }
 
     /// Runs `work` on one consistent view, without holding up the writer.
@@ -74,20 +97,7 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Reader<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let Some(file) = &self.0.file else {
-            return transact(self.0.writer.lock().as_mut(), Access::Read, |db| work(db));
-        };
-        let idle = file.readers.lock().pop();
-        let mut driver = match idle {
-            Some(driver) => driver,
-            None => Box::new(Sqlite::open(&file.path)?),
-        };
-        let result = transact(driver.as_mut(), Access::Read, |db| work(db));
-        let mut readers = file.readers.lock();
-        if readers.len() < IDLE_READERS {
-            readers.push(driver);
-        }
-        result
+        self.transact(Access::Read, |db| work(db))
     }
 
     /// Runs `work` in a transaction, which is committed and synced if it succeeds, and undone if not.
@@ -95,7 +105,7 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        transact(self.0.writer.lock().as_mut(), Access::Alone, work)
+        self.transact(Access::Alone, work)
     }
 
     /// Like [`write`](Self::write), but other servers may do the same meanwhile. `work` must lock what it changes.
@@ -103,18 +113,43 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        transact(self.0.writer.lock().as_mut(), Access::Beside, work)
+        self.transact(Access::Beside, work)
+    }
+
+    pub(crate) fn transact<T, E: From<Error>>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        match &*self.0 {
+            Connections::Postgres(pool) => {
+                pool.lend(access, |driver| transact(driver, access, work))?
+            }
+            Connections::File(file) if access == Access::Read => {
+                let idle = file.readers.lock().pop();
+                let mut driver = idle.map_or_else(|| Sqlite::open(&file.path), Ok)?;
+                let result = transact(&mut driver, access, work);
+                let mut readers = file.readers.lock();
+                if readers.len() < IDLE_READERS {
+                    readers.push(driver);
+                }
+                result
+            }
+            Connections::Memory(writer) | Connections::File(OnDisk { writer, .. }) => {
+                transact(&mut *writer.lock(), access, work)
+            }
+        }
     }
 }
 
-fn transact<T, E: From<Error>>(
+pub(crate) fn transact<T, E: From<Error>>(
     driver: &mut dyn Driver,
     access: Access,
     work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
     driver.begin(access)?;
     let result = work(&mut Writer(Reader { driver })).and_then(|value| {
-        driver.script("COMMIT")?;
+        driver.commit()?;
         Ok(value)
     });
     if result.is_err() {

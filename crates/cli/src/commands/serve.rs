@@ -39,7 +39,7 @@ pub(crate) struct Serve {
     #[command(flatten)]
     crontab: CrontabArg,
 
-    /// An SQLite file, or :memory: to keep nothing [default: tocsin.db in ~/.local/state/tocsin]
+    /// An SQLite file, a postgres:// address, or :memory: to keep nothing [default: tocsin.db in ~/.local/state/tocsin]
     #[arg(
         long,
         env = "TOCSIN_DB",

@@ -251,8 +251,12 @@ fn systemd_hears_that_it_is_ready_alive_and_stopping_but_not_from_its_jobs() {
 fn a_database_address_is_not_taken_for_a_path_or_shown() {
     let folder = folder_with(MANUAL);
     let mut serve = serve_command(&folder);
-    let done = finish(serve.args(["--db", "postgres://ann:hidden@127.0.0.1/jobs"]))
+    let address = format!(
+        "postgres://ann:hidden@/jobs?host={}",
+        folder.path().display()
+    );
+    let done = finish(serve.args(["--db", &address]))
         .exits(2)
-        .says("PostgreSQL");
+        .says("cannot connect to postgres://ann@");
     assert!(!done.stderr.contains("hidden") && !folder.path().join("postgres:").exists());
 }

@@ -4,8 +4,7 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use tocsin_config::Diagnostic;
-use tocsin_store::Store;
+use tocsin_store::{PostgresOptions, Store};
 
 use super::failed;
 use crate::failure::Failure;
@@ -13,8 +12,10 @@ use crate::state_dir;
 
 pub(super) struct Database {
     pub(super) store: Store,
-    /// Unset for a database in memory.
+    /// Unset unless the database is an SQLite file.
     pub(super) file: Option<PathBuf>,
+    /// What the log calls it, which holds no password.
+    pub(super) name: String,
 }
 
 impl Database {
@@ -24,15 +25,17 @@ impl Database {
             Some(path) if path.as_os_str() == ":memory:" => {
                 return Ok(Self {
                     store: Store::in_memory().map_err(failed)?,
+                    name: ":memory:".into(),
                     file: None,
                 });
             }
-            // The address is not shown, since it may hold a password.
             Some(path) if path.to_string_lossy().contains("://") => {
-                let error = Diagnostic::error("expected an SQLite file for --db, found an address");
-                return Err(error
-                    .with_help("this release has no PostgreSQL store; give a path, or :memory:")
-                    .into());
+                let options: PostgresOptions = path.to_string_lossy().parse().map_err(failed)?;
+                return Ok(Self {
+                    name: options.to_string(),
+                    store: Store::postgres(options).map_err(failed)?,
+                    file: None,
+                });
             }
             // Absolute, so that SQLite cannot take it for a `file:` address.
             Some(path) => std::path::absolute(path).map_err(failed)?,
@@ -41,6 +44,7 @@ impl Database {
         make_folder_for(&path)?;
         Ok(Self {
             store: Store::sqlite(&path, holder).map_err(failed)?,
+            name: path.display().to_string(),
             file: Some(path),
         })
     }

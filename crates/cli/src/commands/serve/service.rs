@@ -100,11 +100,8 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
     tokio::spawn(tocsin_runtime::watch_calendars(handle.clone()));
     tokio::spawn(tocsin_runtime::deliver_alerts(handle.clone(), base_url));
     tokio::spawn(systemd::keep_alive(handle.clone()));
-    let database = database
-        .file
-        .map_or(":memory:".into(), |file| file.display().to_string());
     info!(
-        database,
+        database = database.name,
         node = settings.node,
         "listening on http://{address}"
     );

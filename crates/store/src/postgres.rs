@@ -1,0 +1,162 @@
+//! The PostgreSQL driver.
+
+mod address;
+mod link;
+mod pool;
+mod socket;
+mod tls;
+mod values;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use address::PostgresOptions;
+use link::Link;
+pub(crate) use pool::Pool;
+
+use crate::driver::{Access, Backend, Driver, Row, Value};
+use crate::{Error, Result};
+
+// The advisory locks' keys are the bytes of "tocsin", and then 1 for writers or 2 for alerts.
+const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+const BEGIN_ALONE: &str = "BEGIN; SELECT pg_advisory_xact_lock(x'746f6373696e0001'::bigint)";
+const BEGIN_BESIDE: &str =
+    "BEGIN; SELECT pg_advisory_xact_lock_shared(x'746f6373696e0001'::bigint)";
+const LOCK_ALERTS: &str = "SELECT pg_advisory_xact_lock(x'746f6373696e0002'::bigint)";
+
+/// How long a migration or a copy may wait for one answer.
+const LONG_CALL: Duration = Duration::from_hours(6);
+
+/// One session. If it breaks, the next transaction opens another.
+pub(crate) struct Postgres {
+    options: Arc<PostgresOptions>,
+    link: Option<Link>,
+    holds_alerts: bool,
+    /// The last statement failed, so COMMIT would roll back without saying so.
+    aborted: bool,
+}
+
+impl Postgres {
+    fn unconnected(options: Arc<PostgresOptions>) -> Self {
+        Self {
+            options,
+            link: None,
+            holds_alerts: false,
+            aborted: false,
+        }
+    }
+
+    pub(crate) fn connect(options: Arc<PostgresOptions>) -> Result<Self> {
+        let mut session = Self::unconnected(options);
+        session.link = Some(Link::open(&session.options)?);
+        Ok(session)
+    }
+
+    /// The payloads that have come since `LISTEN` or the last call. Waits up to `wait` for the first.
+    ///
+    /// After an error the session has ended, and whatever is sent until another listens is missed.
+    #[allow(dead_code)]
+    pub(crate) fn notifications(&mut self, wait: Duration) -> Result<Vec<String>> {
+        self.call(|link| link.notifications(wait))
+    }
+
+    fn call<T>(&mut self, call: impl FnOnce(&mut Link) -> Result<T, link::Fault>) -> Result<T> {
+        let Some(link) = &mut self.link else {
+            return Err(Error::Database("the connection was lost".into()));
+        };
+        let result = call(link);
+        self.aborted = result.is_err();
+        result.map_err(|fault| {
+            if fault.ends_session() {
+                self.link = None;
+            }
+            Error::Database(fault.into())
+        })
+    }
+}
+
+impl Driver for Postgres {
+    fn backend(&self) -> Backend {
+        Backend::Postgres
+    }
+
+    fn script(&mut self, sql: &str) -> Result<()> {
+        self.call(|link| link.script(sql))
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
+        self.call(|link| link.execute(sql, params))
+    }
+
+    fn query(
+        &mut self,
+        sql: &str,
+        params: &[Value<'_>],
+        each: &mut dyn FnMut(Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.call(|link| link.query(sql, params, |row| each(Row(&values::read(row)?))))?
+    }
+
+    fn tables(&mut self) -> Result<Vec<String>> {
+        let sql = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema() \
+            AND NOT EXISTS (SELECT FROM pg_depend WHERE deptype = 'e' AND classid = 'pg_class'::regclass \
+            AND objid = format('%I.%I', schemaname, tablename)::regclass) ORDER BY 1";
+        let mut tables = Vec::new();
+        self.query(sql, &[], &mut |row| {
+            row.text(0).map(|name| tables.push(name.to_owned()))
+        })?;
+        Ok(tables)
+    }
+
+    fn begin(&mut self, access: Access) -> Result<()> {
+        let sql = match access {
+            Access::Read => BEGIN_READ,
+            Access::Alone => BEGIN_ALONE,
+            Access::Beside => BEGIN_BESIDE,
+            Access::Unlocked => "BEGIN",
+        };
+        self.holds_alerts = access == Access::Alone;
+        self.aborted = false;
+        if let Some(mut link) = self.link.take() {
+            link.bound = self.options.answer_bound();
+            match link.script(sql) {
+                Ok(()) => {
+                    self.link = Some(link);
+                    return Ok(());
+                }
+                // It was closed while idle, as by a restart. Nothing has been done yet.
+                Err(fault) if fault.ends_session() && !fault.is_silence() => {}
+                Err(fault) => return Err(Error::Database(fault.into())),
+            }
+        }
+        self.link = Some(Link::open(&self.options)?);
+        self.script(sql).inspect_err(|_| self.link = None)
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        if self.aborted {
+            return Err(Error::Database(
+                "a statement failed, which has undone its transaction".into(),
+            ));
+        }
+        self.script("COMMIT")
+    }
+
+    fn lock_alerts(&mut self) -> Result<()> {
+        if !self.holds_alerts {
+            self.execute(LOCK_ALERTS, &[])?;
+            self.holds_alerts = true;
+        }
+        Ok(())
+    }
+
+    fn allow_long_calls(&mut self) -> Result<()> {
+        self.call(|link| {
+            link.script(
+                "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min'",
+            )?;
+            link.bound = LONG_CALL;
+            Ok(())
+        })
+    }
+}

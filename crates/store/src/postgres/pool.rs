@@ -1,0 +1,92 @@
+//! The connections of one store.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{Postgres, PostgresOptions};
+use crate::driver::{Access, Driver};
+use crate::{Error, Result};
+
+/// Readers, writers and leases have connections of their own, so none waits for another's.
+pub(crate) struct Pool {
+    pub(crate) options: Arc<PostgresOptions>,
+    readers: Lane,
+    writers: Lane,
+    unlocked: Lane,
+}
+
+struct Lane {
+    limit: usize,
+    state: Mutex<LaneState>,
+    freed: Condvar,
+}
+
+#[derive(Default)]
+struct LaneState {
+    /// The last one used is on top, since its statements are prepared.
+    idle: Vec<Postgres>,
+    lent: usize,
+}
+
+impl Lane {
+    fn new(limit: usize) -> Self {
+        Self {
+            limit,
+            state: Mutex::default(),
+            freed: Condvar::new(),
+        }
+    }
+}
+
+/// Frees a place in a lane even after a panic, which drops the connection and so rolls back.
+struct Loan<'a>(&'a Lane);
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().lent -= 1;
+        self.0.freed.notify_one();
+    }
+}
+
+impl Pool {
+    pub(crate) fn new(options: PostgresOptions) -> Self {
+        Self {
+            options: Arc::new(options),
+            readers: Lane::new(4),
+            writers: Lane::new(4),
+            unlocked: Lane::new(usize::MAX),
+        }
+    }
+
+    /// Lends `work` a session for one transaction.
+    pub(crate) fn lend<T>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut dyn Driver) -> T,
+    ) -> Result<T> {
+        let lane = match access {
+            Access::Read => &self.readers,
+            Access::Alone | Access::Beside => &self.writers,
+            Access::Unlocked => &self.unlocked,
+        };
+        let bound = self.options.answer_bound();
+        let deadline = Instant::now() + bound;
+        let mut state = lane.state.lock();
+        while state.lent == lane.limit {
+            if lane.freed.wait_until(&mut state, deadline).timed_out() {
+                let cause = format!("no connection came free within {} s", bound.as_secs());
+                return Err(Error::Database(cause.into()));
+            }
+        }
+        state.lent += 1;
+        let idle = state.idle.pop();
+        drop(state);
+        let _loan = Loan(lane);
+        let mut session = idle.unwrap_or_else(|| Postgres::unconnected(self.options.clone()));
+        let result = work(&mut session);
+        lane.state.lock().idle.push(session);
+        Ok(result)
+    }
+}

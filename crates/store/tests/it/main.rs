@@ -1,0 +1,4 @@
+//! The storage contract, on SQLite and on PostgreSQL.
+#![allow(clippy::unwrap_used)]
+
+mod connections;

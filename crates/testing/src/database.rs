@@ -1,0 +1,58 @@
+//! An empty database for one test.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::Postgres;
+use crate::programs::{psql, rows};
+
+/// An empty database, which is dropped with this value.
+pub struct Database {
+    url: String,
+    home: Home,
+}
+
+enum Home {
+    Shared { cluster: String, name: String },
+    Private { _cluster: Postgres },
+}
+
+impl Database {
+    /// Makes one in the cluster at `TOCSIN_TEST_POSTGRES`, or else in a cluster of its own.
+    pub fn fresh() -> Self {
+        static MADE: AtomicU32 = AtomicU32::new(0);
+        let Ok(cluster) = std::env::var("TOCSIN_TEST_POSTGRES") else {
+            let cluster = Postgres::start();
+            return Self {
+                url: cluster.url(),
+                home: Home::Private { _cluster: cluster },
+            };
+        };
+        let number = MADE.fetch_add(1, Ordering::Relaxed);
+        let name = format!("test_{}_{number}", std::process::id());
+        rows(&cluster, &format!("CREATE DATABASE {name}"));
+        let (server, _) = (cluster.rsplit_once('/'))
+            .expect("TOCSIN_TEST_POSTGRES is like postgres://user@host:port/database");
+        Self {
+            url: format!("{server}/{name}"),
+            home: Home::Shared { cluster, name },
+        }
+    }
+
+    /// Its address.
+    pub fn url(&self) -> String {
+        self.url.clone()
+    }
+
+    /// Runs statements, and gives their rows as text. A null is empty.
+    pub fn sql(&self, sql: &str) -> Vec<Vec<String>> {
+        rows(&self.url, sql)
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        if let Home::Shared { cluster, name } = &self.home {
+            let _ = psql(cluster, &format!("DROP DATABASE {name} WITH (FORCE)")).output();
+        }
+    }
+}

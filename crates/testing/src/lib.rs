@@ -1,0 +1,8 @@
+//! PostgreSQL databases for Tocsin's own tests. Whatever goes wrong here panics.
+
+mod cluster;
+mod database;
+mod programs;
+
+pub use cluster::Postgres;
+pub use database::Database;
