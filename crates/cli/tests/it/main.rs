@@ -7,6 +7,7 @@ mod browser_editor;
 mod browser_pages;
 mod calendar;
 mod client;
+mod cluster;
 mod convert;
 mod crontab;
 mod events;

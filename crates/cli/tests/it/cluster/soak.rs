@@ -1,0 +1,195 @@
+//! Three servers under random kills and freezes, and a restart of the database.
+//!
+//! `TOCSIN_SOAK_SEED` chooses the faults, and `TOCSIN_SOAK_SECONDS` how long they go on.
+
+use std::collections::HashSet;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use tocsin_testing::Postgres;
+
+use super::harness::{Cluster, attempts, instant, listening, sleep_until};
+use super::witness::{EACH_SECOND, POOL, check_each_second, job};
+use crate::process::{Running, eventually};
+use crate::server::Server;
+use crate::watchdog::lives;
+
+const LEASE: Duration = Duration::from_secs(3);
+const NAMES: [&str; 3] = ["a", "b", "c"];
+
+/// Each job's name, keys and script. Once the gate `calm` is open, every command succeeds quickly.
+const JOBS: &[(&str, &str, &str)] = &[
+    ("skip", "", "alone; sleep 1.4"),
+    ("queue", "overlap = 'queue'", "alone; sleep 1.4"),
+    ("replace", "overlap = 'replace'", "alone; gate calm"),
+    ("allow", "overlap = 'allow'", "punctual; sleep 1.4"),
+    ("all", "catch_up = 'all'\non_lost = 'rerun'", "alone"),
+    ("none", "catch_up = 'none'", "alone; punctual"),
+    ("endless", "on_lost = 'rerun'", "alone; gate calm"),
+    (
+        "flaky",
+        "retry = { attempts = 4, backoff = '200ms' }",
+        "alone; [ $TOCSIN_ATTEMPT != 1 ]",
+    ),
+    ("pool-1", "pool = 'pair'", "alone; pooled; sleep 0.7"),
+    ("pool-2", "pool = 'pair'", "alone; pooled; sleep 0.7"),
+    ("pool-3", "pool = 'pair'", "alone; pooled; sleep 0.7"),
+    ("pool-4", "pool = 'pair'", "alone; pooled; sleep 0.7"),
+];
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    /// And a new start after this long.
+    Kill(Duration),
+    Freeze(Duration),
+}
+
+impl Fault {
+    /// One of each kind, in a random order, so that even a short soak meets them all.
+    fn hand(random: &mut Rng) -> Vec<Self> {
+        let mut leases = |percent| LEASE * random.u32(percent) / 100;
+        let mut hand = vec![
+            Self::Kill(Duration::ZERO),
+            Self::Kill(leases(20..150)),
+            Self::Freeze(leases(5..50)),
+            Self::Freeze(leases(50..110)),
+            Self::Freeze(leases(110..200)),
+        ];
+        random.shuffle(&mut hand);
+        hand
+    }
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| {
+        (value.parse()).unwrap_or_else(|_| panic!("{name} must be a number, not {value:?}"))
+    })
+}
+
+/// Few places, so that every server has a share of the work.
+fn launch(cluster: &Cluster, name: &str) -> Running {
+    Running::start(cluster.command(name).args(["--max-running", "6"]))
+}
+
+/// Keeps one server in trouble until `end`, and returns it running.
+fn torment(cluster: &Cluster, name: &str, mut server: Running, seed: u64, end: Instant) -> Running {
+    let mut random = Rng::with_seed(seed);
+    loop {
+        for fault in Fault::hand(&mut random) {
+            // Half are aimed at the first moments of a second, when starts are stored and made.
+            let second = Timestamp::now().as_second() + random.i64(2..6);
+            let spread = if random.bool() { 40 } else { 1000 };
+            let time = Timestamp::from_millisecond(second * 1000 + random.i64(0..spread));
+            sleep_until(time.expect("an instant"));
+            if !lives(server.pid()) {
+                // Only a start while the database is down may end by itself.
+                let finished = server.wait().exits(1);
+                assert!(!finished.stderr.contains("listening on"), "{finished:#?}");
+                server = launch(cluster, name);
+                continue;
+            }
+            if Instant::now() > end {
+                return server;
+            }
+            println!("{} {name}: {fault:?}", Timestamp::now());
+            match fault {
+                Fault::Kill(pause) => {
+                    server.signal(Signal::KILL);
+                    let log = server.wait().stderr;
+                    assert!(!log.contains("panicked"), "{log}");
+                    sleep(pause);
+                    server = launch(cluster, name);
+                }
+                Fault::Freeze(pause) => {
+                    server.signal(Signal::STOP);
+                    sleep(pause);
+                    server.signal(Signal::CONT);
+                }
+            }
+        }
+    }
+}
+
+/// Shows that each job still works, and then pauses it and waits for its last run.
+fn settle(server: &Server, names: &[&str]) {
+    let calm_since = Timestamp::now();
+    for name in names {
+        server.succeeds_after(name, calm_since);
+        server.post(&format!("/jobs/{name}/pause"), json!({}));
+    }
+    for state in ["queued", "running", "retrying", "waiting"] {
+        eventually(&format!("no run is {state}"), || {
+            (server.get(&format!("/runs?state={state}"))["items"] == json!([])).then_some(())
+        });
+    }
+}
+
+#[test]
+fn three_servers_under_random_faults_keep_every_promise() {
+    let seed = setting("TOCSIN_SOAK_SEED", 1);
+    let length = Duration::from_secs(setting("TOCSIN_SOAK_SECONDS", 30));
+    println!("TOCSIN_SOAK_SEED={seed}");
+    let mut random = Rng::with_seed(seed);
+    let common = format!("{EACH_SECOND}\nkeep = {{ runs = 1000000 }}");
+    let mut jobs = POOL.to_owned();
+    let mut names = Vec::new();
+    for (name, keys, script) in JOBS {
+        jobs += &job(name, &format!("{common}\n{keys}"), script);
+        names.push(*name);
+    }
+    let postgres = Postgres::start();
+    let cluster = &Cluster::at(postgres.url(), &jobs).with_lease(LEASE);
+    let servers = NAMES.map(|name| (name, listening(launch(cluster, name)).process));
+    let defined_by = Timestamp::now();
+
+    let end = Instant::now() + length;
+    let servers = std::thread::scope(|scope| {
+        let tormentors = servers.map(|(name, server)| {
+            let seed = random.u64(..);
+            scope.spawn(move || torment(cluster, name, server, seed, end))
+        });
+        sleep(length * random.u32(20..60) / 100);
+        println!("{} the database crashes", Timestamp::now());
+        postgres.crash();
+        sleep(LEASE * random.u32(0..120) / 100);
+        postgres.resume();
+        tormentors.map(|tormentor| tormentor.join().expect("the server bore its faults"))
+    });
+
+    let servers = servers.map(listening);
+    servers.iter().for_each(|server| server.has_health(200));
+    cluster.open("calm");
+    settle(&servers[0], &names);
+    let mut records: Vec<Value> = Vec::new();
+    for (name, server) in names.iter().zip(servers.iter().cycle()) {
+        let runs = cluster.audit(server, name);
+        assert!(instant(&runs[0]["scheduled_at"]) <= defined_by + Duration::from_secs(1));
+        check_each_second(&runs);
+        records.extend(runs);
+    }
+    assert_eq!(postgres.sql("SELECT count(*) FROM places"), [["0"]]);
+    eventually("only the living are listed", || {
+        (servers[0].nodes().len() == NAMES.len()).then_some(())
+    });
+    for server in &servers {
+        assert!(!server.process.stderr().contains("panicked"));
+    }
+
+    // A soak in which the faults hit nothing would prove nothing.
+    let starts = cluster.all_starts();
+    let used: HashSet<_> = starts.iter().map(|start| &start.server).collect();
+    let all_attempts = records.iter().flat_map(attempts);
+    let lost = all_attempts
+        .filter(|attempt| attempt.ends_with("lost"))
+        .count();
+    println!(
+        "{} records, {} starts, {lost} lost",
+        records.len(),
+        starts.len()
+    );
+    assert!(used.len() == NAMES.len() && lost > 0);
+}
