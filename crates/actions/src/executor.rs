@@ -67,6 +67,14 @@ impl Executor {
         sink: Option<Sink<'_>>,
         stop: StopSignal,
     ) -> Ending {
+        if let Some(tenure) = &stop.tenure {
+            if !tenure.holds() {
+                return crate::stop::lapsed();
+            }
+            if let Some(watchdog) = &self.watchdog {
+                tenure.enforce_by(watchdog);
+            }
+        }
         match &launch.job.action {
             Action::Command(action) => command::run(self, action, launch, sink, stop).await,
             Action::Http(action) => http::run(&self.client, action, launch, sink, stop).await,

@@ -35,7 +35,8 @@ impl ProcessGroup {
         output: Option<u64>,
     ) -> io::Result<Self> {
         let watch = watchdog.map(|watchdog| watchdog.watch(command, output));
-        let (id, exit) = reaper::spawn(command.process_group(0))?;
+        let in_time = || watch.as_ref().map_or(Ok(()), Watch::require_time_left);
+        let (id, exit) = reaper::spawn_after(command.process_group(0), in_time)?;
         if let Some(watch) = &watch {
             watch.running(id);
         }

@@ -16,6 +16,7 @@ mod reaper;
 mod script;
 pub mod secrets;
 mod stop;
+mod tenure;
 pub mod watch;
 mod watchdog;
 
@@ -25,4 +26,5 @@ pub use executor::{Executor, Output, Sink};
 pub use notify::{Messenger, Undelivered};
 pub use reaper::adopt_orphans;
 pub use stop::{Stop, StopSignal, Stopper};
+pub use tenure::{Deadlines, Tenure, Uptime};
 pub use watchdog::Watchdog;

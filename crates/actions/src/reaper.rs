@@ -40,8 +40,17 @@ pub fn adopt_orphans() -> io::Result<()> {
 }
 
 pub(crate) fn spawn(command: &mut Command) -> io::Result<(Pid, oneshot::Receiver<Exit>)> {
+    spawn_after(command, || Ok(()))
+}
+
+/// Nothing is waited for between `check` and the start.
+pub(crate) fn spawn_after(
+    command: &mut Command,
+    check: impl FnOnce() -> io::Result<()>,
+) -> io::Result<(Pid, oneshot::Receiver<Exit>)> {
     adopt_orphans()?;
     let _spawning = SPAWNING.read();
+    check()?;
     let pid = Pid::from_child(&command.spawn()?);
     let (sender, exit) = oneshot::channel();
     WAITERS.lock().insert(pid, sender);

@@ -7,6 +7,8 @@ use tocsin_engine::{Ending, Outcome};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
+use crate::{Deadlines, Tenure, Uptime};
+
 /// A request to stop an attempt, with the outcome to record for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -22,13 +24,17 @@ pub struct Stopper(watch::Sender<Option<Stop>>);
 
 /// The end that an attempt listens to.
 #[derive(Debug)]
-pub struct StopSignal(watch::Receiver<Option<Stop>>);
+pub struct StopSignal {
+    asked: watch::Receiver<Option<Stop>>,
+    pub(crate) tenure: Option<Tenure>,
+}
 
 impl Stopper {
     /// Both ends.
     pub fn new() -> (Self, StopSignal) {
-        let (sender, receiver) = watch::channel(None);
-        (Self(sender), StopSignal(receiver))
+        let (sender, asked) = watch::channel(None);
+        let tenure = None;
+        (Self(sender), StopSignal { asked, tenure })
     }
 
     /// Asks the attempt to stop. A gentle request never softens an earlier one.
@@ -41,7 +47,24 @@ impl Stopper {
     }
 }
 
+/// The ending of an attempt whose tenure has lapsed.
+pub(crate) fn lapsed() -> Ending {
+    Ending::because(Outcome::Lost, "its server could not renew its lease")
+}
+
+async fn passed(tenure: Option<Tenure>, chosen: fn(&Deadlines) -> Uptime) {
+    match tenure {
+        Some(tenure) => tenure.passed(chosen).await,
+        None => pending().await,
+    }
+}
+
 impl StopSignal {
+    /// Also stops the attempt when `tenure` lapses, and keeps it from starting afterwards.
+    pub fn within(self, tenure: Option<Tenure>) -> Self {
+        Self { tenure, ..self }
+    }
+
     /// Waits until the attempt is asked to stop or has run out of time, and says how to record that.
     pub(crate) async fn interrupted(
         &mut self,
@@ -59,6 +82,8 @@ impl StopSignal {
             )
         };
         tokio::select! {
+            biased;
+            () = passed(self.tenure.clone(), |deadlines| deadlines.stop) => lapsed(),
             outcome = self.wait(|_| true) => Ending::new(outcome),
             cause = expired => Ending::because(Outcome::TimedOut, cause),
         }
@@ -66,12 +91,15 @@ impl StopSignal {
 
     /// Waits until the attempt is asked to end at once.
     pub(crate) async fn forced(&mut self) {
-        self.wait(|stop| matches!(stop, Stop::Now(_))).await;
+        tokio::select! {
+            () = passed(self.tenure.clone(), |deadlines| deadlines.kill) => {}
+            _ = self.wait(|stop| matches!(stop, Stop::Now(_))) => {}
+        }
     }
 
     async fn wait(&mut self, wanted: fn(Stop) -> bool) -> Outcome {
         let asked = self
-            .0
+            .asked
             .wait_for(|asked| asked.is_some_and(wanted))
             .await
             .ok()

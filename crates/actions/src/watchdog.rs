@@ -1,4 +1,4 @@
-//! A process that kills this one's commands when this one dies.
+//! A process that kills this one's commands when this one dies, or overstays its lease.
 
 mod process;
 mod protocol;
@@ -17,9 +17,9 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::oneshot;
 
-use self::protocol::{Commands, KEY_VARIABLE, Key, Message, Stage};
-use crate::platform;
+use self::protocol::{KEY_VARIABLE, Key, Message, Orders, Stage};
 use crate::reaper::{self, Exit};
+use crate::{Uptime, platform};
 
 /// Longer than a watchdog waits for what it has killed.
 const PREDECESSOR_WAIT: Duration = Duration::from_secs(15);
@@ -32,20 +32,27 @@ const BETWEEN_STARTS: Duration = Duration::from_secs(1);
 
 const POLL: Duration = Duration::from_millis(5);
 
-/// A process that kills this one's commands when this one dies, by whatever means.
+/// A process that kills this one's commands when this one dies, by whatever means, or is frozen
+/// past the end of its [`Tenure`](crate::Tenure).
 ///
 /// It is the running program started again with the argument [`Watchdog::SUBCOMMAND`], which must
 /// lead to [`Watchdog::main`]. It is replaced if it dies. Starting it also starts
 /// [`adopt_orphans`](crate::adopt_orphans).
 #[derive(Debug)]
-pub struct Watchdog(Arc<Mutex<Link>>);
+pub struct Watchdog {
+    link: Arc<Mutex<Link>>,
+    deadline: Deadline,
+}
+
+/// The last that was told. It is read while spawning, which the holder of the link may be waiting for.
+type Deadline = Arc<Mutex<Option<Uptime>>>;
 
 #[derive(Debug)]
 struct Link {
     /// Unset while a replacement is due.
     process: Option<(Pid, PipeWriter)>,
     /// What a replacement has to be told.
-    commands: Commands,
+    orders: Orders,
     /// Shared with the process, so it stays locked until both of us are gone.
     lock: Option<File>,
 }
@@ -54,7 +61,8 @@ impl Watchdog {
     /// The argument that makes the program a watchdog.
     pub const SUBCOMMAND: &str = "watchdog";
 
-    /// Starts one for a process that has no successor to hold back: its database is in memory.
+    /// Starts one for a process that has no successor to hold back: its database is in memory,
+    /// or its lease does that.
     pub fn start() -> io::Result<Self> {
         Self::holding(None)
     }
@@ -81,7 +89,7 @@ impl Watchdog {
     fn holding(lock: Option<File>) -> io::Result<Self> {
         let mut link = Link {
             process: None,
-            commands: Commands::new(),
+            orders: Orders::default(),
             lock,
         };
         let exit = link.start_process()?;
@@ -90,24 +98,50 @@ impl Watchdog {
         std::thread::Builder::new()
             .name("watchdog".into())
             .spawn(move || keep_alive(&weak, exit))?;
-        Ok(Self(link))
+        let deadline = Deadline::default();
+        Ok(Self { link, deadline })
     }
 
     /// Announces a command before it starts, and marks it, so that no instant leaves it unwatched.
     pub(crate) fn watch(&self, command: &mut Command, output: Option<u64>) -> Watch {
         let watch = Watch {
-            link: self.0.clone(),
+            link: self.link.clone(),
+            deadline: self.deadline.clone(),
             key: fastrand::u64(..),
         };
         command.env(KEY_VARIABLE, watch.key.to_string());
         watch.tell(Stage::Starting { output });
         watch
     }
+
+    pub(crate) fn alarm(&self) -> Alarm {
+        Alarm {
+            link: Arc::downgrade(&self.link),
+            deadline: self.deadline.clone(),
+        }
+    }
+}
+
+/// A way to tell the watchdog when to kill every command, even though this process lives.
+#[derive(Debug)]
+pub(crate) struct Alarm {
+    link: Weak<Mutex<Link>>,
+    deadline: Deadline,
+}
+
+impl Alarm {
+    pub(crate) fn set(&self, deadline: Uptime) {
+        *self.deadline.lock() = Some(deadline);
+        if let Some(link) = self.link.upgrade() {
+            link.lock().tell(Message::Until(deadline));
+        }
+    }
 }
 
 /// The watchdog's interest in one command, which ends when this is dropped.
 pub(crate) struct Watch {
     link: Arc<Mutex<Link>>,
+    deadline: Deadline,
     key: Key,
 }
 
@@ -116,11 +150,16 @@ impl Watch {
         self.tell(Stage::Running { group });
     }
 
+    /// A process that has just thawed must not start what the watchdog would have killed.
+    pub(crate) fn require_time_left(&self) -> io::Result<()> {
+        if self.deadline.lock().is_some_and(|at| at <= Uptime::now()) {
+            return Err(io::Error::other("the server's lease has ended"));
+        }
+        Ok(())
+    }
+
     fn tell(&self, stage: Stage) {
-        let message = Message(self.key, stage);
-        let mut link = self.link.lock();
-        message.apply(&mut link.commands);
-        link.send(message);
+        self.link.lock().tell(Message::Command(self.key, stage));
     }
 }
 
@@ -131,12 +170,17 @@ impl Drop for Watch {
 }
 
 impl Link {
+    fn tell(&mut self, message: Message) {
+        self.orders.apply(message);
+        self.send(message);
+    }
+
     fn start_process(&mut self) -> io::Result<oneshot::Receiver<Exit>> {
         let exit = self.spawn().map_err(|error| {
             io::Error::new(error.kind(), format!("cannot start the watchdog: {error}"))
         })?;
-        for (key, stage) in self.commands.clone() {
-            self.send(Message(key, stage));
+        for message in self.orders.messages() {
+            self.send(message);
         }
         Ok(exit)
     }

@@ -1,15 +1,17 @@
 //! The watchdog process itself.
 
 use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::protocol::{Commands, KEY_VARIABLE, Message, Stage};
+use super::protocol::{Commands, KEY_VARIABLE, Message, Orders, Stage};
 use crate::group::AFTER_KILL;
-use crate::platform;
+use crate::tenure::LONGEST_SLEEP;
+use crate::{Uptime, platform};
 
 /// A program's environment cannot be read until it is loaded, so a search is repeated.
 const SEARCHES: u32 = 20;
@@ -18,15 +20,35 @@ const PAUSE: Duration = Duration::from_millis(10);
 pub(super) fn run() -> io::Result<()> {
     outlast_signals()?;
     platform::set_process_name("tocsin-watchdog");
-    let mut commands = Commands::new();
-    for line in io::stdin().lines().map_while(Result::ok) {
-        if let Some(message) = Message::parse(&line) {
-            message.apply(&mut commands);
+    let messages = listen()?;
+    let mut orders = Orders::default();
+    loop {
+        let deadline = orders.deadline.filter(|_| !orders.commands.is_empty());
+        let patience = deadline.map_or(Duration::MAX, |deadline| {
+            deadline.since(Uptime::now()).min(LONGEST_SLEEP)
+        });
+        match messages.recv_timeout(patience) {
+            Ok(message) => orders.apply(message),
+            Err(RecvTimeoutError::Timeout) if orders.is_overdue() => {
+                kill_all(std::mem::take(&mut orders.commands));
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    let groups = kill_all(commands);
-    wait_until_gone(groups);
+    wait_until_gone(kill_all(orders.commands));
     Ok(())
+}
+
+/// The server's messages, until it dies.
+fn listen() -> io::Result<mpsc::Receiver<Message>> {
+    let (sender, messages) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        let lines = io::stdin().lines().map_while(Result::ok);
+        let mut messages = lines.filter_map(|line| Message::parse(&line));
+        messages.try_for_each(|message| sender.send(message))
+    })?;
+    Ok(messages)
 }
 
 /// A service manager may signal every process at once, and the server then still has to drain.

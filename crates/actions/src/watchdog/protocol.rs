@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::time::Duration;
 
 use rustix::process::Pid;
+
+use crate::Uptime;
 
 /// The variable that marks a command with its key.
 pub(super) const KEY_VARIABLE: &str = "TOCSIN_WATCHDOG_KEY";
@@ -25,15 +28,47 @@ pub(super) enum Stage {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Message(pub(super) Key, pub(super) Stage);
+pub(super) enum Message {
+    Command(Key, Stage),
+    /// No command may run after this, unless a later time is told first.
+    Until(Uptime),
+}
 
 /// The commands that have not ended.
 pub(super) type Commands = HashMap<Key, Stage>;
 
+/// What the messages so far add up to.
+#[derive(Debug, Default)]
+pub(super) struct Orders {
+    pub(super) commands: Commands,
+    pub(super) deadline: Option<Uptime>,
+}
+
+impl Orders {
+    pub(super) fn apply(&mut self, message: Message) {
+        match message {
+            Message::Command(key, Stage::Ended) => _ = self.commands.remove(&key),
+            Message::Command(key, stage) => _ = self.commands.insert(key, stage),
+            Message::Until(deadline) => self.deadline = Some(deadline),
+        }
+    }
+
+    /// Messages that add up to these orders.
+    pub(super) fn messages(&self) -> Vec<Message> {
+        let commands = self.commands.iter();
+        let commands = commands.map(|(&key, &stage)| Message::Command(key, stage));
+        commands.chain(self.deadline.map(Message::Until)).collect()
+    }
+
+    pub(super) fn is_overdue(&self) -> bool {
+        self.deadline.is_some_and(|at| at <= Uptime::now())
+    }
+}
+
 impl Message {
     pub(super) fn parse(line: &str) -> Option<Self> {
         let mut words = line.split(' ');
-        let (verb, key) = (words.next()?, words.next()?.parse().ok()?);
+        let (verb, number) = (words.next()?, words.next()?.parse().ok()?);
         let stage = match verb {
             "starting" => Stage::Starting {
                 output: words.next().and_then(|inode| inode.parse().ok()),
@@ -43,22 +78,19 @@ impl Message {
                 group: Pid::from_raw(words.next()?.parse().ok().filter(|&group| group > 1)?)?,
             },
             "ended" => Stage::Ended,
+            "until" => return Some(Self::Until(Uptime(Duration::from_millis(number)))),
             _ => return None,
         };
-        Some(Self(key, stage))
-    }
-
-    pub(super) fn apply(self, commands: &mut Commands) {
-        match self {
-            Self(key, Stage::Ended) => commands.remove(&key),
-            Self(key, stage) => commands.insert(key, stage),
-        };
+        Some(Self::Command(number, stage))
     }
 }
 
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(key, stage) = self;
+        let (key, stage) = match self {
+            Self::Command(key, stage) => (key, stage),
+            Self::Until(Uptime(time)) => return write!(f, "until {}", time.as_millis()),
+        };
         match stage {
             Stage::Starting { output: None } => write!(f, "starting {key}"),
             Stage::Starting {
