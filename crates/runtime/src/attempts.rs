@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
-use tocsin_actions::{Executor, Sink, Stop, Stopper};
+use tocsin_actions::{Executor, Sink, Stop, Stopper, Tenure};
 use tocsin_engine::{AttemptId, Ending, Launch, Outcome};
 
 use crate::handle::Message;
@@ -22,8 +22,9 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
-    pub(crate) fn start(&mut self, launch: Launch) {
+    pub(crate) fn start(&mut self, launch: Launch, tenure: Option<Tenure>) {
         let (stopper, stop) = Stopper::new();
+        let stop = stop.within(tenure);
         self.stoppers.insert(launch.id.clone(), stopper);
         let mut reporter = Reporter {
             id: launch.id.clone(),

@@ -5,14 +5,17 @@ use std::sync::{Arc, mpsc};
 use jiff::Timestamp;
 use tocsin_actions::Stop;
 use tocsin_engine::{AttemptId, Ending, Outcome};
-use tocsin_store::Store;
+use tocsin_store::{Outdated, Store};
 use tokio::sync::{Notify, oneshot, watch};
 
+use crate::lease::Lease;
 use crate::{Clock, Error, Metrics, Pass};
 
 pub(crate) enum Message {
     Request(Box<dyn Request>),
     Ended(AttemptId, Ending),
+    /// Another server may have left something to do.
+    Wake,
     Drain,
     StopAll(Stop),
 }
@@ -61,7 +64,7 @@ where
 pub enum Health {
     /// Its last pass was committed.
     Working,
-    /// Its last pass failed, for this reason. It starts nothing, and keeps trying.
+    /// Its last pass, or the last renewal of its lease, failed for this reason. It keeps trying.
     Failing(String),
     /// It starts nothing, and waits for its attempts.
     Draining,
@@ -74,7 +77,9 @@ pub enum Health {
 pub struct Handle {
     pub(crate) messages: mpsc::Sender<Message>,
     pub(crate) health: watch::Receiver<Health>,
+    pub(crate) outdated: watch::Receiver<Option<Outdated>>,
     pub(crate) store: Store,
+    pub(crate) lease: Option<Arc<Lease>>,
     /// Rung when there may be an alert to deliver.
     pub(crate) alert_bell: Arc<Notify>,
     pub(crate) clock: Arc<dyn Clock>,
@@ -123,10 +128,21 @@ impl Handle {
 
     /// Whether the runtime is scheduling.
     pub fn health(&self) -> Health {
-        match self.health.has_changed() {
-            Ok(_) => self.health.borrow().clone(),
-            Err(_) => Health::Stopped,
+        if self.health.has_changed().is_err() {
+            return Health::Stopped;
         }
+        // The scheduling thread may be waiting for a database that no longer answers.
+        let trouble = self.lease.as_ref().and_then(|lease| lease.trouble());
+        trouble.map_or_else(|| self.health.borrow().clone(), Health::Failing)
+    }
+
+    /// Waits until a later release has migrated the database, which makes the runtime drain, and says so.
+    ///
+    /// `None` if the runtime has ended without that.
+    pub async fn outdated(&self) -> Option<tocsin_store::Error> {
+        let mut outdated = self.outdated.clone();
+        let found = *outdated.wait_for(Option::is_some).await.ok()?;
+        found.map(Into::into)
     }
 
     /// Starts nothing more. The runtime ends when its attempts have.

@@ -2,9 +2,12 @@
 //!
 //! No label names a job, so the number of series is fixed.
 
+use std::sync::atomic::AtomicU64;
+
 use jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Registry, Unit};
 use tocsin_engine::{Notice, Outcome, RunState, SkipReason};
@@ -38,6 +41,25 @@ impl Tally {
     }
 }
 
+/// What only a server on PostgreSQL has. Clones share it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LeaseMetrics {
+    pub(crate) renewal_errors: Counter,
+    pub(crate) rejoins: Counter,
+    pub(crate) clock_offset: Gauge<f64, AtomicU64>,
+}
+
+impl LeaseMetrics {
+    fn register(self, registry: &mut Registry) {
+        let help = "Renewals of the lease that failed";
+        registry.register("lease_errors", help, self.renewal_errors);
+        let help = "Leases that ended, after which the server joined again";
+        registry.register("leases_lost", help, self.rejoins);
+        let help = "How far the machine's clock is ahead of the database's";
+        registry.register_with_unit("clock_offset", help, Unit::Seconds, self.clock_offset);
+    }
+}
+
 /// Counters and histograms of one runtime, since it started.
 #[derive(Debug)]
 pub struct Metrics {
@@ -47,10 +69,11 @@ pub struct Metrics {
     attempts: Tally,
     skips: Tally,
     failed_passes: Counter,
+    lease: Option<LeaseMetrics>,
 }
 
 impl Metrics {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(lease: Option<LeaseMetrics>) -> Self {
         let ends = RunState::ALL.iter();
         let ends = ends.filter(|&&state| state.is_finished() && state != RunState::Skipped);
         Self {
@@ -60,6 +83,7 @@ impl Metrics {
             attempts: Tally::new("outcome", Outcome::ALL.iter().map(|word| word.as_str())),
             skips: Tally::new("reason", SkipReason::ALL.iter().map(|word| word.as_str())),
             failed_passes: Counter::default(),
+            lease,
         }
     }
 
@@ -78,6 +102,9 @@ impl Metrics {
         }
         let help = "Scheduling transactions that could not be committed";
         registry.register("scheduler_errors", help, self.failed_passes.clone());
+        if let Some(lease) = self.lease.clone() {
+            lease.register(registry);
+        }
     }
 
     pub(crate) fn attempt_started(&self, due_at: Timestamp, started_at: Timestamp) {

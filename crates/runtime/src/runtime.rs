@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tocsin_actions::{Executor, Stop};
 use tocsin_engine::{ON_TIME, Outcome, later};
+use tocsin_store::Outdated;
 use tokio::sync::{Notify, watch};
 
 use crate::attempts::Attempts;
@@ -18,6 +19,9 @@ use crate::{Clock, Handle, Health, Metrics, Pass, Report, Scheduler};
 
 /// Timers count neither a suspend nor a clock step, so the wall clock is read this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// On PostgreSQL a failure is often one broken connection. Each further one doubles the pause.
+const FIRST_RETRY: Duration = Duration::from_millis(25);
 
 /// A flood of messages must not keep a pass from being committed.
 const MESSAGES_A_PASS: usize = 1024;
@@ -35,9 +39,14 @@ pub struct Runtime {
     alert_bell: Arc<Notify>,
     clock: Arc<dyn Clock>,
     messages: mpsc::Receiver<Message>,
+    outdated: watch::Sender<Option<Outdated>>,
     health: watch::Sender<Health>,
     observe: Box<dyn FnMut(Report) + Send>,
     wake_at: Option<Timestamp>,
+    /// How long to sleep, if the last pass failed.
+    retry_after: Option<Duration>,
+    /// It has been told not to wait for anything.
+    is_hurried: bool,
 }
 
 impl Runtime {
@@ -55,16 +64,23 @@ impl Runtime {
         let (sender, messages) = mpsc::channel();
         let (health, health_receiver) = watch::channel(Health::Working);
         let store = scheduler.store().clone();
+        let (outdated, outdated_receiver) = watch::channel(None);
+        let lease = scheduler.lease().cloned();
+        if let Some(lease) = &lease {
+            lease.wake(sender.clone());
+        }
         let handle = Handle {
+            outdated: outdated_receiver,
+            lease: lease.clone(),
             messages: sender.clone(),
             health: health_receiver,
             store,
-            metrics: Arc::new(Metrics::new()),
+            metrics: Arc::new(Metrics::new(lease.as_ref().map(|it| it.metrics.clone()))),
             alert_bell: Arc::default(),
             clock: clock.clone(),
         };
         let attempts = Attempts {
-            logs: Logs::start(executor.output, scheduler.store())?,
+            logs: Logs::start(executor.output, scheduler.store(), lease)?,
             executor: Arc::new(executor),
             tokio: tokio::runtime::Handle::current(),
             clock: clock.clone(),
@@ -82,7 +98,10 @@ impl Runtime {
             messages,
             health,
             observe,
+            outdated,
             wake_at: None,
+            retry_after: None,
+            is_hurried: false,
         };
         std::thread::Builder::new()
             .name("scheduler".into())
@@ -95,7 +114,7 @@ impl Runtime {
 
     fn run(mut self) {
         let mut last_seen = Timestamp::MAX;
-        while !(self.scheduler.is_draining() && self.scheduler.running() == 0) {
+        while !self.has_drained() {
             let first = self.messages.recv_timeout(self.sleep()).ok();
             let messages: Vec<Message> = first
                 .into_iter()
@@ -105,7 +124,7 @@ impl Runtime {
             if std::mem::replace(&mut last_seen, now) > later(now, ON_TIME) {
                 self.warn_of_jobs_ahead(now);
             }
-            let failing = matches!(*self.health.borrow(), Health::Failing(_));
+            let failing = self.retry_after.is_some();
             if failing || !messages.is_empty() || self.wake_at.is_some_and(|at| at <= now) {
                 let requests = messages
                     .into_iter()
@@ -114,6 +133,11 @@ impl Runtime {
                 self.pass(now, requests);
             }
         }
+    }
+
+    fn has_drained(&self) -> bool {
+        let waits_for_database = self.scheduler.owes_endings() && !self.is_hurried;
+        self.scheduler.is_draining() && self.scheduler.running() == 0 && !waits_for_database
     }
 
     /// Called at the start, and whenever the clock is seen to go back.
@@ -133,12 +157,17 @@ impl Runtime {
 
     fn sleep(&self) -> Duration {
         let left = |at| Duration::try_from(self.clock.now().duration_until(at)).unwrap_or_default();
-        self.wake_at.map_or(LONGEST_SLEEP, left).min(LONGEST_SLEEP)
+        let sleep = self.retry_after.or(self.wake_at.map(left));
+        sleep.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)
     }
 
     fn receive(&mut self, message: Message) -> Option<Box<dyn Request>> {
         match message {
-            Message::Request(request) => return Some(request),
+            Message::Request(request) => match self.scheduler.outdated() {
+                Some(outdated) => request.answer(Err(&outdated.into())),
+                None => return Some(request),
+            },
+            Message::Wake => {}
             Message::Ended(id, ending) => {
                 self.attempts.forget(&id);
                 self.scheduler.attempt_ended(id, ending);
@@ -146,6 +175,7 @@ impl Runtime {
             Message::Drain => self.scheduler.drain(),
             Message::StopAll(stop) => {
                 self.scheduler.drain();
+                self.is_hurried = true;
                 self.attempts.stop_all(stop);
             }
         }
@@ -161,11 +191,14 @@ impl Runtime {
             self.scheduler.pass(now, apply).map(|((), report)| report)
         };
         let commit = result.map(|report| self.act_on(report));
+        self.retry_after = commit.is_err().then(|| self.next_retry());
+        if let Some(outdated) = self.scheduler.outdated() {
+            self.outdated.send_replace(Some(outdated));
+        }
         let health = match &commit {
             Ok(()) if self.scheduler.is_draining() => Health::Draining,
             Ok(()) => Health::Working,
             Err(error) => {
-                self.wake_at = None;
                 self.attempts.metrics.pass_failed();
                 Health::Failing(error.to_string())
             }
@@ -183,13 +216,21 @@ impl Runtime {
             .for_each(|request| request.answer(commit.as_ref().copied()));
     }
 
+    fn next_retry(&self) -> Duration {
+        match self.retry_after {
+            Some(last) => (last * 2).min(LONGEST_SLEEP),
+            None if self.scheduler.lease().is_some() => FIRST_RETRY,
+            None => LONGEST_SLEEP,
+        }
+    }
+
     fn act_on(&mut self, report: Report) {
         self.wake_at = report.wake_at;
         self.attempts.metrics.count(&report.notices);
-        report
-            .launches
-            .iter()
-            .for_each(|launch| self.attempts.start(launch.clone()));
+        let tenure = self.scheduler.lease().map(|lease| lease.standing().1);
+        for launch in &report.launches {
+            self.attempts.start(launch.clone(), tenure.clone());
+        }
         report
             .stops
             .iter()

@@ -1,13 +1,18 @@
 //! One server's share of the scheduling, without a clock.
 
+mod cluster;
+mod survey;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use tocsin_engine::{AttemptId, Ending, Job, JobName, JobState, Launch, Moment, Notice, Outcome};
-use tocsin_store::{Applicant, Error, Node, Store, Writer};
+use tocsin_engine::{AttemptId, Ending, Job, JobName, JobState, Launch, Moment, Notice};
+use tocsin_store::{Applicant, Error, Node, Outdated, Store, Writer};
 
 use crate::Pass;
+use crate::lease::{Admission, Holder};
 
 /// Due jobs are taken in batches, so the first attempts start while the next are being stored.
 const BATCH: usize = 128;
@@ -27,6 +32,8 @@ pub struct Settings {
     pub max_running: usize,
     /// It runs the jobs whose `nodes` are all among these.
     pub labels: BTreeSet<String>,
+    /// On PostgreSQL, how long after its last sign of life its attempts are taken over.
+    pub lease: Duration,
 }
 
 impl Settings {
@@ -40,6 +47,7 @@ impl Settings {
             seed,
             max_running: Self::MAX_RUNNING,
             labels: BTreeSet::new(),
+            lease: Applicant::LEASE,
         }
     }
 }
@@ -92,44 +100,78 @@ enum Company {
     Beside,
 }
 
+/// What a pass has done, if it is committed.
+#[derive(Default)]
+struct Step {
+    report: Report,
+    /// Of each job in the report.
+    revisions: Vec<i64>,
+    /// Attempts here that earlier passes have cancelled.
+    asked_stops: Vec<AttemptId>,
+    /// It did more than look at jobs that wait.
+    has_news: bool,
+}
+
 /// One server's share of the scheduling. The store holds all that matters, so a crash loses nothing.
 pub struct Scheduler {
     store: Store,
     node: Node,
     seed: u64,
     max_running: usize,
-    labels: BTreeSet<String>,
+    applicant: Applicant,
+    /// Unset on SQLite, where the lock on the file is the lease.
+    lease: Option<Holder>,
     definitions: Definitions,
     /// Attempts that were handed out and have not been reported.
     running: HashSet<AttemptId>,
     /// Reports that have yet to be committed.
     endings: Vec<(AttemptId, Ending)>,
-    /// The store may list attempts that nobody runs: after a start, or a commit whose fate is unknown.
+    /// Attempts from commits whose fate is unknown. Those that the store turns out to list are started.
+    unconfirmed: HashMap<AttemptId, Launch>,
+    /// The store's places need a survey: after a start or a failure, and whenever the lease says so.
     doubts_store: bool,
     draining: bool,
+    outdated: Option<Outdated>,
+    /// The earliest deadline that the last pass saw.
+    wake_at: Option<Timestamp>,
     /// Since when a heartbeat would have been stored: the start, or the last pass that failed.
     listening_since: Timestamp,
 }
 
 impl Scheduler {
     /// Joins a store. The first pass marks the attempts of dead servers as lost.
+    ///
+    /// On PostgreSQL it renews a lease in the background, and gives that up when dropped. Its
+    /// attempts must have ended by then.
     pub fn join(store: Store, settings: &Settings, now: Timestamp) -> Result<Self, Error> {
         let mut applicant = Applicant::new(&settings.node);
         applicant.labels.clone_from(&settings.labels);
-        let (seed, node) = store
-            .write(|db| Ok::<_, Error>((db.seed(settings.seed)?, db.admit(&applicant, now)?)))?;
+        applicant.lease = settings.lease;
+        let (seed, admission) = store.write(|db| {
+            Ok::<_, Error>((
+                db.seed(settings.seed)?,
+                Admission::ask(db, &applicant, now)?,
+            ))
+        })?;
+        let lease = (store.is_shared())
+            .then(|| Holder::start(store.clone(), &admission, settings.lease))
+            .transpose()?;
         Ok(Self {
             store,
-            node,
+            listening_since: admission.node.started_at,
+            node: admission.node,
             seed,
             max_running: settings.max_running,
-            labels: settings.labels.clone(),
+            applicant,
+            lease,
             definitions: HashMap::new(),
             running: HashSet::new(),
             endings: Vec::new(),
+            unconfirmed: HashMap::new(),
             doubts_store: true,
             draining: false,
-            listening_since: now,
+            outdated: None,
+            wake_at: None,
         })
     }
 
@@ -149,9 +191,14 @@ impl Scheduler {
         self.draining = true;
     }
 
-    /// Whether [`drain`](Self::drain) was called.
+    /// Whether [`drain`](Self::drain) was called, or a later release has migrated the database.
     pub fn is_draining(&self) -> bool {
         self.draining
+    }
+
+    /// Set once a later release has migrated the database. Only its attempts' ends are stored from then on.
+    pub(crate) fn outdated(&self) -> Option<Outdated> {
+        self.outdated
     }
 
     /// How many attempts have been handed out and not reported.
@@ -180,62 +227,119 @@ impl Scheduler {
         company: Company,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
     ) -> Result<(T, Report), E> {
-        let transaction = |db: &mut Writer<'_>| {
-            let mut pass = Pass::new(
-                db,
-                Moment {
-                    now,
-                    seed: self.seed,
-                },
-                self.listening_since,
-                &self.definitions,
-            );
-            let lost = self.lost_attempts(pass.db())?;
-            let endings = || self.endings.iter().chain(&lost);
-            pass.claim_all(endings().map(|(id, _)| &id.run.job))?;
-            endings().for_each(|(id, ending)| pass.end_attempt(id, ending));
-            let value = work(&mut pass)?;
-            if !self.draining {
-                pass.tick(BATCH)?;
-                pass.place(
-                    &self.node,
-                    &self.labels,
-                    self.max_running.saturating_sub(self.running.len()),
-                )?;
-            }
-            Ok::<_, E>((value, pass.save()?))
-        };
-        let result = match company {
-            Company::Alone => self.store.write(transaction),
-            Company::Beside => self.store.write_beside(transaction),
+        let result = match self.ensure_lease(now) {
+            Ok(()) => self.commit(now, company, work),
+            Err(error) => Err(error.into()),
         };
         self.doubts_store = result.is_err();
         // A clock that was set back must not leave it in the future, where it would excuse all silence.
         if result.is_err() || now < self.listening_since {
             self.listening_since = now;
         }
-        let (value, (mut report, revisions)) = result?;
+        if let (Err(_), Some(lease)) = (&result, self.lease()) {
+            lease.miss();
+        }
+        let (value, mut step) = result?;
         self.endings.clear();
-        self.running
-            .extend(report.launches.iter().map(|launch| launch.id.clone()));
-        self.remember(&report, revisions);
-        report.wake_at = report.wake_at.filter(|_| !self.draining);
-        Ok((value, report))
+        self.unconfirmed.clear();
+        self.node.draining = self.draining;
+        let launched = step.report.launches.iter();
+        self.running.extend(launched.map(|it| it.id.clone()));
+        self.remember(&step.report, step.revisions);
+        self.announce(&step.report, step.has_news);
+        step.report.stops.extend(step.asked_stops);
+        step.report.wake_at = step.report.wake_at.filter(|_| !self.draining);
+        Ok((value, step.report))
     }
 
-    /// The attempts that the store lists and nobody runs.
-    fn lost_attempts(&self, db: &mut Writer<'_>) -> Result<Vec<(AttemptId, Ending)>, Error> {
-        if !self.doubts_store {
-            return Ok(Vec::new());
+    fn commit<T, E: From<Error>>(
+        &mut self,
+        now: Timestamp,
+        company: Company,
+        work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
+    ) -> Result<(T, Step), E> {
+        let store = self.store.clone();
+        let mut done = None;
+        // Running alone also waits for a commit of ours that is still under way.
+        let lock = if self.unconfirmed.is_empty() {
+            company
+        } else {
+            Company::Alone
+        };
+        let transaction = |db: &mut Writer<'_>| {
+            self.fence(db)?;
+            if let (Some(outdated), Company::Alone) = (self.outdated, company) {
+                return Err(Error::from(outdated).into());
+            }
+            let (value, step) = self.step(db, now, work)?;
+            done = Some(step);
+            Ok::<_, E>(value)
+        };
+        let result = match lock {
+            Company::Alone => store.write(transaction),
+            Company::Beside => store.write_beside(transaction),
+        };
+        let step = done.unwrap_or_default();
+        if result.is_err() && self.lease.is_some() {
+            let launches = step.report.launches.iter();
+            (self.unconfirmed).extend(launches.map(|it| (it.id.clone(), it.clone())));
         }
-        let lost = |cause| move |id| (id, Ending::because(Outcome::Lost, cause));
-        let abandoned = db.abandoned()?.into_iter();
-        let mut unstarted = db.running_on(self.node.id)?;
-        unstarted.retain(|id| !self.running.contains(id));
-        Ok(abandoned
-            .map(lost("its server stopped without reporting it"))
-            .chain((unstarted.into_iter()).map(lost("the database failed as it was starting")))
-            .collect())
+        Ok((result?, step))
+    }
+
+    fn fence(&mut self, db: &mut Writer<'_>) -> Result<(), Error> {
+        let fenced = db.fence(self.node.id);
+        if let (Err(Error::LeaseEnded), Some(lease)) = (&fenced, self.lease()) {
+            lease.standing().1.revoke();
+        }
+        self.outdated = fenced?;
+        self.draining |= self.outdated.is_some();
+        Ok(())
+    }
+
+    fn step<T, E: From<Error>>(
+        &self,
+        db: &mut Writer<'_>,
+        now: Timestamp,
+        work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
+    ) -> Result<(T, Step), E> {
+        let survey = self.survey(db)?;
+        let seed = self.seed;
+        let mut pass = Pass::new(
+            db,
+            Moment { now, seed },
+            self.heard_since(),
+            &self.definitions,
+        );
+        let endings = || self.endings.iter().chain(&survey.lost);
+        pass.claim_all(endings().map(|(id, _)| &id.run.job))?;
+        endings().for_each(|(id, ending)| pass.end_attempt(id, ending));
+        let value = work(&mut pass)?;
+        if !self.draining {
+            pass.tick(BATCH)?;
+        }
+        let has_stepped = !pass.jobs.is_empty();
+        if !self.draining {
+            let busy = self.running.len() + survey.confirmed.len();
+            let room = self.max_running.saturating_sub(busy);
+            pass.place(&self.node, &self.applicant.labels, room)?;
+        }
+        let (mut report, revisions) = pass.save()?;
+        report.launches.extend(survey.confirmed);
+        if self.lease.is_some() {
+            (report.stops.iter()).try_for_each(|id| db.ask_to_stop(id))?;
+        }
+        // Last, because a renewal waits for this row.
+        if self.draining && !self.node.draining {
+            db.mark_draining(self.node.id)?;
+        }
+        let step = Step {
+            has_news: has_stepped || !report.launches.is_empty(),
+            report,
+            revisions,
+            asked_stops: survey.stops,
+        };
+        Ok((value, step))
     }
 
     fn remember(&mut self, report: &Report, revisions: Vec<i64>) {

@@ -49,6 +49,9 @@ pub enum Error {
     /// The database belongs to some other program.
     #[error("the database holds another program's tables, and has been left untouched")]
     Foreign,
+    /// This server's attempts may have been taken over, so it must change nothing.
+    #[error("this server's lease has ended")]
+    LeaseEnded,
     /// Someone else changed a job since it was read.
     #[error("a job was changed by someone else")]
     Conflict,

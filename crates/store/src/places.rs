@@ -18,7 +18,7 @@ pub enum Room {
     Reserved,
 }
 
-fn attempt(row: Row<'_>) -> Result<AttemptId> {
+pub(crate) fn attempt(row: Row<'_>) -> Result<AttemptId> {
     Ok(AttemptId {
         run: RunId {
             job: row.parse(0)?,

@@ -55,9 +55,15 @@ impl Postgres {
     /// The payloads that have come since `LISTEN` or the last call. Waits up to `wait` for the first.
     ///
     /// After an error the session has ended, and whatever is sent until another listens is missed.
-    #[allow(dead_code)]
     pub(crate) fn notifications(&mut self, wait: Duration) -> Result<Vec<String>> {
         self.call(|link| link.notifications(wait))
+    }
+
+    /// Bounds the wait for each answer outside a transaction.
+    pub(crate) fn answer_within(&mut self, bound: Duration) {
+        if let Some(link) = &mut self.link {
+            link.bound = bound;
+        }
     }
 
     fn call<T>(&mut self, call: impl FnOnce(&mut Link) -> Result<T, link::Fault>) -> Result<T> {

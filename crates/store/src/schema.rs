@@ -9,6 +9,9 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0002.sql"),
 ];
 
+/// The newest format that this release knows.
+pub(crate) const FORMAT: i64 = MIGRATIONS.len() as i64;
+
 /// The database's format, which is 0 if it is empty. Writes nothing.
 pub(crate) fn format(db: &mut Reader<'_>) -> Result<usize> {
     let tables = db.driver.tables()?;
@@ -26,7 +29,7 @@ pub(crate) fn format(db: &mut Reader<'_>) -> Result<usize> {
         found if found <= MIGRATIONS.len() => Ok(found),
         found => Err(Error::Newer {
             found: found as i64,
-            known: MIGRATIONS.len() as i64,
+            known: FORMAT,
         }),
     }
 }

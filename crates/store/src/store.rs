@@ -84,7 +84,6 @@ impl Store {
     }
 
     /// Opens a session outside the pool, such as for `LISTEN`. A store that is not shared has none.
-    #[allow(dead_code)]
     pub(crate) fn dedicated(&self) -> Result<Option<Postgres>> {
         match &*self.0 {
             Connections::Postgres(pool) => Postgres::connect(pool.options.clone()).map(Some),

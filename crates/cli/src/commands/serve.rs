@@ -72,6 +72,10 @@ pub(crate) struct Serve {
     #[arg(long = "label", value_name = "LABEL", value_parser = tocsin_config::parse_label)]
     labels: Vec<String>,
 
+    /// On PostgreSQL, how long after this server's last sign of life its attempts are taken over
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease)]
+    lease: Duration,
+
     /// The most attempts to run at once; others wait, by priority
     #[arg(long, value_name = "N", default_value = "1000", value_parser = input::at_least_one::<NonZeroUsize>)]
     max_running: NonZeroUsize,
@@ -90,6 +94,15 @@ fn drain(text: &str) -> Result<Duration, String> {
         Ok(Duration::MAX)
     } else {
         input::duration(text)
+    }
+}
+
+fn lease(text: &str) -> Result<Duration, String> {
+    let lease = input::duration(text)?;
+    if (Duration::from_secs(1)..=Duration::from_hours(24)).contains(&lease) {
+        Ok(lease)
+    } else {
+        Err("expected a lease of at least 1s and at most 24h".into())
     }
 }
 

@@ -10,6 +10,7 @@ use tocsin_store::{Error, Store};
 
 use super::buffer::Buffer;
 use crate::attempts::Reporter;
+use crate::lease::Lease;
 
 /// Output waits this long for more, so that all attempts share a few commits a second.
 const GATHER: Duration = Duration::from_millis(200);
@@ -36,6 +37,7 @@ struct Waiting {
 
 pub(super) struct Writer {
     store: Store,
+    lease: Option<Arc<Lease>>,
     waiting: HashMap<AttemptId, Waiting>,
     /// When the next round is due; unset while nothing waits.
     due: Option<Instant>,
@@ -44,9 +46,10 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn new(store: Store) -> Self {
+    pub(super) fn new(store: Store, lease: Option<Arc<Lease>>) -> Self {
         Self {
             store,
+            lease,
             waiting: HashMap::new(),
             due: None,
             failing: false,
@@ -103,6 +106,10 @@ impl Writer {
 
     /// Gives each of the chosen attempts one turn.
     fn round(&mut self, chosen: fn(&Waiting) -> bool) {
+        // This output would be refused for good, and the server joins again only once these are reported.
+        if self.lease.as_ref().is_some_and(|lease| !lease.holds()) {
+            return self.waiting.clear();
+        }
         let turns = self.waiting.iter().filter(|(_, waiting)| chosen(waiting));
         let mut turns: VecDeque<_> = turns
             .map(|(id, waiting)| (id.clone(), waiting.buffer.clone()))
@@ -129,7 +136,10 @@ impl Writer {
             size += update.size();
             batch.push((id, buffer, update));
         }
-        self.store.write(|db| {
+        self.store.write_beside(|db| {
+            if let Some(lease) = &self.lease {
+                db.fence(lease.standing().0)?;
+            }
             batch
                 .iter()
                 .try_for_each(|(id, _, update)| update.put(db, id))

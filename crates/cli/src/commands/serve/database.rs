@@ -3,6 +3,7 @@
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tocsin_store::{PostgresOptions, Store};
 
@@ -20,7 +21,11 @@ pub(super) struct Database {
 
 impl Database {
     /// `holder` is what a second server on the same file is told.
-    pub(super) fn open(given: Option<&Path>, holder: &str) -> Result<Self, Failure> {
+    pub(super) fn open(
+        given: Option<&Path>,
+        holder: &str,
+        lease: Duration,
+    ) -> Result<Self, Failure> {
         let path = match given {
             Some(path) if path.as_os_str() == ":memory:" => {
                 return Ok(Self {
@@ -31,6 +36,9 @@ impl Database {
             }
             Some(path) if path.to_string_lossy().contains("://") => {
                 let options: PostgresOptions = path.to_string_lossy().parse().map_err(failed)?;
+                // A server that freezes must lose its locks well before its attempts are taken over.
+                let patience = (lease / 3).clamp(Duration::from_secs(1), Duration::from_secs(5));
+                let options = options.patience(patience);
                 return Ok(Self {
                     name: options.to_string(),
                     store: Store::postgres(options).map_err(failed)?,

@@ -1,6 +1,6 @@
 //! The life of a server: start, serve, drain.
 
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -41,7 +41,7 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         std::process::id(),
         SystemClock.now()
     );
-    let database = Database::open(args.db.as_deref(), &holder)?;
+    let database = Database::open(args.db.as_deref(), &holder, args.lease)?;
     let listener = TcpListener::bind(&args.listen).await.map_err(|error| {
         Failure::Failed(
             Diagnostic::error(format!("cannot listen on {}: {error}", args.listen))
@@ -72,6 +72,7 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         watchdog,
     );
     let mut settings = Settings::new(args.node.unwrap_or(host), fastrand::u64(..));
+    settings.lease = args.lease;
     settings.max_running = args.max_running.get();
     settings.labels = args.labels.into_iter().collect();
     let mut scheduler =
@@ -81,8 +82,8 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         .map(|path| JobsSource::new(path, host_zone, args.crontab.load_options()));
     let first = first_pass(&mut scheduler, source.as_mut())?;
     let observe = |report: Report| journal::record(&report);
-    let handle = Runtime::start(scheduler, first, executor, Arc::new(SystemClock), observe)
-        .map_err(failed)?;
+    let clock = scheduler.clock();
+    let handle = Runtime::start(scheduler, first, executor, clock, observe).map_err(failed)?;
 
     let (hangup, hangups) = mpsc::sync_channel(1);
     if let Some(source) = source {
@@ -109,6 +110,11 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
 
     loop {
         tokio::select! {
+            biased;
+            Some(_) = handle.outdated() => {
+                warn!("a newer Tocsin has upgraded the database; this server drains and exits");
+                break;
+            }
             signal = signals.next() => match signal {
                 Received::Stop => break,
                 // One reload that waits is enough.
@@ -121,7 +127,15 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
     drain(&handle, &mut signals, args.drain).await;
     let _ = tokio::time::timeout(LAST_ANSWERS, api).await;
     info!("stopped");
-    Ok(())
+    match handle.outdated().await {
+        Some(tocsin_store::Error::Newer { found, known }) => Err(Failure::Failed(
+            Diagnostic::error(format!(
+                "a newer Tocsin has upgraded the database to format {found}; this one reads up to format {known}"
+            ))
+            .with_help("upgrade this server, and start it again"),
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// Loads the jobs before anything runs, so that no catch-up uses a definition that has been edited since.
@@ -134,7 +148,7 @@ fn first_pass(
             .map(|((), report)| report)
             .map_err(failed);
     };
-    let mut diagnostics = match source.read(SystemClock.now()) {
+    let mut diagnostics = match source.read(scheduler.clock().now()) {
         Err(diagnostics) => diagnostics,
         Ok(file) => match start(scheduler, |pass| pass.load_file(file)) {
             Ok((changes, report)) => {
@@ -160,7 +174,7 @@ fn first_pass(
         output::diagnostics(&diagnostics);
         return Err(last.into());
     }
-    let alert = jobs::refused(&diagnostics, SystemClock.now());
+    let alert = jobs::refused(&diagnostics, scheduler.clock().now());
     let passed = start(scheduler, |pass| Ok(pass.raise_alert(alert)?));
     passed.map(|((), report)| report).map_err(failed)
 }
@@ -170,7 +184,7 @@ fn start<T>(
     scheduler: &mut Scheduler,
     work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error>,
 ) -> Result<(T, Report), Error> {
-    scheduler.pass(SystemClock.now(), |pass| {
+    scheduler.pass(scheduler.clock().now(), |pass| {
         let value = work(pass)?;
         pass.server_started().map(|()| value)
     })

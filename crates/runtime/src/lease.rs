@@ -1,0 +1,220 @@
+//! A server's lease on a PostgreSQL database, and what it knows of the other servers.
+
+mod clock;
+mod keeper;
+mod listener;
+mod terms;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::{Condvar, Mutex};
+use tocsin_actions::{Tenure, Uptime};
+use tocsin_store::{Applicant, Error, Node, NodeId, Signal, Store, Writer};
+
+use self::clock::{DatabaseClock, Reading};
+use self::terms::Terms;
+use crate::Clock;
+use crate::handle::Message;
+use crate::metrics::LeaseMetrics;
+
+/// A database that does not answer must not hold up a start or a stop for longer.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
+/// A new node, and when it was asked for.
+pub(crate) struct Admission {
+    pub(crate) node: Node,
+    reading: Reading,
+}
+
+impl Admission {
+    pub(crate) fn ask(
+        db: &mut Writer<'_>,
+        applicant: &Applicant,
+        now: Timestamp,
+    ) -> Result<Self, Error> {
+        let asked = Uptime::now();
+        let node = db.admit(applicant, now)?;
+        let reading = Reading::answered_now(node.started_at, asked);
+        Ok(Self { node, reading })
+    }
+}
+
+/// What the scheduler shares with the threads that renew its lease and listen for signals.
+pub(crate) struct Lease {
+    store: Store,
+    terms: Terms,
+    clock: Arc<DatabaseClock>,
+    pub(crate) metrics: LeaseMetrics,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    node: NodeId,
+    tenure: Tenure,
+    /// Why the last renewal failed.
+    trouble: Option<String>,
+    /// Unset from a break until the next renewal.
+    listening_since: Option<Timestamp>,
+    /// Counted, so that a renewal which was under way cannot undo one.
+    breaks: u64,
+    /// The first renewal, and its roll call, are not over.
+    is_introducing: bool,
+    renews_now: bool,
+    outbox: BTreeSet<Signal>,
+    /// Places may have been abandoned, or marked to be stopped.
+    doubts_places: bool,
+    runtime: Option<mpsc::Sender<Message>>,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Kept,
+    Leaving,
+    Over,
+}
+
+/// Keeps a lease until it is dropped, and then gives it up.
+pub(crate) struct Holder(pub(crate) Arc<Lease>);
+
+impl Holder {
+    /// Returns once it is known since when the other servers have been listening.
+    pub(crate) fn start(
+        store: Store,
+        admission: &Admission,
+        length: Duration,
+    ) -> Result<Self, Error> {
+        let terms = Terms::new(length);
+        let holder = Self(Arc::new(Lease {
+            store,
+            terms,
+            clock: Arc::new(DatabaseClock::new(admission.reading)),
+            metrics: LeaseMetrics::default(),
+            state: Mutex::new(State {
+                node: admission.node.id,
+                tenure: Tenure::new(terms.deadlines(admission.reading.asked)),
+                trouble: None,
+                listening_since: None,
+                breaks: 0,
+                is_introducing: true,
+                renews_now: true,
+                outbox: BTreeSet::new(),
+                doubts_places: false,
+                runtime: None,
+                phase: Phase::Kept,
+            }),
+            changed: Condvar::new(),
+        }));
+        holder.spawn("lease", keeper::run)?;
+        holder.spawn("signals", listener::run)?;
+        holder.0.wait_while(|state| state.is_introducing);
+        Ok(holder)
+    }
+
+    fn spawn(&self, name: &str, run: fn(&Lease)) -> Result<(), Error> {
+        let lease = self.0.clone();
+        let thread = std::thread::Builder::new().name(name.into());
+        (thread.spawn(move || run(&lease)).map(drop)).map_err(|error| Error::Database(error.into()))
+    }
+}
+
+impl Drop for Holder {
+    fn drop(&mut self) {
+        // After a panic attempts may still be running, so the lease is left to run out.
+        if std::thread::panicking() {
+            return self.0.change(|state| state.phase = Phase::Over);
+        }
+        self.0.change(|state| state.phase = Phase::Leaving);
+        self.0.wait_while(|state| state.phase != Phase::Over);
+    }
+}
+
+impl Lease {
+    /// The database's clock.
+    pub(crate) fn clock(&self) -> Arc<dyn Clock> {
+        self.clock.clone()
+    }
+
+    /// The present node, and its right to run attempts.
+    pub(crate) fn standing(&self) -> (NodeId, Tenure) {
+        let state = self.state.lock();
+        (state.node, state.tenure.clone())
+    }
+
+    pub(crate) fn holds(&self) -> bool {
+        self.standing().1.holds()
+    }
+
+    /// Why the lease is in doubt, if it is.
+    pub(crate) fn trouble(&self) -> Option<String> {
+        let trouble = self.state.lock().trouble.clone();
+        trouble.or_else(|| (!self.holds()).then(|| Error::LeaseEnded.to_string()))
+    }
+
+    /// Goes on as another node, after the last one's tenure has lapsed.
+    pub(crate) fn begin_again(&self, admission: &Admission) {
+        self.clock.correct(admission.reading);
+        self.metrics.rejoins.inc();
+        self.change(|state| {
+            state.node = admission.node.id;
+            state.tenure = Tenure::new(self.terms.deadlines(admission.reading.asked));
+            state.trouble = None;
+            state.miss();
+            (state.is_introducing, state.renews_now) = (true, true);
+        });
+        self.wait_while(|state| state.is_introducing);
+    }
+
+    /// Since when some server has been there to store a heartbeat.
+    pub(crate) fn listening_since(&self) -> Option<Timestamp> {
+        self.state.lock().listening_since
+    }
+
+    /// Notes that this server could not have stored a heartbeat just now.
+    pub(crate) fn miss(&self) {
+        self.state.lock().miss();
+    }
+
+    /// Tells the other servers, in the background.
+    pub(crate) fn send(&self, signal: Signal) {
+        self.change(|state| _ = state.outbox.insert(signal));
+    }
+
+    /// Whether places should be looked over, since this was last asked.
+    pub(crate) fn take_doubt(&self) -> bool {
+        std::mem::take(&mut self.state.lock().doubts_places)
+    }
+
+    /// From now on, each renewal and each signal leads to a pass.
+    pub(crate) fn wake(&self, runtime: mpsc::Sender<Message>) {
+        self.state.lock().runtime = Some(runtime);
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state.lock());
+        self.changed.notify_all();
+    }
+
+    fn wait_while(&self, waits: fn(&mut State) -> bool) {
+        (self.changed).wait_while_for(&mut self.state.lock(), waits, LONGEST_WAIT);
+    }
+}
+
+impl State {
+    fn miss(&mut self) {
+        self.listening_since = None;
+        self.breaks += 1;
+    }
+
+    fn ask_for_pass(&mut self, doubts_places: bool) {
+        self.doubts_places |= doubts_places;
+        if let Some(runtime) = &self.runtime {
+            // A runtime that has ended needs no telling.
+            let _ = runtime.send(Message::Wake);
+        }
+    }
+}

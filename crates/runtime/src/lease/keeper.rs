@@ -1,0 +1,180 @@
+//! The thread that renews the lease, reaps expired ones, and sends signals.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tocsin_actions::Uptime;
+use tocsin_store::{Error, Lifeline, NodeId, Renewal, Signal};
+use tracing::{info, warn};
+
+use super::clock::Reading;
+use super::{Lease, Phase};
+use crate::{Clock, SystemClock};
+
+const AFTER_FAILURE: Duration = Duration::from_millis(100);
+
+/// Servers that have not answered a roll call by then may be dead.
+const ROLL_CALL: Duration = Duration::from_millis(500);
+const DURING_ROLL_CALL: Duration = Duration::from_millis(25);
+
+/// Each signal costs every other server a pass, so those that follow closely are sent as one.
+const BETWEEN_SIGNALS: Duration = Duration::from_millis(10);
+
+/// In seconds.
+const OFFSET_WARNED_OF: f64 = 5.0;
+
+struct Keeper<'a> {
+    lease: &'a Lease,
+    /// Unset after a failure.
+    line: Option<Lifeline>,
+    renew_at: Instant,
+    roll_call_until: Instant,
+    has_warned_of_offset: bool,
+}
+
+pub(super) fn run(lease: &Lease) {
+    let mut keeper = Keeper {
+        lease,
+        line: None,
+        renew_at: Instant::now(),
+        roll_call_until: Instant::now(),
+        has_warned_of_offset: false,
+    };
+    loop {
+        let mut state = lease.state.lock();
+        lease.changed.wait_while_until(
+            &mut state,
+            |state| state.phase == Phase::Kept && !state.renews_now && state.outbox.is_empty(),
+            keeper.renew_at,
+        );
+        let renews = std::mem::take(&mut state.renews_now) || keeper.renew_at <= Instant::now();
+        let (phase, node, outbox) = (state.phase, state.node, std::mem::take(&mut state.outbox));
+        drop(state);
+        match phase {
+            Phase::Kept => {}
+            Phase::Leaving => return keeper.leave(node),
+            Phase::Over => return,
+        }
+        if renews {
+            keeper.renew();
+        }
+        // Without a connection they are dropped: the others poll, and renewing comes first.
+        if !outbox.is_empty() && keeper.line.is_some() {
+            let _ = keeper.call(|line| outbox.iter().try_for_each(|&it| line.send(node, it)));
+            std::thread::sleep(BETWEEN_SIGNALS);
+        }
+    }
+}
+
+impl Keeper<'_> {
+    fn call<T>(
+        &mut self,
+        call: impl FnOnce(&mut Lifeline) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let connect = || self.lease.store.lifeline(self.lease.terms.patience());
+        let mut line = self.line.take().map_or_else(connect, Ok)?;
+        let answer = call(&mut line)?;
+        self.line = Some(line);
+        Ok(answer)
+    }
+
+    fn renew(&mut self) {
+        let lease = self.lease;
+        self.renew_at = Instant::now() + lease.terms.period();
+        let state = lease.state.lock();
+        let (node, tenure) = (state.node, state.tenure.clone());
+        let (since, breaks) = (state.listening_since, state.breaks);
+        drop(state);
+        if !tenure.holds() {
+            return lease.change(|state| state.ask_for_pass(false));
+        }
+        let answer = self.call(|line| {
+            let asked = Uptime::now();
+            let renewal = line.renew(node, lease.terms.length, since)?;
+            Ok(renewal.map(|renewal| (renewal, Reading::answered_now(renewal.at, asked))))
+        });
+        match answer {
+            Ok(Some((renewal, reading))) => {
+                tenure.extend(lease.terms.deadlines(reading.asked));
+                lease.clock.correct(reading);
+                self.compare_clocks();
+                self.follow_up(&renewal, since, breaks);
+            }
+            Ok(None) => {
+                tenure.revoke();
+                lease.change(|state| state.ask_for_pass(false));
+            }
+            Err(error) => self.failed(&error, tenure.left()),
+        }
+    }
+
+    /// `since` and `breaks` are as they were when the renewal was sent.
+    fn follow_up(&mut self, renewal: &Renewal, since: Option<Timestamp>, breaks: u64) {
+        let has_reaped = renewal.has_expired && self.call(Lifeline::reap).is_ok_and(|n| n > 0);
+        let now = Instant::now();
+        let calls_roll = since.is_none() && renewal.has_peers;
+        if calls_roll {
+            self.roll_call_until = now + ROLL_CALL;
+        } else if since != Some(renewal.listening_since) {
+            self.roll_call_until = now;
+        }
+        let awaits_answer = now < self.roll_call_until;
+        if awaits_answer {
+            self.renew_at = now + DURING_ROLL_CALL;
+        }
+        self.lease.change(|state| {
+            if state.trouble.take().is_some() && state.tenure.holds() {
+                info!("the lease has been renewed in time");
+            }
+            if state.breaks == breaks {
+                state.listening_since = Some(renewal.listening_since);
+                state.is_introducing &= awaits_answer;
+            }
+            state.outbox.extend(calls_roll.then_some(Signal::RollCall));
+            state.outbox.extend(has_reaped.then_some(Signal::Places));
+            state.ask_for_pass(true);
+        });
+    }
+
+    fn failed(&mut self, error: &Error, left: Duration) {
+        self.lease.metrics.renewal_errors.inc();
+        self.renew_at = self.renew_at.min(Instant::now() + AFTER_FAILURE);
+        self.lease.change(|state| {
+            let trouble = format!("cannot renew the lease: {error}");
+            if state.trouble.is_none() {
+                let left = left.as_secs_f64();
+                warn!("{trouble}; attempts are stopped unless it is renewed within {left:.1}s");
+            }
+            state.trouble = Some(trouble);
+            state.miss();
+        });
+    }
+
+    fn compare_clocks(&mut self) {
+        let ahead = SystemClock.now().duration_since(self.lease.clock.now());
+        let ahead = ahead.as_secs_f64();
+        self.lease.metrics.clock_offset.set(ahead);
+        // Half of it ends the warning, so that an offset near the limit is not warned of again and again.
+        let limit = OFFSET_WARNED_OF / if self.has_warned_of_offset { 2.0 } else { 1.0 };
+        let is_off = ahead.abs() > limit;
+        if is_off && !self.has_warned_of_offset {
+            let way = if ahead > 0.0 { "ahead of" } else { "behind" };
+            warn!(
+                "this machine's clock is {:.0}s {way} the database's; scheduling follows the database's",
+                ahead.abs()
+            );
+        }
+        self.has_warned_of_offset = is_off;
+    }
+
+    fn leave(&mut self, node: NodeId) {
+        let left = self.call(|line| {
+            line.leave(node)?;
+            line.send(node, Signal::Places)
+        });
+        if let Err(error) = left {
+            warn!("cannot give up the lease, which is left to run out: {error}");
+        }
+        self.lease.change(|state| state.phase = Phase::Over);
+    }
+}

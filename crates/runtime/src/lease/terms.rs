@@ -1,0 +1,61 @@
+//! The times that follow from a lease's length.
+
+use std::time::Duration;
+
+use tocsin_actions::{Deadlines, Executor, Uptime};
+
+/// Each renewal leads to a pass, so this is also the longest that a lost signal delays anything.
+const LONGEST_PERIOD: Duration = Duration::from_secs(1);
+
+/// Ample for KILL to take effect.
+const WIDEST_MARGIN: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    pub(super) length: Duration,
+}
+
+impl Terms {
+    pub(super) fn new(length: Duration) -> Self {
+        Self { length }
+    }
+
+    /// The time between renewals.
+    pub(super) fn period(self) -> Duration {
+        (self.length / 10).min(LONGEST_PERIOD)
+    }
+
+    /// How long to wait for an answer. A connection that hangs must leave time to try another.
+    pub(super) fn patience(self) -> Duration {
+        (self.length / 3).clamp(Duration::from_secs(1), Duration::from_secs(10))
+    }
+
+    /// For a lease that was asked for at `asked`. The database starts counting later, which is safe.
+    pub(super) fn deadlines(self, asked: Uptime) -> Deadlines {
+        let tenth = self.length / 10;
+        let kill = self.length - tenth.min(WIDEST_MARGIN);
+        Deadlines {
+            stop: asked + (kill - tenth.min(Executor::KILL_AFTER)),
+            kill: asked + kill,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attempts_are_stopped_and_then_killed_before_the_lease_ends() {
+        for (lease, stop, kill) in [
+            (1_000, 800, 900),
+            (15_000, 12_000, 13_500),
+            (600_000, 588_000, 598_000),
+        ] {
+            let asked = Uptime::now();
+            let deadlines = Terms::new(Duration::from_millis(lease)).deadlines(asked);
+            assert_eq!(deadlines.stop.since(asked).as_millis(), stop);
+            assert_eq!(deadlines.kill.since(asked).as_millis(), kill);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Keeping a lease on PostgreSQL, and refusing the writes of a server that has none.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::driver::{Backend, Driver, params};
+use crate::nodes::DATABASE_NOW;
+use crate::postgres::Postgres;
+use crate::{Error, NodeId, Reader, Result, Store, Writer, schema};
+
+/// A connection that nothing else can hold up, for leases and [signals](crate::Signal).
+///
+/// Each call is one statement, so a server that freezes cannot be left holding a lock.
+pub struct Lifeline {
+    pub(crate) driver: Postgres,
+}
+
+/// What a renewal found.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Renewal {
+    /// The time on the database's clock.
+    pub at: Timestamp,
+    /// Since when some server is known to have been listening, without a break.
+    pub listening_since: Timestamp,
+    /// Whether any other server holds a lease.
+    pub has_peers: bool,
+    /// Whether some lease has run out, and waits to be [reaped](Lifeline::reap).
+    pub has_expired: bool,
+}
+
+/// A later release has migrated the database since this one opened it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outdated {
+    found: i64,
+}
+
+impl From<Outdated> for Error {
+    fn from(Outdated { found }: Outdated) -> Self {
+        let known = schema::FORMAT;
+        Self::Newer { found, known }
+    }
+}
+
+impl Store {
+    /// A new connection to PostgreSQL, on which a call fails if it takes longer than `patience`.
+    pub fn lifeline(&self, patience: Duration) -> Result<Lifeline> {
+        let unshared = || Error::Database("SQLite has no leases to renew".into());
+        let mut driver = self.dedicated()?.ok_or_else(unshared)?;
+        driver.answer_within(patience);
+        Ok(Lifeline { driver })
+    }
+}
+
+impl Lifeline {
+    /// Makes a lease last for `lease` from now. `None` if it had already ended, which is final.
+    ///
+    /// `listening_since` is unset after a break. An earlier time is taken over from a server that has
+    /// renewed since then, which proves that the two stretches meet.
+    pub fn renew(
+        &mut self,
+        node: NodeId,
+        lease: Duration,
+        listening_since: Option<Timestamp>,
+    ) -> Result<Option<Renewal>> {
+        let sql = format!(
+            "WITH clock AS (SELECT {DATABASE_NOW} AS ms), \
+                  own AS (SELECT ms, coalesce(CAST(?3 AS BIGINT), ms) AS since FROM clock) \
+             UPDATE nodes SET renewed_at = ms, lease_until = ms + ?2, listening_since = least(since, \
+                 (SELECT min(listening_since) FROM nodes WHERE id <> ?1 AND renewed_at >= since)) \
+             FROM own WHERE id = ?1 AND lease_until > ms \
+             RETURNING ms, listening_since, \
+                 (SELECT count(*) FROM nodes WHERE id <> ?1 AND lease_until > ms), \
+                 (SELECT count(*) FROM nodes WHERE coalesce(lease_until, 0) <= ms)"
+        );
+        let lease = i64::try_from(lease.as_millis()).unwrap_or(i64::MAX);
+        let driver = &mut self.driver;
+        Reader { driver }.first(&sql, params![node.0, lease, listening_since], |row| {
+            Ok(Renewal {
+                at: row.time(0)?,
+                listening_since: row.time(1)?,
+                has_peers: row.number::<i64>(2)? > 0,
+                has_expired: row.number::<i64>(3)? > 0,
+            })
+        })
+    }
+
+    /// Removes the servers whose leases have run out, so that their attempts are [abandoned](Reader::abandoned).
+    ///
+    /// One that is behind a [fence](Writer::fence) is left until its transaction has ended.
+    pub fn reap(&mut self) -> Result<u64> {
+        let sql = format!(
+            "DELETE FROM nodes WHERE id IN (SELECT id FROM nodes \
+             WHERE coalesce(lease_until, 0) <= {DATABASE_NOW} FOR UPDATE SKIP LOCKED)"
+        );
+        self.driver.execute(&sql, params![])
+    }
+
+    /// Does [`Writer::leave`].
+    pub fn leave(&mut self, node: NodeId) -> Result<()> {
+        self.driver.execute(LEAVE, params![node.0]).map(drop)
+    }
+}
+
+const LEAVE: &str = "DELETE FROM nodes WHERE id = ?1";
+
+impl Writer<'_> {
+    /// Fails with [`Error::LeaseEnded`] unless `node` holds a lease. Nobody can take over its attempts
+    /// until this transaction has ended. On SQLite it does nothing.
+    pub fn fence(&mut self, node: NodeId) -> Result<Option<Outdated>> {
+        if self.driver.backend() == Backend::Sqlite {
+            return Ok(None);
+        }
+        let sql = format!(
+            "SELECT (SELECT max(version) FROM tocsin_format) FROM nodes \
+             WHERE id = ?1 AND lease_until > {DATABASE_NOW} FOR KEY SHARE"
+        );
+        let found = self.first(&sql, params![node.0], |row| row.number(0))?;
+        let found = found.ok_or(Error::LeaseEnded)?;
+        Ok((found > schema::FORMAT).then_some(Outdated { found }))
+    }
+
+    /// Gives up a lease. None of the server's attempts may still be running.
+    pub fn leave(&mut self, node: NodeId) -> Result<()> {
+        self.execute(LEAVE, params![node.0]).map(drop)
+    }
+}
+
+impl Reader<'_> {
+    /// Whether a later release has migrated the database since it was opened.
+    pub fn outdated(&mut self) -> Result<Option<Outdated>> {
+        match schema::format(self) {
+            Err(Error::Newer { found, .. }) => Ok(Some(Outdated { found })),
+            result => result.map(|_| None),
+        }
+    }
+}
