@@ -63,9 +63,9 @@ impl Account {
         unsafe { command.pre_exec(change_user) };
     }
 
-    /// Gives the user a pipe, without which `echo > /dev/stderr` is refused.
+    /// Gives the user a task's file, or a pipe, without which `echo > /dev/stderr` is refused.
     pub(crate) fn own(&self, pipe: impl AsFd) {
-        // The pipe itself works either way.
+        // Only a server that cannot change user fails here, and the start says so.
         let _ = std::os::unix::fs::fchown(pipe, Some(self.uid), Some(self.gid));
     }
 }

@@ -15,6 +15,7 @@ use crate::group::ProcessGroup;
 use crate::pipes::{Capture, Feed};
 use crate::reaper::Exit;
 use crate::secrets::{Mask, Secrets};
+use crate::task::{self, TaskFiles};
 use crate::{Executor, Sink, StopSignal};
 
 /// The server's own secrets, and the details of a run that started Tocsin itself.
@@ -28,6 +29,11 @@ pub(crate) const NOT_INHERITED: &[&str] = &[
     "TOCSIN_EVENT_USER",
     "TOCSIN_FILE",
     "TOCSIN_PAYLOAD",
+    "TOCSIN_STEP",
+    "TOCSIN_INPUTS",
+    "TOCSIN_OUTPUT",
+    "TOCSIN_ITEM",
+    "TOCSIN_ITEM_INDEX",
     "NOTIFY_SOCKET",
     "WATCHDOG_PID",
     "WATCHDOG_USEC",
@@ -58,7 +64,11 @@ pub(crate) async fn run(
         prepared = Prepared::without_blocking(action, launch) => prepared,
         ending = stop.interrupted(began, timeout) => return ending,
     };
-    let started = prepared.and_then(|prepared| prepared.start(executor, action, sink));
+    let mut files = None;
+    let started = prepared.and_then(|mut prepared| {
+        files = prepared.files.take().map(|it| (it, prepared.mask.clone()));
+        prepared.start(executor, action, sink)
+    });
     let (mut group, feed, mut capture) = match started {
         Ok(started) => started,
         Err(cause) => return Ending::because(Outcome::Failed, cause),
@@ -91,7 +101,14 @@ pub(crate) async fn run(
     if let Some(capture) = capture {
         capture.finish();
     }
-    ending
+    match files {
+        Some((files, mask)) if ending.outcome == Outcome::Succeeded => {
+            let read = tokio::task::spawn_blocking(move || files.output()).await;
+            let output = read.unwrap_or_else(|error| Err(error.to_string()));
+            task::with_output(ending, output, &mask)
+        }
+        _ => ending,
+    }
 }
 
 /// The program in its folder, without the variables that it must not inherit.
@@ -112,6 +129,7 @@ struct Prepared {
     command: process::Command,
     account: Option<Account>,
     mask: Mask,
+    files: Option<TaskFiles>,
 }
 
 type Started<'a, 's> = (ProcessGroup, Option<Feed<'a>>, Option<Capture<'s>>);
@@ -119,7 +137,7 @@ type Started<'a, 's> = (ProcessGroup, Option<Feed<'a>>, Option<Capture<'s>>);
 impl Prepared {
     /// Files and user directories can be slow, so a command that needs them gets another thread.
     async fn without_blocking(action: &Command, launch: &Launch) -> Result<Self, String> {
-        if action.user.is_none() && launch.job.env_file.is_none() {
+        if action.user.is_none() && launch.job.env_file.is_none() && launch.task.is_none() {
             return Self::new(action, launch);
         }
         let (action, launch) = (action.clone(), launch.clone());
@@ -136,7 +154,8 @@ impl Prepared {
         }
 
         let env_file = launch.job.env_file.as_ref().map(|path| path.as_path());
-        let mut secrets = Secrets::load(env_file).map_err(|error| error.to_string())?;
+        let secrets = Secrets::load(env_file).map_err(|error| error.to_string())?;
+        let mut secrets = secrets.with_task(launch);
         command.envs(secrets.file_variables());
         for (name, written) in &action.env {
             let value = secrets.expand(written);
@@ -149,7 +168,7 @@ impl Prepared {
             .env("TOCSIN_JOB", launch.id.run.job.as_str())
             .env("TOCSIN_RUN_ID", launch.id.run.to_string())
             .env("TOCSIN_SCHEDULED_AT", launch.scheduled_at.to_string())
-            .env("TOCSIN_ATTEMPT", launch.id.number.to_string());
+            .env("TOCSIN_ATTEMPT", launch.attempt().to_string());
         if let Some(payload) = &launch.payload {
             command.env("TOCSIN_PAYLOAD", payload.to_string());
         }
@@ -159,7 +178,10 @@ impl Prepared {
         if let Some(event) = &launch.event {
             describe(event, &mut command).map_err(|error| error.to_string())?;
         }
+        let task = launch.task.as_deref();
+        let files = task.map(|task| TaskFiles::new(task, account.as_ref(), &mut command));
         Ok(Self {
+            files: files.transpose()?,
             command,
             account,
             mask: secrets.mask(),
@@ -238,7 +260,7 @@ fn explain(action: &Command, error: &io::Error) -> String {
             "cannot start `{program}`: {error}; raise the server's hard limit on open files, or lower --max-running"
         ),
         (Some(Errno::TOOBIG), _) => format!(
-            "cannot start `{program}`: {error}; an argument, a variable or the payload is larger than the system allows"
+            "cannot start `{program}`: {error}; an argument, a variable, the item or the payload is larger than the system allows"
         ),
         _ => format!("cannot start `{program}`: {error}"),
     }

@@ -75,11 +75,15 @@ impl Executor {
                 tenure.enforce_by(watchdog);
             }
         }
+        if let Some(Err(cause)) = launch.task.as_deref().map(crate::task::check_inputs) {
+            return Ending::because(Outcome::Failed, cause);
+        }
         match &launch.job.action {
             Action::Command(action) => command::run(self, action, launch, sink, stop).await,
             Action::Http(action) => http::run(&self.client, action, launch, sink, stop).await,
             Action::JavaScript(action) => script::run(self, action, launch, sink, stop).await,
             Action::Heartbeat(_) => Ending::because(Outcome::Failed, "the job runs elsewhere"),
+            Action::Workflow(_) => Ending::because(Outcome::Failed, "only a workflow's steps run"),
             Action::Noop => Ending::new(Outcome::Succeeded),
         }
     }

@@ -8,13 +8,13 @@ use reqwest::header::{CONTENT_TYPE, DATE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tocsin_engine::{Ending, Http, Launch, Outcome};
+use tocsin_engine::{Ending, Http, Launch, Outcome, Workflow};
 use tokio::time::Instant;
 
 pub(crate) use self::client::{Client, Request, describe};
 use crate::log::Log;
 use crate::secrets::{self, Secrets};
-use crate::{Sink, StopSignal};
+use crate::{Sink, StopSignal, task};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(1);
 const MAX_RETRY_AFTER: Duration = Duration::from_hours(1);
@@ -37,9 +37,13 @@ pub(crate) async fn run(
     }
 }
 
-/// The same for all attempts of a run. It is a hash, so that it gives nothing away.
+/// The same for all attempts of a run, or of a workflow's task. It is a hash, so that it gives nothing away.
 pub(crate) fn idempotency_key(launch: &Launch) -> String {
-    let identity = format!("{} {} {}", launch.seed, launch.id.run, launch.scheduled_at);
+    let mut identity = format!("{} {} {}", launch.seed, launch.id.run, launch.scheduled_at);
+    if let Some(task) = &launch.task {
+        let item = task.item.as_ref().map_or(0, |(_, index)| *index);
+        identity += &format!(" {} {item}", task.step);
+    }
     hex::encode(&Sha256::digest(identity)[..16])
 }
 
@@ -49,7 +53,7 @@ async fn exchange(
     launch: &Launch,
     sink: Option<Sink<'_>>,
 ) -> Result<Ending, String> {
-    let mut secrets = Secrets::of(&launch.job).await?;
+    let mut secrets = Secrets::of(&launch.job).await?.with_task(launch);
     let request = request(action, launch, &mut secrets);
     let mask = secrets.web_mask();
     let request = request.map_err(|cause| mask.text(&cause))?;
@@ -63,11 +67,22 @@ async fn exchange(
     let status = response.status();
     log.write(format!("{status}\n").as_bytes());
     let retry_after = retry_after(response.headers(), SystemTime::now());
-    let body = log_body(response, &mut log).await;
+    // One byte past the limit shows that it was passed.
+    let wanted = launch
+        .task
+        .as_ref()
+        .map_or(0, |_| Workflow::MAX_OUTPUT_BYTES + 1);
+    let body = log_body(response, &mut log, wanted).await;
 
     let cause = if is_listed(status) || (action.expect.is_empty() && status.is_success()) {
         match body {
-            Ok(()) => return Ok(Ending::new(Outcome::Succeeded)),
+            Ok(body) => {
+                let ending = Ending::new(Outcome::Succeeded);
+                return Ok(match launch.task {
+                    Some(_) => task::with_output(ending, output_of(&body), &mask),
+                    None => ending,
+                });
+            }
             Err(error) => mask.text(&format!("the answer broke off: {}", describe(error))),
         }
     } else if action.expect.is_empty() {
@@ -81,9 +96,16 @@ async fn exchange(
     Ok(ending)
 }
 
+/// A body as a step's output. One that is not JSON is a string.
+fn output_of(body: &[u8]) -> Result<Value, String> {
+    task::check_size("the answer's body", body.len())?;
+    let (text, _, _) = encoding_rs::UTF_8.decode(body);
+    Ok(task::parse(&text).unwrap_or_else(|_| text.into()))
+}
+
 fn request(action: &Http, launch: &Launch, secrets: &mut Secrets) -> Result<Request, String> {
     let url = secrets
-        .expand(&action.url)
+        .expand_url(&action.url)
         .map_err(|error| format!("in `http.url`: {error}"))?;
     let mut request = Request::new(&action.method, &url)?;
     for (name, written) in &action.headers {
@@ -113,7 +135,7 @@ fn request(action: &Http, launch: &Launch, secrets: &mut Secrets) -> Result<Requ
 /// Expanding before the JSON is written keeps a value's quotes inside its string.
 fn expand_strings(value: &mut Value, secrets: &mut Secrets) -> Result<(), secrets::Error> {
     match value {
-        Value::String(text) => secrets.expand(text).map(|expanded| *text = expanded),
+        Value::String(text) => secrets.expand_json(text).map(|expanded| *value = expanded),
         Value::Array(items) => items
             .iter_mut()
             .try_for_each(|item| expand_strings(item, secrets)),
@@ -125,9 +147,17 @@ fn expand_strings(value: &mut Value, secrets: &mut Secrets) -> Result<(), secret
 }
 
 /// Reads to the end even past what is logged, since hanging up may abort the other side's work.
-async fn log_body(mut response: Response, log: &mut Log<'_>) -> reqwest::Result<()> {
+///
+/// Returns the first `wanted` bytes.
+async fn log_body(
+    mut response: Response,
+    log: &mut Log<'_>,
+    wanted: usize,
+) -> reqwest::Result<Vec<u8>> {
+    let mut kept = Vec::new();
     let (mut size, mut fits, mut ends_line) = (0, true, true);
     while let Some(chunk) = response.chunk().await? {
+        kept.extend_from_slice(&chunk[..chunk.len().min(wanted - kept.len())]);
         size += chunk.len() as u64;
         fits = fits && log.write_up_to(MAX_LOGGED_BYTES, &chunk);
         ends_line = chunk.ends_with(b"\n");
@@ -139,7 +169,7 @@ async fn log_body(mut response: Response, log: &mut Log<'_>) -> reqwest::Result<
         log.write(b"\n");
     }
     log.finish();
-    Ok(())
+    Ok(kept)
 }
 
 pub(crate) fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {

@@ -16,6 +16,7 @@ mod reaper;
 mod script;
 pub mod secrets;
 mod stop;
+mod task;
 mod tenure;
 pub mod watch;
 mod watchdog;

@@ -8,6 +8,7 @@ mod globals;
 mod host;
 mod limits;
 mod response;
+mod result;
 mod timers;
 mod values;
 
@@ -20,8 +21,8 @@ use tokio::time::{Instant, sleep};
 use self::host::{Link, Wake};
 use self::limits::Limits;
 use crate::log::Log;
-use crate::secrets::Secrets;
-use crate::{Executor, Sink, StopSignal};
+use crate::secrets::{Mask, Secrets};
+use crate::{Executor, Sink, StopSignal, task};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 /// Pieces of output that may wait for the log before the script has to.
@@ -42,7 +43,8 @@ pub(crate) async fn run(
         ending = stop.interrupted(began, timeout) => return ending,
         prepared = Secrets::of(&launch.job) => prepared,
     };
-    let started = prepared.and_then(|mut secrets| {
+    let started = prepared.and_then(|secrets| {
+        let mut secrets = secrets.with_task(launch);
         let env = globals::variables(action, &mut secrets)?;
         Ok((
             Script::start(executor, action, launch, env)?,
@@ -59,7 +61,10 @@ pub(crate) async fn run(
         ending = stop.interrupted(began, timeout) => ending,
         result = script.follow(&mut log) => {
             log.finish();
-            let Err(cause) = result else { return Ending::new(Outcome::Succeeded) };
+            let cause = match result {
+                Ok(json) => return succeeded(json.as_deref(), &mask),
+                Err(cause) => cause,
+            };
             let cause = mask.text(&cause);
             return Ending::because(Outcome::Failed, &cause[..cause.floor_char_boundary(MAX_ERROR_BYTES)]);
         }
@@ -74,10 +79,20 @@ pub(crate) async fn run(
     ending
 }
 
+fn succeeded(json: Option<&str>, mask: &Mask) -> Ending {
+    let ending = Ending::new(Outcome::Succeeded);
+    let Some(json) = json else { return ending };
+    let output = task::parse(json).map_err(|error| format!("its result cannot be stored: {error}"));
+    task::with_output(ending, output, mask)
+}
+
+/// How a script ended: with its result as JSON if it is a workflow's step, or with its error.
+type Verdict = Result<Option<String>, String>;
+
 /// What a script's thread sends.
 enum Report {
     Output(Vec<u8>),
-    Ended(Result<(), String>),
+    Ended(Verdict),
 }
 
 /// A script that is running. Dropping it stops it.
@@ -122,7 +137,7 @@ impl Script {
     }
 
     /// Logs its output until it ends.
-    async fn follow(&mut self, log: &mut Log<'_>) -> Result<(), String> {
+    async fn follow(&mut self, log: &mut Log<'_>) -> Verdict {
         loop {
             match self.reports.recv().await {
                 Some(Report::Output(piece)) => log.write(&piece),

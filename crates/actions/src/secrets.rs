@@ -8,7 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::env::VarError;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+use tocsin_engine::{Launch, Task};
+
 pub use self::mask::{Mask, MaskedStream};
+use crate::task;
 
 /// Why a text could not be expanded. It never shows a value.
 #[derive(Debug, thiserror::Error)]
@@ -41,12 +45,22 @@ pub enum Error {
     /// `${` is not followed by a name and `}`.
     #[error("expected a name and `}}` after `${{`; write `$${{` for the characters themselves")]
     BadReference,
+    /// A reference to a task's item or inputs finds nothing.
+    #[error("`${{{reference}}}` has no value: {cause}")]
+    NoData {
+        /// As it was written.
+        reference: String,
+        /// Why not.
+        cause: String,
+    },
 }
 
 /// The variables that one attempt can refer to, and the values that it has used.
 pub struct Secrets {
     file: BTreeMap<String, String>,
     used: BTreeSet<String>,
+    /// Its data can be referred to as well, and is no secret.
+    task: Option<Box<Task>>,
 }
 
 impl Secrets {
@@ -58,6 +72,7 @@ impl Secrets {
                 .transpose()?
                 .unwrap_or_default(),
             used: BTreeSet::new(),
+            task: None,
         })
     }
 
@@ -72,13 +87,57 @@ impl Secrets {
         loaded.map_err(|error| error.to_string())
     }
 
+    /// Lets references name the item and inputs of a launch's task.
+    pub(crate) fn with_task(self, launch: &Launch) -> Self {
+        Self {
+            task: launch.task.clone(),
+            ..self
+        }
+    }
+
     /// What the `env_file` sets.
     pub fn file_variables(&self) -> &BTreeMap<String, String> {
         &self.file
     }
 
     /// Replaces each `${NAME}` with its value, and each `$${` with `${`.
-    pub fn expand(&mut self, mut written: &str) -> Result<String, Error> {
+    pub fn expand(&mut self, written: &str) -> Result<String, Error> {
+        self.expand_with(written, |_, data| data)
+    }
+
+    /// As [`expand`](Self::expand), with a task's data percent-encoded unless it begins the URL.
+    pub(crate) fn expand_url(&mut self, written: &str) -> Result<String, Error> {
+        self.expand_with(written, |before, data| match before {
+            "" => data,
+            _ => encoded::component(&data),
+        })
+    }
+
+    /// As [`expand`](Self::expand), but a lone reference to a task's data keeps its type.
+    pub(crate) fn expand_json(&mut self, written: &str) -> Result<Value, Error> {
+        let lone = written
+            .strip_prefix("${")
+            .and_then(|it| it.strip_suffix('}'));
+        let data = lone
+            .filter(|it| !it.contains('}'))
+            .and_then(|it| self.data(it));
+        data.unwrap_or_else(|| self.expand(written).map(Value::String))
+    }
+
+    fn data(&self, reference: &str) -> Option<Result<Value, Error>> {
+        let found = task::look_up(self.task.as_ref()?, reference)?;
+        Some(found.map_err(|cause| Error::NoData {
+            reference: reference.into(),
+            cause,
+        }))
+    }
+
+    /// `quote` is given the text so far, and a task's data that is to follow it.
+    fn expand_with(
+        &mut self,
+        mut written: &str,
+        quote: fn(&str, String) -> String,
+    ) -> Result<String, Error> {
         let mut expanded = String::new();
         while let Some((before, after)) = written.split_once("${") {
             expanded += before;
@@ -87,13 +146,16 @@ impl Secrets {
                 written = after;
                 continue;
             }
-            let (name, rest) = after
-                .split_once('}')
-                .filter(|(name, _)| is_name(name))
-                .ok_or(Error::BadReference)?;
-            let value = self.value(name)?;
-            expanded += &value;
-            self.used.insert(value);
+            let (name, rest) = after.split_once('}').ok_or(Error::BadReference)?;
+            if let Some(data) = self.data(name) {
+                expanded += &quote(&expanded, task::text_of(&data?));
+            } else if is_name(name) {
+                let value = self.value(name)?;
+                expanded += &value;
+                self.used.insert(value);
+            } else {
+                return Err(Error::BadReference);
+            }
             written = rest;
         }
         Ok(expanded + written)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Heartbeat, OsText};
+use crate::{Heartbeat, OsText, Workflow};
 
 /// What each attempt of a job does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub enum Action {
     JavaScript(JavaScript),
     /// Nothing here: the work runs elsewhere, and reports in.
     Heartbeat(Heartbeat),
+    /// Carries out steps, each with an action of its own.
+    Workflow(Workflow),
     /// Succeeds at once.
     Noop,
 }

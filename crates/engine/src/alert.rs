@@ -74,7 +74,7 @@ pub struct Alert {
     pub subject: Option<String>,
     /// The run that it concerns.
     pub run: Option<RunId>,
-    /// That run's latest attempt.
+    /// That run's latest attempt, or in a workflow the one that went wrong.
     pub attempt: Option<Attempt>,
     /// The end of that attempt's output, or other details.
     pub log: Option<String>,

@@ -1,4 +1,4 @@
-//! The names of jobs, runs and attempts.
+//! The names of jobs, steps, runs and attempts.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,8 +7,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 const MAX_NAME_BYTES: usize = 128;
+const MAX_STEP_BYTES: usize = 64;
 
-/// A text that names no job or run.
+/// A text that names no job, step or run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InvalidId {
@@ -20,6 +21,11 @@ pub enum InvalidId {
     /// Not a run's id.
     #[error("a run's id is its job's name and its number, such as `report-12`")]
     Run,
+    /// Not a step's name.
+    #[error(
+        "a step's name has 1 to {MAX_STEP_BYTES} letters, digits, `_` or `-`, and does not start with `-`"
+    )]
+    Step,
 }
 
 /// A job's name. It is safe in a URL, a file name and a command line.
@@ -72,6 +78,43 @@ impl TryFrom<String> for JobName {
 }
 
 impl fmt::Display for JobName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The name of a workflow's step. It has no `.`, which parts it from a key of its output.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct StepName(Arc<str>);
+
+impl StepName {
+    /// The name as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for StepName {
+    type Err = InvalidId;
+
+    fn from_str(text: &str) -> Result<Self, InvalidId> {
+        let valid = (1..=MAX_STEP_BYTES).contains(&text.len())
+            && text.chars().all(|c| is_name_char(c) && c != '.')
+            && !text.starts_with('-');
+        valid.then(|| Self(text.into())).ok_or(InvalidId::Step)
+    }
+}
+
+impl TryFrom<String> for StepName {
+    type Error = InvalidId;
+
+    fn try_from(text: String) -> Result<Self, InvalidId> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for StepName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }

@@ -40,13 +40,14 @@ mod retry;
 mod run;
 mod state;
 mod step;
+mod workflow;
 
 pub use action::{Action, Code, Command, Http, JavaScript, Program};
 pub use alert::{Alert, AlertKind};
 pub use event::{Event, FileStamp, FolderId, SeenFile, Watch};
 pub use flood::FloodGate;
 pub use heartbeat::{Beat, Heartbeat};
-pub use ids::{AttemptId, InvalidId, JobName, RunId};
+pub use ids::{AttemptId, InvalidId, JobName, RunId, StepName};
 pub use job::{CatchUp, FirstRun, Job, JobHolidays, Keep, OnFailure, OnLost, Overlap};
 pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};
 pub use notifier::{Channel, Email, MailTls, Notifier, Webhook, WebhookFormat};
@@ -59,6 +60,10 @@ pub use run::{
 pub use state::{JobState, Pause, PauseCause, Success};
 pub use step::{Launch, Notice, Step};
 pub use tocsin_schedule::{HolidayRule, WorkingDays};
+pub use workflow::{
+    Approval, Input, InvalidWorkflow, StepEntry, StepRecord, StepState, Task, TaskOutput, Tasks,
+    Work, Workflow, WorkflowProblem, WorkflowStep,
+};
 
 use jiff::Timestamp;
 use std::time::Duration;

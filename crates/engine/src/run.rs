@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use tocsin_schedule::{Cursor, Occurrence};
 
 use crate::heartbeat::Expectation;
-use crate::{Event, Job, JobName, OsText, RunId};
+use crate::workflow::plan::Flow;
+use crate::{Event, Job, JobName, OsText, RunId, StepName, StepRecord};
 
 /// Declares an enum whose variants are the same word in JSON, SQL and messages.
 macro_rules! words {
@@ -94,7 +95,7 @@ words! {
         Running = "running",
         /// Waiting for its next attempt.
         Retrying = "retrying",
-        /// Waiting for word from outside, such as a heartbeat.
+        /// Waiting for word from outside, such as a heartbeat or an approval.
         Waiting = "waiting",
         /// An attempt succeeded.
         Succeeded = "succeeded",
@@ -163,6 +164,9 @@ pub struct Run {
     pub progress: Progress,
     /// Oldest first.
     pub attempts: Vec<Attempt>,
+    /// A workflow's steps, once it has begun.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepRecord>,
     /// Data that came with the trigger.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payload: Option<Arc<serde_json::Value>>,
@@ -192,6 +196,7 @@ impl Run {
             due_at: None,
             progress,
             attempts: Vec::new(),
+            steps: Vec::new(),
             payload: None,
             event: None,
             file: None,
@@ -240,6 +245,7 @@ impl Run {
     /// Whether it has started and not finished.
     pub(crate) fn is_under_way(&self) -> bool {
         matches!(self.progress, Progress::Running | Progress::Retrying { .. })
+            || self.plan.flow.is_some()
     }
 }
 
@@ -286,6 +292,11 @@ pub struct Plan {
     /// The definition that the run started with, where the job has been edited since.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) definition: Option<Arc<Job>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) flow: Option<Box<Flow>>,
+    /// How often a workflow has failed as a whole, which the job's retry policy counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) failed_rounds: Option<u32>,
 }
 
 /// One try of a run.
@@ -308,6 +319,22 @@ pub struct Attempt {
     /// What a heartbeat's sender had to say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// In a workflow, the step that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<StepName>,
+    /// Under `for_each`, the index of its item, from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<u32>,
+}
+
+impl Attempt {
+    pub(crate) fn end(&mut self, ending: &Ending, now: Timestamp) {
+        self.started_at = ending.started_at.unwrap_or(self.started_at);
+        self.ended_at = Some(ending.ended_at.unwrap_or(now).max(self.started_at));
+        self.outcome = Some(ending.outcome);
+        self.exit_code = ending.exit_code;
+        self.error.clone_from(&ending.error);
+    }
 }
 
 /// A report that an attempt is over.
@@ -326,6 +353,8 @@ pub struct Ending {
     pub error: Option<String>,
     /// The other side asked for no retry sooner than this.
     pub retry_after: Option<Duration>,
+    /// What a workflow's task gives to later steps.
+    pub output: Option<Box<serde_json::Value>>,
 }
 
 impl Ending {
@@ -338,6 +367,7 @@ impl Ending {
             exit_code: None,
             error: None,
             retry_after: None,
+            output: None,
         }
     }
 

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     Attempt, AttemptId, Event, Job, JobName, JobState, OsText, Run, RunId, RunState, Skip,
+    StepName, Task, TaskOutput,
 };
 
 /// All that one step changed. Store it in one transaction, and only then act on it.
@@ -20,6 +21,8 @@ pub struct Step {
     pub next_run: Option<Timestamp>,
     /// Run records that are new or changed.
     pub runs: Vec<Run>,
+    /// Outputs of workflows, to keep for later steps.
+    pub outputs: Vec<TaskOutput>,
     /// Running attempts to stop. Each is still reported when it has ended.
     pub stops: Vec<AttemptId>,
     /// Whether someone must look for the job's files, and tell [`Machine::polled`](crate::Machine::polled).
@@ -40,7 +43,7 @@ pub struct Step {
 pub struct Launch {
     /// Names it in the report of its end.
     pub id: AttemptId,
-    /// The definition that its run started with.
+    /// The definition that its run started with. For a task, it has the step's action, timeout and retry.
     pub job: Arc<Job>,
     /// The run's nominal time.
     pub scheduled_at: Timestamp,
@@ -54,6 +57,17 @@ pub struct Launch {
     pub event: Option<Arc<Event>>,
     /// The file that arrived, or one that polling found.
     pub file: Option<OsText>,
+    /// Set in a workflow.
+    pub task: Option<Box<Task>>,
+}
+
+impl Launch {
+    /// Which try this is, from 1: of the task in a workflow, and otherwise of the run.
+    pub fn attempt(&self) -> u32 {
+        self.task
+            .as_ref()
+            .map_or(self.id.number, |task| task.attempt)
+    }
 }
 
 /// Something that a person may want to hear of.
@@ -102,6 +116,22 @@ pub enum Notice {
         job: JobName,
         /// What is wrong; `None` once nothing is.
         fault: Option<String>,
+    },
+    /// A step has begun to wait for approval.
+    AwaitingApproval {
+        /// Its run.
+        run: RunId,
+        /// Which step.
+        step: StepName,
+    },
+    /// A step failed for a reason that no attempt gives.
+    StepFailed {
+        /// Its run.
+        run: RunId,
+        /// Which step.
+        step: StepName,
+        /// The reason.
+        error: String,
     },
     /// A failure paused the job.
     Paused {

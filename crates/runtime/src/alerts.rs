@@ -4,7 +4,7 @@ mod courier;
 mod wording;
 
 use jiff::Timestamp;
-use tocsin_engine::{Alert, AlertKind, AttemptId, Job, JobName, Step};
+use tocsin_engine::{Alert, AlertKind, AttemptId, Job, JobName, Outcome, Step};
 use tocsin_store::Error as StoreError;
 
 pub use self::courier::deliver_alerts;
@@ -129,9 +129,9 @@ impl Pass<'_, '_> {
         Ok(())
     }
 
-    /// Adds the latest attempt of the alert's run, and the end of its log.
+    /// Adds the attempt that says most about the alert's run, and the end of its log.
     fn add_details(&mut self, alert: &mut Alert) -> Result<(), StoreError> {
-        let Some(mut run) = alert
+        let Some(run) = alert
             .run
             .as_ref()
             .map(|id| self.db.run(id))
@@ -141,11 +141,18 @@ impl Pass<'_, '_> {
             return Ok(());
         };
         // The attempt that follows a lost one may have started in the same step.
-        if alert.kind == AlertKind::Lost {
-            run.attempts.retain(|attempt| attempt.outcome.is_some());
-        }
-        let number = u32::try_from(run.attempts.len()).unwrap_or(u32::MAX);
-        alert.attempt = run.attempts.pop();
+        let attempt = if alert.kind == AlertKind::Lost {
+            let attempts = (1..).zip(&run.attempts);
+            attempts
+                .filter(|(_, it)| it.outcome == Some(Outcome::Lost))
+                .last()
+        } else {
+            run.telling_attempt()
+        };
+        let Some((number, attempt)) = attempt else {
+            return Ok(());
+        };
+        alert.attempt = Some(attempt.clone());
         let tail = self.db.log_tail(
             &AttemptId {
                 run: run.id,

@@ -24,6 +24,7 @@ mod simulation;
 mod startup;
 mod upkeep;
 mod watchers;
+mod workflows;
 
 pub use alerts::deliver_alerts;
 pub use calendars::watch_calendars;

@@ -127,7 +127,7 @@ impl<'a, 'db> Pass<'a, 'db> {
     }
 
     /// The job that a run belongs to, knowing of that run.
-    fn job_of(&mut self, id: &RunId) -> Result<&mut Machine, Error> {
+    pub(crate) fn job_of(&mut self, id: &RunId) -> Result<&mut Machine, Error> {
         self.claim(&id.job)?;
         let claimed = self
             .jobs
@@ -180,6 +180,7 @@ impl<'a, 'db> Pass<'a, 'db> {
         let jobs = std::mem::take(&mut self.jobs);
         let revisions = jobs.values().map(|claimed| claimed.revision).collect();
         self.report.jobs = self.store_steps(jobs)?;
+        self.load_inputs()?;
         let release_at = self.release_alerts()?;
         self.report.wake_at = self.wake_at()?.into_iter().chain(release_at).min();
         Ok((self.report, revisions))

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tocsin_engine::{AttemptId, Ending, Launch, Outcome, earlier, later};
+use serde_json::Value;
+use tocsin_engine::{AttemptId, Ending, Launch, Notice, Outcome, RunId, StepName, earlier, later};
 use tocsin_store::Store;
 
 use crate::{Error, Pass, Report, Scheduler, Settings};
@@ -16,6 +17,8 @@ pub struct Behaviour {
     pub takes: Duration,
     /// Whether it then fails.
     pub fails: bool,
+    /// In a workflow, it gives a list of this many numbers. Otherwise it gives its item, if it has one.
+    pub items: Option<u32>,
 }
 
 /// The real scheduler and store, on a clock that jumps from one deadline to the next. Nothing is executed.
@@ -26,13 +29,14 @@ pub struct Simulation<F> {
     /// Unset while the server is off.
     server: Option<Server>,
     behave: F,
+    awaited: Vec<(RunId, StepName)>,
 }
 
 struct Server {
     scheduler: Scheduler,
     wake_at: Option<Timestamp>,
     /// Each running attempt, by the instant at which it will end.
-    running: BTreeMap<(Timestamp, AttemptId), Outcome>,
+    running: BTreeMap<(Timestamp, AttemptId), Ending>,
 }
 
 impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
@@ -49,6 +53,7 @@ impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
             now,
             server: None,
             behave,
+            awaited: Vec::new(),
         }
     }
 
@@ -83,11 +88,16 @@ impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
             .first_entry()
             .filter(|first| first.key().0 <= self.now)
         {
-            let ((_, id), outcome) = first.remove_entry();
-            server.scheduler.attempt_ended(id, pretend_ending(outcome));
+            let ((_, id), ending) = first.remove_entry();
+            server.scheduler.attempt_ended(id, ending);
         }
         let (value, report) = server.scheduler.pass(self.now, work)?;
         server.act_on(&report, &mut self.behave);
+        for notice in &report.notices {
+            if let Notice::AwaitingApproval { run, step } = notice {
+                self.awaited.push((run.clone(), step.clone()));
+            }
+        }
         self.find_files(&report)?;
         Ok(value)
     }
@@ -101,6 +111,11 @@ impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
         self.run_until(earlier(at, Duration::from_nanos(1)))?;
         self.now = self.now.max(at);
         self.act(work)
+    }
+
+    /// The steps that have begun to wait for approval since this was last asked.
+    pub fn take_awaited(&mut self) -> Vec<(RunId, StepName)> {
+        std::mem::take(&mut self.awaited)
     }
 
     /// Pretends that every job that polls finds a file.
@@ -150,7 +165,7 @@ impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
         if let Some(server) = &mut self.server {
             let running = std::mem::take(&mut server.running).into_iter();
             server.running = running
-                .map(|((end, id), outcome)| ((end.checked_add(step).unwrap_or(end), id), outcome))
+                .map(|((end, id), ending)| ((end.checked_add(step).unwrap_or(end), id), ending))
                 .collect();
         }
     }
@@ -174,26 +189,24 @@ impl Server {
     ) {
         self.wake_at = report.wake_at;
         for launch in &report.launches {
-            let (takes, outcome) = match (behave(launch, report.at), launch.job.timeout) {
-                (Behaviour { takes, .. }, Some(timeout)) if takes > timeout => {
-                    (timeout, Outcome::TimedOut)
-                }
-                (Behaviour { takes, fails: true }, _) => (takes, Outcome::Failed),
-                (
-                    Behaviour {
-                        takes,
-                        fails: false,
-                    },
-                    _,
-                ) => (takes, Outcome::Succeeded),
+            let behaviour = behave(launch, report.at);
+            let (takes, outcome) = match launch.job.timeout {
+                Some(timeout) if behaviour.takes > timeout => (timeout, Outcome::TimedOut),
+                _ if behaviour.fails => (behaviour.takes, Outcome::Failed),
+                _ => (behaviour.takes, Outcome::Succeeded),
             };
+            let mut ending = pretend_ending(outcome);
+            ending.output = launch.task.as_ref().and_then(|task| {
+                let list = behaviour.items.map(|count| Value::from_iter(0..count));
+                list.or_else(|| task.item_value().cloned()).map(Box::new)
+            });
             self.running
-                .insert((later(report.at, takes), launch.id.clone()), outcome);
+                .insert((later(report.at, takes), launch.id.clone()), ending);
         }
         for id in &report.stops {
             self.running.retain(|(_, running), _| running != id);
             self.running
-                .insert((report.at, id.clone()), Outcome::Cancelled);
+                .insert((report.at, id.clone()), Ending::new(Outcome::Cancelled));
         }
     }
 }

@@ -20,6 +20,7 @@ mod logs;
 mod marks;
 mod nodes;
 mod notifiers;
+mod outputs;
 mod overview;
 mod places;
 mod postgres;

@@ -7,6 +7,7 @@ use tocsin_engine::{JobName, JobState, Keep, Skip, earlier};
 
 use crate::batch::{Batch, row};
 use crate::driver::{Row, params};
+use crate::outputs::DELETE_OUTPUTS;
 use crate::{Result, Store, Writer};
 
 /// However rarely a job runs, this much of its history stays.
@@ -32,6 +33,7 @@ struct Record {
     finish_order: i64,
     changed_at: Timestamp,
     last_scheduled_at: Timestamp,
+    has_outputs: bool,
 }
 
 impl<'a> History<'a> {
@@ -109,17 +111,20 @@ impl Writer<'_> {
         histories.retain(|history| history.finished > ALWAYS_KEPT);
         for most in [FIRST_LOOK, MOST_AT_ONCE] {
             let mut oldest = self.oldest_records(&histories, most)?;
-            let (mut gone, mut marks) = (Vec::new(), Vec::new());
+            let (mut gone, mut outputs, mut marks) = (Vec::new(), Vec::new(), Vec::new());
             histories.retain(|history| {
                 let mut records = oldest.remove(history.job).unwrap_or_default();
                 records.sort_by_key(|record| record.finish_order);
                 let left_out = records.iter().take_while(|it| history.leaves_out(it));
                 gone.extend(left_out.clone().map(|it| row![history.job, it.number]));
+                let workflows = left_out.clone().filter(|it| it.has_outputs);
+                outputs.extend(workflows.map(|it| row![history.job, it.number]));
                 let until = left_out.clone().map(|it| it.last_scheduled_at).max();
                 marks.extend(until.map(|until| row![history.job, until]));
                 left_out.count() == most
             });
             self.execute_batch(&DELETE_LOGS, gone.iter().cloned())?;
+            self.execute_batch(&DELETE_OUTPUTS, outputs)?;
             self.execute_batch(&DELETE_RUNS, gone)?;
             self.execute_batch(&MARK, marks)?;
         }
@@ -133,7 +138,8 @@ impl Writer<'_> {
     ) -> Result<BTreeMap<JobName, Vec<Record>>> {
         static OLDEST: Batch<4> = Batch::query(
             "job TEXT, newest BIGINT, spared BIGINT, most BIGINT",
-            "SELECT job, number, finish_order, changed_at, scheduled_at, CASE WHEN state = 'skipped' THEN record END \
+            "SELECT job, number, finish_order, changed_at, scheduled_at, CASE WHEN state = 'skipped' THEN record END, \
+             (SELECT item FROM outputs WHERE outputs.job = runs.job AND outputs.run = runs.number LIMIT 1) \
              FROM runs WHERE job = batch.job AND finish_order <= batch.newest AND number <> batch.spared \
              ORDER BY finish_order LIMIT batch.most",
         );
@@ -148,6 +154,7 @@ impl Writer<'_> {
                 finish_order: row.number(2)?,
                 changed_at: row.time(3)?,
                 last_scheduled_at: skip.map_or(row.time(4)?, |skip| skip.last_scheduled_at),
+                has_outputs: row.optional(6, Row::number::<i64>)?.is_some(),
             });
             Ok(())
         })?;

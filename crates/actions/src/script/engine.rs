@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rquickjs::promise::PromiseState;
-use rquickjs::{Ctx, Error, Exception, Module, Persistent, Value};
+use rquickjs::{Ctx, Error, Exception, Module, Persistent, Promise, Value};
 use tocsin_engine::{Code, JavaScript, Launch};
 
 use super::globals::{self, Variables};
 use super::host::{Host, Link, Wake};
 use super::limits::{Charge, Limits};
-use super::{console, fetch, files, timers, values};
+use super::{Verdict, console, fetch, files, result, timers, values};
 
 /// What errors call a script that has no file.
 const INLINE_NAME: &str = "javascript.source";
@@ -22,12 +22,7 @@ const INLINE_NAME: &str = "javascript.source";
 type Rejections = RefCell<HashMap<Persistent<Value<'static>>, (u64, Persistent<Value<'static>>)>>;
 
 /// Blocks until the script has ended.
-pub(super) fn run(
-    action: &JavaScript,
-    launch: &Launch,
-    env: Variables,
-    link: Link,
-) -> Result<(), String> {
+pub(super) fn run(action: &JavaScript, launch: &Launch, env: Variables, link: Link) -> Verdict {
     let limits = link.limits.clone();
     let (name, source, _charge) = load(action, &limits)?;
     let context = limits
@@ -53,12 +48,20 @@ pub(super) fn run(
     context.with(|ctx| {
         let host = Rc::new(Host::new(link));
         let result = globals::install(&ctx, &host, action, launch, env)
-            .and_then(|()| drive(&ctx, &host, &rejections, &name, source))
+            .and_then(|()| {
+                if launch.task.is_none() {
+                    let main = Module::evaluate(ctx.clone(), name.as_str(), source)?;
+                    return drive(&ctx, &host, &rejections, &main).map(|()| None);
+                }
+                let (module, main) = result::evaluate(&ctx, &name, &source)?;
+                drive(&ctx, &host, &rejections, &main)?;
+                result::json(&ctx, &module).map(Some)
+            })
             .map_err(|error| explain(&ctx, &host, &name, error));
         host.release();
         rejections.take();
         match result {
-            Ok(()) if limits.is_exceeded() => Err(limits.excess()),
+            Ok(_) if limits.is_exceeded() => Err(limits.excess()),
             result => result,
         }
     })
@@ -99,10 +102,8 @@ fn drive<'js>(
     ctx: &Ctx<'js>,
     host: &Host<'js>,
     rejections: &Rejections,
-    name: &str,
-    source: String,
+    main: &Promise<'js>,
 ) -> rquickjs::Result<()> {
-    let main = Module::evaluate(ctx.clone(), name, source)?;
     loop {
         if let Err(failed) = ctx.drain_jobs() {
             return Err(ctx.throw(failed.into_value(ctx)?));

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use rquickjs::{Ctx, Object, Result, Value};
 use serde_json::json;
-use tocsin_engine::{JavaScript, Launch, OsText};
+use tocsin_engine::{JavaScript, Launch, OsText, Task};
 
 use super::host::Host;
 use super::{console, fetch, files, timers, values};
@@ -67,14 +67,19 @@ fn run<'js>(ctx: &Ctx<'js>, launch: &Launch) -> Result<Object<'js>> {
     let event = launch.event.as_ref().map(|event| {
         json!({ "type": event.kind, "outcome": event.outcome, "source": event.source, "user": event.user })
     });
+    let task = launch.task.as_deref();
     let fields = json!({
         "job": launch.id.run.job,
         "id": launch.id.run,
         "scheduledAt": launch.scheduled_at.to_string(),
-        "attempt": launch.id.number,
+        "attempt": launch.attempt(),
         "idempotencyKey": idempotency_key(launch),
         "event": event,
         "payload": launch.payload.as_deref(),
+        "step": task.map(|task| &task.step),
+        "inputs": task.map_or(&BTreeMap::new(), |task| &task.inputs),
+        "item": task.and_then(Task::item_value),
+        "itemIndex": task.and_then(|task| Some(task.item.as_ref()?.1)),
     });
     let run: Object<'js> = ctx.json_parse(fields.to_string())?.get()?;
     let path = |file: Option<&OsText>| match file {

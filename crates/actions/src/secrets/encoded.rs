@@ -16,14 +16,7 @@ pub(super) fn forms(value: &str) -> Vec<String> {
             |byte: u8| format!("%{byte:02X}"),
             |byte: u8| format!("%{byte:02x}"),
         ] {
-            let encode = |byte: u8| {
-                if byte.is_ascii_alphanumeric() || kept.as_bytes().contains(&byte) {
-                    char::from(byte).to_string()
-                } else {
-                    escape(byte)
-                }
-            };
-            let encoded: String = value.bytes().map(encode).collect();
+            let encoded = percent_encoded(value, kept, escape);
             forms.extend([encoded.replace("%20", "+"), encoded]);
         }
     }
@@ -33,4 +26,20 @@ pub(super) fn forms(value: &str) -> Vec<String> {
         forms.extend(url.and_then(|url| url.as_str().strip_prefix(start).map(String::from)));
     }
     forms
+}
+
+/// `value` as one segment of a path, or one value in a query.
+pub(super) fn component(value: &str) -> String {
+    percent_encoded(value, UNRESERVED[0], |byte| format!("%{byte:02X}"))
+}
+
+fn percent_encoded(value: &str, kept: &str, escape: fn(u8) -> String) -> String {
+    let encode = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || kept.as_bytes().contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            escape(byte)
+        }
+    };
+    value.bytes().map(encode).collect()
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use memchr::memmem::Finder;
+use serde_json::Value;
 
 const HIDDEN: &[u8] = b"***";
 
@@ -26,6 +27,30 @@ impl Mask {
         let mut stream = self.clone().stream();
         stream.held = text.into();
         String::from_utf8_lossy(&stream.finish()).into()
+    }
+
+    /// Masks every key, string and number in a value. A number that held a secret becomes a string.
+    pub(crate) fn json(&self, value: Value) -> Value {
+        let holds_secret = |text: &str| !self.places(text.as_bytes()).is_empty();
+        let masked = |text: String| {
+            if holds_secret(&text) {
+                self.text(&text)
+            } else {
+                text
+            }
+        };
+        match value {
+            Value::String(text) => masked(text).into(),
+            Value::Number(number) if holds_secret(&number.to_string()) => {
+                self.text(&number.to_string()).into()
+            }
+            Value::Array(items) => items.into_iter().map(|item| self.json(item)).collect(),
+            Value::Object(table) => table
+                .into_iter()
+                .map(|(key, item)| (masked(key), self.json(item)))
+                .collect(),
+            other => other,
+        }
     }
 
     /// Masks output that arrives in pieces.

@@ -37,6 +37,7 @@ pub(super) fn run() -> io::Result<()> {
         }
     }
     wait_until_gone(kill_all(orders.commands));
+    crate::task::remove_abandoned();
     Ok(())
 }
 

@@ -3,9 +3,9 @@
 mod limits;
 mod report;
 mod scenario;
+mod script;
 mod senders;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,11 +14,11 @@ use std::time::Duration;
 use clap::Args;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use tocsin_config::{Diagnostic, JobsFile, nearest};
-use tocsin_engine::JobName;
-use tocsin_runtime::Behaviour;
+use tocsin_config::{Diagnostic, JobsFile};
+use tocsin_engine::Workflow;
 
 use self::scenario::Scenario;
+use self::script::Script;
 use crate::failure::{Failure, Outcome};
 use crate::input::{self, CrontabArg, ZoneArg};
 use crate::output;
@@ -28,6 +28,7 @@ Examples:
   tocsin simulate jobs.toml --from 2030-03-04 --to 2030-03-11
   tocsin simulate jobs.toml --from 2030-03-04 --to 2030-03-07 --down 2030-03-05..2030-03-06T13:00
   tocsin simulate jobs.toml --from 09:00 --to 12:00 --fail report --takes report=20m --json
+  tocsin simulate jobs.toml --from 09:00 --to 18:00 --items etl/load=50 --takes etl/sign-off=2h
 
 Nothing is executed or stored. Attempts succeed and take no time unless told otherwise.";
 
@@ -50,13 +51,17 @@ pub(crate) struct Simulate {
     #[arg(long, value_name = "T..T")]
     down: Vec<String>,
 
-    /// Every attempt of this job fails, or no heartbeat comes; may be repeated
-    #[arg(long, value_name = "JOB")]
+    /// Every attempt of this job or step fails, or no heartbeat or approval comes; may be repeated
+    #[arg(long, value_name = "JOB[/STEP]")]
     fail: Vec<String>,
 
-    /// Every attempt of this job, or its heartbeat, takes this long; may be repeated
-    #[arg(long, value_name = "JOB=DURATION", value_parser = job_and_duration)]
+    /// Every attempt of this job or step, or its heartbeat or approval, takes this long; may be repeated
+    #[arg(long, value_name = "JOB[/STEP]=DURATION", value_parser = job_and_duration)]
     takes: Vec<(String, Duration)>,
+
+    /// How many items this step's `for_each` gets, in place of 3; may be repeated
+    #[arg(long, value_name = "JOB/STEP=N", value_parser = step_and_count)]
+    items: Vec<(String, u32)>,
 
     #[command(flatten)]
     zone: ZoneArg,
@@ -89,7 +94,8 @@ impl Simulate {
         };
         output::diagnostics(&file.warnings);
 
-        let runs = Scenario::new(from..=to, outages, self.behaviours(&file)?).play(file)?;
+        let script = Script::new(&file, &self.fail, &self.takes, &self.items)?;
+        let runs = Scenario::new(from..=to, outages, script).play(file)?;
         if self.json {
             output::json_list(&runs)?;
         } else {
@@ -97,31 +103,15 @@ impl Simulate {
         }
         Ok(ExitCode::SUCCESS)
     }
-
-    fn behaviours(&self, file: &JobsFile) -> Result<BTreeMap<JobName, Behaviour>, Diagnostic> {
-        let mut behaviours = BTreeMap::<_, Behaviour>::new();
-        for name in &self.fail {
-            let name = known_job("--fail", name, file)?;
-            behaviours.entry(name).or_default().fails = true;
-        }
-        for (name, takes) in &self.takes {
-            let name = known_job("--takes", name, file)?;
-            behaviours.entry(name).or_default().takes = *takes;
-        }
-        Ok(behaviours)
-    }
 }
 
-fn known_job(flag: &str, text: &str, file: &JobsFile) -> Result<JobName, Diagnostic> {
-    let name = text.parse().ok();
-    name.filter(|name| file.jobs.contains_key(name))
-        .ok_or_else(|| {
-            let error = Diagnostic::error(format!("unknown job `{text}` in `{flag}`"));
-            match nearest(text, file.jobs.keys().map(JobName::as_str)) {
-                Some(near) => error.with_help(format!("did you mean `{near}`?")),
-                None => error,
-            }
-        })
+fn step_and_count(text: &str) -> Result<(String, u32), String> {
+    let most = Workflow::MAX_ITEMS;
+    let parts = text.split_once('=');
+    parts
+        .and_then(|(step, count)| Some((step.into(), count.parse().ok()?)))
+        .filter(|&(_, count)| count <= most)
+        .ok_or_else(|| format!("expected a step and a number up to {most}, such as `etl/load=50`"))
 }
 
 fn job_and_duration(text: &str) -> Result<(String, Duration), String> {

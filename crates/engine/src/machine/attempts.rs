@@ -1,47 +1,37 @@
 //! Starting attempts, and what follows when they end.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
-use super::Machine;
+use super::workflows::next_task;
+use super::{Machine, Moment};
 use crate::retry::Failure;
 use crate::{
     Attempt, AttemptId, Ending, Job, Lane, Launch, Notice, OnFailure, OnLost, Outcome, Overlap,
-    Pause, PauseCause, Progress, Run, Success, Trigger, later,
+    Pause, PauseCause, Progress, Run, RunId, Success, Task, Trigger, later,
 };
 
 impl Machine {
     /// If an attempt could start now, when it fell due.
     pub fn ready_since(&self) -> Option<Timestamp> {
-        self.next_ready().map(due_at)
+        self.next_ready().map(|run| due_at(run, self.moment.now))
     }
 
     /// Starts the attempt that is first in line, on `node`.
     pub fn start_next(&mut self, node: &str) -> Option<Launch> {
-        let number = self.next_ready()?.id.number;
+        let run = self.next_ready()?;
+        let (number, job) = (run.id.number, self.definition_of(run).clone());
+        if job.workflow().is_some() {
+            self.begin_workflow(number);
+            return self.start_task(number, node);
+        }
         let run = self.live.get_mut(&number)?;
-        let due_at = due_at(run);
         self.dequeued |= run.lane() != Some(Lane::Active);
         self.changed.insert(number);
-        run.progress = Progress::Running;
-        run.attempts.push(Attempt {
-            started_at: self.moment.now,
-            ended_at: None,
-            outcome: None,
-            exit_code: None,
-            node: node.to_owned(),
-            error: None,
-            message: None,
-        });
-        Some(Launch {
-            id: last_attempt(run),
-            job: run.plan.definition.as_ref().unwrap_or(&self.job).clone(),
-            scheduled_at: run.scheduled_at,
-            due_at,
-            seed: self.moment.seed,
-            payload: run.payload.clone(),
-            event: run.event.clone(),
-            file: run.file.clone(),
-        })
+        // The run was retried, and its job is a workflow no longer.
+        run.steps.clear();
+        Some(begin_attempt(run, job, None, node, self.moment))
     }
 
     /// Takes the report that an attempt is over. A second report of the same attempt changes nothing.
@@ -51,17 +41,17 @@ impl Machine {
         let Some(run) = self.live.get_mut(&number) else {
             return;
         };
+        if run.plan.flow.is_some() {
+            self.task_ended(id, ending);
+            return;
+        }
         if run.progress != Progress::Running || last_attempt(run) != *id {
             return;
         }
         let Some(attempt) = run.attempts.last_mut() else {
             return;
         };
-        attempt.started_at = ending.started_at.unwrap_or(attempt.started_at);
-        attempt.ended_at = Some(ending.ended_at.unwrap_or(now).max(attempt.started_at));
-        attempt.outcome = Some(ending.outcome);
-        attempt.exit_code = ending.exit_code;
-        attempt.error.clone_from(&ending.error);
+        attempt.end(ending, now);
         let attempt = attempt.clone();
 
         let progress = match ending.outcome {
@@ -99,12 +89,12 @@ impl Machine {
             return;
         }
 
-        self.conclude(id, progress, at);
+        self.conclude(&id.run, progress, at);
     }
 
     /// Ends a run whose last attempt ended `at`.
-    pub(super) fn conclude(&mut self, id: &AttemptId, progress: Progress, at: Timestamp) {
-        let number = id.run.number;
+    pub(super) fn conclude(&mut self, id: &RunId, progress: Progress, at: Timestamp) {
+        let number = id.number;
         self.close(number, progress);
         match progress {
             Progress::Succeeded => {
@@ -115,31 +105,40 @@ impl Machine {
         }
     }
 
-    fn count_failure(&mut self, id: &AttemptId) {
+    fn count_failure(&mut self, id: &RunId) {
         self.state.failures += 1;
         if self.job.on_failure == OnFailure::Pause && self.state.pause.is_none() {
             self.state.pause = Some(Pause {
                 since: self.moment.now,
                 cause: PauseCause::Failure,
             });
-            self.notices.push(Notice::Paused { by: id.run.clone() });
+            self.notices.push(Notice::Paused { by: id.clone() });
         }
     }
 
     /// Whether a run that is waiting has reached its time.
     pub(super) fn is_due(&self, run: &Run) -> bool {
+        if run.plan.flow.is_some() {
+            return next_task(run, self.moment.now).is_some();
+        }
         matches!(run.progress, Progress::Queued | Progress::Retrying { .. })
             && not_before(run).is_none_or(|at| at <= self.moment.now)
     }
 
     fn next_ready(&self) -> Option<&Run> {
+        let ready = self.ready_runs();
+        ready.min_by_key(|run| (run.lane(), run.scheduled_at))
+    }
+
+    /// The runs that could start an attempt now.
+    pub(super) fn ready_runs(&self) -> impl Iterator<Item = &Run> {
         let allow = self.job.overlap == Overlap::Allow;
         let under_way = self.live.values().any(Run::is_under_way);
         let backfilling = self
             .live
             .values()
             .any(|run| run.is_under_way() && run.trigger == Trigger::Backfill);
-        let may_start = |run: &Run| match run.lane() {
+        let may_start = move |run: &Run| match run.lane() {
             _ if run.is_under_way() => true,
             _ if self.job.heartbeat().is_some() => false,
             Some(Lane::Event) if self.state.is_held(&self.job) => false,
@@ -147,11 +146,42 @@ impl Machine {
             Some(Lane::Backfill) if allow => !backfilling,
             _ => allow || !under_way,
         };
-        let ready = self
-            .live
-            .values()
-            .filter(|run| self.is_due(run) && may_start(run));
-        ready.min_by_key(|run| (run.lane(), run.scheduled_at))
+        let runs = self.live.values();
+        runs.filter(move |run| self.is_due(run) && may_start(run))
+    }
+}
+
+/// Adds an attempt to a run.
+pub(super) fn begin_attempt(
+    run: &mut Run,
+    job: Arc<Job>,
+    task: Option<Task>,
+    node: &str,
+    moment: Moment,
+) -> Launch {
+    let due_at = due_at(run, moment.now);
+    run.progress = Progress::Running;
+    run.attempts.push(Attempt {
+        started_at: moment.now,
+        ended_at: None,
+        outcome: None,
+        exit_code: None,
+        node: node.to_owned(),
+        error: None,
+        message: None,
+        step: task.as_ref().map(|task| task.step.clone()),
+        item: task.as_ref().and_then(|task| Some(task.item.as_ref()?.1)),
+    });
+    Launch {
+        id: last_attempt(run),
+        job,
+        scheduled_at: run.scheduled_at,
+        due_at,
+        seed: moment.seed,
+        payload: run.payload.clone(),
+        event: run.event.clone(),
+        file: run.file.clone(),
+        task: task.map(Box::new),
     }
 }
 
@@ -164,8 +194,10 @@ pub(super) fn not_before(run: &Run) -> Option<Timestamp> {
     }
 }
 
-fn due_at(run: &Run) -> Timestamp {
-    not_before(run).unwrap_or_else(|| run.due())
+pub(super) fn due_at(run: &Run, now: Timestamp) -> Timestamp {
+    let task = next_task(run, now).map(|(_, since)| since);
+    task.or_else(|| not_before(run))
+        .unwrap_or_else(|| run.due())
 }
 
 pub(super) fn last_attempt(run: &Run) -> AttemptId {

@@ -7,8 +7,10 @@ use tocsin_schedule::Occurrence;
 
 use super::Machine;
 use super::attempts::last_attempt;
+use crate::workflow::plan::Halt;
 use crate::{
-    Event, JobName, Lane, Overlap, Pause, PauseCause, Plan, Progress, Run, RunId, RunState, Trigger,
+    Event, JobName, Lane, Overlap, Pause, PauseCause, Plan, Progress, Run, RunId, RunState,
+    StepName, StepState, Trigger,
 };
 
 /// Why a request about a run was turned down. It has changed nothing.
@@ -31,6 +33,26 @@ pub enum Refusal {
         "job {0} takes no heartbeats, because it has an action; expected a job with `heartbeat`"
     )]
     NoHeartbeat(JobName),
+    /// No step of the run waits for approval.
+    #[error("no step of run {0} is waiting for approval")]
+    NothingToApprove(RunId),
+    /// The run has no step of this name.
+    #[error("run {0} has no step `{1}`")]
+    UnknownStep(RunId, StepName),
+    /// The step is no approval, or not one that waits.
+    #[error("step `{1}` of run {0} is not waiting for approval: its state is {2}")]
+    NotWaiting(RunId, StepName, StepState),
+    /// These steps all wait, and none was named.
+    #[error("several steps of run {} are waiting for approval; name one of {}", .0, listed(.1))]
+    SeveralWaiting(RunId, Vec<StepName>),
+    /// An approval's value has this many bytes.
+    #[error("the value has {0} bytes; expected at most 1 MiB")]
+    OutputTooLarge(usize),
+}
+
+fn listed(names: &[StepName]) -> String {
+    let names: Vec<&str> = names.iter().map(StepName::as_str).collect();
+    names.join(", ")
 }
 
 impl Machine {
@@ -89,6 +111,7 @@ impl Machine {
 
     pub(super) fn cancel_live(&mut self, number: i64) {
         match self.live.get_mut(&number) {
+            Some(run) if run.plan.flow.is_some() => self.stop_workflow(number, Halt::Cancelled),
             Some(run) if run.progress == Progress::Running => {
                 run.plan.cancelling = true;
                 self.changed.insert(number);
@@ -99,6 +122,8 @@ impl Machine {
     }
 
     /// Queues a failed or cancelled run again, with the job's present definition and a fresh retry policy.
+    ///
+    /// A workflow keeps the steps and items that succeeded.
     pub fn retry(&mut self, id: &RunId) -> Result<(), Refusal> {
         let state = self.state_of(id)?;
         if !matches!(state, RunState::Failed | RunState::Cancelled) {
@@ -156,7 +181,7 @@ impl Machine {
         })
     }
 
-    fn state_of(&self, id: &RunId) -> Result<RunState, Refusal> {
+    pub(super) fn state_of(&self, id: &RunId) -> Result<RunState, Refusal> {
         self.run(id.number)
             .map(Run::state)
             .ok_or_else(|| Refusal::UnknownRun(id.clone()))

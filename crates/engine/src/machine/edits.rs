@@ -52,6 +52,9 @@ impl Machine {
             self.state.dealt_days.clear();
             // These wait for instants on the old clock.
             for run in self.live.values_mut() {
+                if let Some(flow) = &mut run.plan.flow {
+                    flow.hurry();
+                }
                 match &mut run.progress {
                     Progress::Retrying { retry_at } => *retry_at = now.min(*retry_at),
                     _ if run.trigger == Trigger::Schedule || !run.attempts.is_empty() => {

@@ -241,7 +241,10 @@ impl Machine {
             node: Heartbeat::NODE.into(),
             error,
             message,
+            step: None,
+            item: None,
         };
+        run.steps.clear();
         run.attempts.push(attempt.clone());
         let id = last_attempt(run);
         self.notices.push(Notice::AttemptEnded {
@@ -249,7 +252,7 @@ impl Machine {
             attempt,
             retry_at: None,
         });
-        self.conclude(&id, progress, now);
+        self.conclude(&id.run, progress, now);
     }
 }
 

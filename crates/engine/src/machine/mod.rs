@@ -11,6 +11,7 @@ mod holidays;
 mod occurrences;
 mod stalls;
 mod startup;
+mod workflows;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -20,7 +21,8 @@ use jiff::Timestamp;
 
 use self::gate::Gate;
 use crate::{
-    AttemptId, Job, JobName, JobState, Lane, Notice, Plan, Progress, Run, RunId, Step, Trigger,
+    AttemptId, Job, JobName, JobState, Lane, Notice, Plan, Progress, Run, RunId, Step, TaskOutput,
+    Trigger,
 };
 
 pub use control::Refusal;
@@ -63,6 +65,7 @@ pub struct Machine {
     dequeued: bool,
     gate: Gate,
     listening_since: Timestamp,
+    outputs: Vec<TaskOutput>,
     stops: Vec<AttemptId>,
     notices: Vec<Notice>,
 }
@@ -98,6 +101,7 @@ impl Machine {
             dequeued: false,
             gate: Gate::Unknown,
             listening_since: Timestamp::MIN,
+            outputs: Vec::new(),
             stops: Vec::new(),
             notices: Vec::new(),
         };
@@ -152,6 +156,7 @@ impl Machine {
             state: self.state,
             runs,
             polls: matches!(self.gate, Gate::Asking),
+            outputs: self.outputs,
             stops: self.stops,
             notices: self.notices,
             busy_with,
@@ -173,6 +178,7 @@ impl Machine {
         waits
             .chain(self.schedule_deadline())
             .chain(self.wait_deadline())
+            .chain(self.workflow_deadline())
             .min()
     }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::holidays::Passed;
 use super::{MAX_UNFINISHED_SCHEDULED, Machine, ON_TIME};
 use crate::state::OpenSkip;
+use crate::workflow::plan::Halt;
 use crate::{
     CatchUp, Lane, Notice, Overlap, Plan, Progress, Run, RunId, Skip, SkipReason, Trigger, earlier,
     later,
@@ -16,7 +17,9 @@ use crate::{
 impl Machine {
     /// Turns every occurrence that is due into a run or a skip. It does nothing when called early or twice.
     pub fn tick(&mut self) {
+        self.expire_workflows();
         self.take_occurrences();
+        self.begin_workflows();
         self.begin_waits();
         self.end_waits();
     }
@@ -236,6 +239,9 @@ impl Machine {
     /// Ends the runs that were waiting when the job was removed, paused or ran out of time.
     fn withdraw_unwanted(&mut self) {
         if self.state.removed {
+            for number in self.numbers(|run| run.plan.flow.is_some()) {
+                self.stop_workflow(number, Halt::Removed);
+            }
             for number in self.numbers(|run| run.progress != Progress::Running) {
                 self.close(number, Progress::Cancelled);
             }

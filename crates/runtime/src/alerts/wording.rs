@@ -16,8 +16,9 @@ pub(super) fn alert(name: &JobName, job: &Job, step: &Step, notice: &Notice) -> 
             state: RunState::Failed,
             ..
         } => {
+            let place = record(id.clone()).and_then(place).unwrap_or_default();
             let cause = record(id.clone()).and_then(cause).unwrap_or_default();
-            (AlertKind::Failed, Some(id), format!("failed{cause}"))
+            (AlertKind::Failed, Some(id), format!("failed{place}{cause}"))
         }
         Notice::RunEnded {
             id,
@@ -32,8 +33,10 @@ pub(super) fn alert(name: &JobName, job: &Job, step: &Step, notice: &Notice) -> 
             attempt,
             retry_at: Some(_),
         } if attempt.outcome == Some(Outcome::Lost) => {
+            let task = attempt.task().map(|task| format!(" of step {task}"));
             let words = format!(
-                "lost an attempt on {}, and will be tried again",
+                "lost an attempt{} on {}, and will be tried again",
+                task.unwrap_or_default(),
                 attempt.node
             );
             (AlertKind::Lost, Some(&id.run), words)
@@ -100,8 +103,27 @@ pub(super) fn add_count(alert: &mut Alert) {
     }
 }
 
+/// The step at which a workflow failed.
+fn place(run: &Run) -> Option<String> {
+    let step = run.failed_step()?;
+    let items = match step.tasks {
+        tasks if step.for_each.is_some() && tasks.failed > 0 => {
+            format!(
+                ", in {} of {}",
+                tasks.failed,
+                counted(tasks.total.into(), "item")
+            )
+        }
+        _ => String::new(),
+    };
+    Some(format!(" at step {}{items}", step.name))
+}
+
 fn cause(run: &Run) -> Option<String> {
-    let attempt = run.attempts.last()?;
+    if let Some(error) = run.failed_step().and_then(|step| step.error.as_ref()) {
+        return Some(format!(": {error}"));
+    }
+    let (_, attempt) = run.telling_attempt()?;
     Some(match (&attempt.error, attempt.exit_code) {
         (Some(error), _) => format!(": {error}"),
         (None, Some(code)) => format!(": it exited with status {code}"),

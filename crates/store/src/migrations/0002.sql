@@ -17,3 +17,13 @@ ALTER TABLE places ADD COLUMN stop_asked BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE job_states ADD COLUMN finished BIGINT NOT NULL DEFAULT 0;
 UPDATE job_states SET finished = coalesce(
     (SELECT max(finish_order) FROM runs WHERE job = job_states.name AND finish_order IS NOT NULL), 0);
+
+-- What each task of a workflow gave, as JSON. Without for_each, a step's one task is item 0.
+CREATE TABLE outputs (
+    job TEXT NOT NULL,
+    run BIGINT NOT NULL,
+    step TEXT NOT NULL,
+    item BIGINT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (job, run, step, item)
+);

@@ -4,7 +4,7 @@ use std::io;
 
 use anstream::{AutoStream, ColorChoice};
 use clap::ValueEnum;
-use tocsin_engine::{Notice, Outcome, SkipReason};
+use tocsin_engine::{Notice, Outcome, SkipReason, StepName};
 use tocsin_runtime::Report;
 use tracing::{Level, error, info, warn};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
@@ -39,7 +39,10 @@ pub(super) fn record(report: &Report) {
     report.notices.iter().for_each(notice);
     for launch in &report.launches {
         let (run, attempt) = (&launch.id.run, launch.id.number);
-        info!(job = %run.job, %run, attempt, scheduled_at = %launch.scheduled_at, "attempt started");
+        let task = launch.task.as_deref();
+        let step = task.map(|task| task.step.as_str());
+        let item = task.and_then(|task| Some(task.item.as_ref()?.1));
+        info!(job = %run.job, %run, attempt, step, item, scheduled_at = %launch.scheduled_at, "attempt started");
     }
     for (job, cause) in &report.unreadable {
         error!(%job, cause, "a job cannot be read from the database, and does not run");
@@ -54,16 +57,19 @@ fn notice(notice: &Notice) {
             retry_at,
         } => {
             let (job, run) = (id.run.job.as_str(), id.run.to_string());
+            let (step, item) = (attempt.step.as_ref().map(StepName::as_str), attempt.item);
             let took_ms = attempt
                 .ended_at
                 .map(|end| end.as_millisecond() - attempt.started_at.as_millisecond());
             if attempt.outcome == Some(Outcome::Succeeded) {
-                return info!(%job, %run, attempt = id.number, took_ms, "attempt succeeded");
+                return info!(%job, %run, attempt = id.number, step, item, took_ms, "attempt succeeded");
             }
             warn!(
                 %job,
                 %run,
                 attempt = id.number,
+                step,
+                item,
                 outcome = attempt.outcome.map(Outcome::as_str),
                 exit_code = attempt.exit_code,
                 error = attempt.error,
@@ -93,6 +99,12 @@ fn notice(notice: &Notice) {
             continued: false,
         } => {
             warn!(job = %id.job, run = %id, reason = %skip.reason, count = skip.count, from = %first, "skipped");
+        }
+        Notice::AwaitingApproval { run, step } => {
+            info!(job = %run.job, %run, %step, "a step is waiting for approval");
+        }
+        Notice::StepFailed { run, step, error } => {
+            warn!(job = %run.job, %run, %step, error, "a step failed");
         }
         Notice::Paused { by } => warn!(job = %by.job, run = %by, "a failure has paused the job"),
         _ => {}

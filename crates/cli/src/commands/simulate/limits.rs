@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 use tocsin_config::{Diagnostic, JobsFile};
-use tocsin_engine::{AttemptId, Job, RunId};
+use tocsin_engine::{Job, Launch, RunId, StepName};
 
 const MAX_OCCURRENCES: usize = 100_000;
 const MAX_ATTEMPTS: usize = 100_000;
@@ -57,26 +57,34 @@ pub(super) struct Meter {
     steps: usize,
     attempts: usize,
     instant: Timestamp,
-    retries_at_instant: HashMap<RunId, u32>,
+    retries_at_instant: HashMap<(RunId, Option<(StepName, u32)>), u32>,
     /// A run that has passed a limit, and that limit.
     endless: Option<(RunId, String)>,
 }
 
 impl Meter {
-    pub(super) fn count_attempt(&mut self, id: &AttemptId, now: Timestamp) {
+    pub(super) fn count_attempt(&mut self, launch: &Launch, now: Timestamp) {
         self.attempts += 1;
-        if id.number == 1 {
+        let (id, number) = (&launch.id, launch.attempt());
+        if number == 1 {
             return;
         }
         if self.instant != now {
             self.instant = now;
             self.retries_at_instant.clear();
         }
-        let retries = self.retries_at_instant.entry(id.run.clone()).or_default();
+        let task = launch
+            .task
+            .as_ref()
+            .map(|task| (task.step.clone(), task.item.as_ref().map_or(0, |it| it.1)));
+        let retries = self
+            .retries_at_instant
+            .entry((id.run.clone(), task))
+            .or_default();
         *retries += 1;
         let limit = if *retries > MAX_RETRIES_AT_AN_INSTANT {
             format!("{MAX_RETRIES_AT_AN_INSTANT} retries at one instant")
-        } else if id.number > MAX_ATTEMPTS_OF_A_RUN {
+        } else if number > MAX_ATTEMPTS_OF_A_RUN {
             format!("{MAX_ATTEMPTS_OF_A_RUN} attempts")
         } else {
             return;

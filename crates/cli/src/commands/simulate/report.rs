@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use tocsin_engine::{Heartbeat, Outcome, Progress, Run, RunState};
+use tocsin_engine::{Heartbeat, Outcome, Progress, Run, RunState, StepRecord};
 
 use crate::output::{BOLD, DIM, Table, human};
 
@@ -13,14 +14,16 @@ pub(super) fn write(out: &mut dyn Write, runs: &[Run], zone: &TimeZone) -> io::R
         return writeln!(out, "Nothing runs in this period.");
     }
     let heading = ["SCHEDULED", "JOB", "STATE", "STARTED", "NOTES"].map(String::from);
-    let rows = runs.iter().map(|run| {
-        [
+    let rows = runs.iter().flat_map(|run| {
+        let own = [
             human::instant(run.scheduled_at, zone),
             run.job.to_string(),
             run.state().to_string(),
             started(run, zone),
             notes(run, zone),
-        ]
+        ];
+        let steps = run.steps.iter().map(|step| step_row(run, step, zone));
+        [own].into_iter().chain(steps)
     });
     let plain = Style::new();
     Table::new([plain, BOLD, plain, plain, DIM]).write(out, [heading].into_iter().chain(rows))?;
@@ -28,23 +31,67 @@ pub(super) fn write(out: &mut dyn Write, runs: &[Run], zone: &TimeZone) -> io::R
 }
 
 fn started(run: &Run, zone: &TimeZone) -> String {
-    match run.attempts.first() {
+    match first_start(run) {
         None => String::new(),
-        Some(first) if first.started_at == run.scheduled_at => "on time".into(),
-        Some(first) => human::instant(first.started_at, zone),
+        Some(first) if first == run.scheduled_at => "on time".into(),
+        Some(first) => human::instant(first, zone),
     }
+}
+
+fn first_start(run: &Run) -> Option<Timestamp> {
+    let steps = run.steps.iter().filter_map(|step| step.started_at);
+    steps
+        .chain(run.attempts.first().map(|it| it.started_at))
+        .min()
+}
+
+fn took(start: Option<Timestamp>, end: Option<Timestamp>) -> Option<String> {
+    let took = end?.duration_since(start?).unsigned_abs();
+    (!took.is_zero()).then(|| format!("took {}", human::length(took)))
+}
+
+fn step_row(run: &Run, step: &StepRecord, zone: &TimeZone) -> [String; 5] {
+    let attempts = run.attempts.iter();
+    let made = attempts.filter(|it| it.step.as_ref() == Some(&step.name));
+    let retried = made
+        .clone()
+        .any(|it| it.outcome.is_some_and(|it| it != Outcome::Succeeded));
+    let (made, tasks) = (made.count(), step.tasks);
+    let notes = [
+        (step.for_each.as_ref().filter(|_| step.started_at.is_some()))
+            .map(|_| format!("{} of {} items done", tasks.succeeded, tasks.total)),
+        (retried && made > 1).then(|| format!("{made} attempts")),
+        step.error
+            .clone()
+            .or_else(|| took(step.started_at, step.ended_at)),
+    ];
+    [
+        String::new(),
+        format!("  {}", step.name),
+        step.state.to_string(),
+        step.started_at
+            .map_or_else(String::new, |at| human::instant(at, zone)),
+        notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
+    ]
 }
 
 fn notes(run: &Run, zone: &TimeZone) -> String {
     let mut notes = Vec::new();
-    if let [_, .., last] = run.attempts.as_slice() {
-        let last = human::instant(last.started_at, zone);
-        notes.push(format!(
-            "{} attempts, the last at {last}",
-            run.attempts.len()
-        ));
+    // A workflow's attempts are told with their steps.
+    let attempts = if run.steps.is_empty() {
+        run.attempts.as_slice()
+    } else {
+        &[]
+    };
+    if run.state().is_finished() {
+        let end = run.steps.iter().filter_map(|step| step.ended_at).max();
+        notes.extend(took(first_start(run), end));
     }
-    if let Some(last) = run.attempts.last() {
+    if let [_, .., last] = attempts {
+        let last = human::instant(last.started_at, zone);
+        notes.push(format!("{} attempts, the last at {last}", attempts.len()));
+    }
+    if let Some(last) = attempts.last() {
         let took = last.ended_at.map(|end| end.duration_since(last.started_at));
         let took = took.unwrap_or_default().unsigned_abs();
         match last.outcome {

@@ -1,29 +1,35 @@
 //! Plays a jobs file through a stretch of time.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tocsin_config::{Diagnostic, FileJob, JobsFile};
-use tocsin_engine::{Beat, FirstRun, Job, JobName, Run, earlier};
+use tocsin_engine::{
+    Beat, FirstRun, Job, JobName, Launch, Run, RunId, StepName, StepState, earlier, later,
+};
 use tocsin_runtime::{Behaviour, Error, Pass, Settings, Simulation};
 use tocsin_store::{Definition, Origin, RunFilter};
 
 use super::limits::{self, Meter};
+use super::script::Script;
 use super::senders::Senders;
 use crate::failure::Failure;
 
 /// Fixed, so that jitter is the same in every simulation.
 const SEED: u64 = 1;
 
+/// The approvals that are on their way, by when they come.
+type Approvals = BTreeSet<(Timestamp, RunId, StepName)>;
+
 /// When the server is on, and what its attempts do.
 pub(super) struct Scenario {
     /// In order. The server dies at the end of each but the last.
     uptimes: Vec<RangeInclusive<Timestamp>>,
-    behaviours: BTreeMap<JobName, Behaviour>,
+    script: Script,
 }
 
 impl Scenario {
@@ -31,7 +37,7 @@ impl Scenario {
     pub(super) fn new(
         period: RangeInclusive<Timestamp>,
         mut outages: Vec<Range<Timestamp>>,
-        behaviours: BTreeMap<JobName, Behaviour>,
+        script: Script,
     ) -> Self {
         let (from, to) = period.into_inner();
         outages.retain(|outage| outage.end > from && outage.start <= to);
@@ -47,10 +53,7 @@ impl Scenario {
         if start <= to {
             uptimes.push(start..=to);
         }
-        Self {
-            uptimes,
-            behaviours,
-        }
+        Self { uptimes, script }
     }
 
     /// Every run record, in the order of the scheduled times.
@@ -60,15 +63,14 @@ impl Scenario {
             return Ok(Vec::new());
         };
         let from = *first.start();
-        let mut senders = Senders::new(&file, &self.behaviours, from);
+        let mut senders = Senders::new(&file, &self.script, from);
         let meter = RefCell::new(Meter::default());
         let mut settings = Settings::new("simulation", SEED);
         // One server with every label stands for them all.
         settings.labels = (file.jobs.values().flat_map(|it| it.job.nodes.clone())).collect();
         let mut simulation = Simulation::new(just_before(from), settings, |launch, now| {
-            meter.borrow_mut().count_attempt(&launch.id, now);
-            let behaviour = self.behaviours.get(&launch.id.run.job);
-            behaviour.copied().unwrap_or_default()
+            meter.borrow_mut().count_attempt(launch, now);
+            self.script.of_launch(launch)
         })
         .map_err(broken)?;
         // A new job waits for what comes after its creation, and `from` itself must count.
@@ -85,6 +87,7 @@ impl Scenario {
             pass.server_started()
         };
         simulation.act(start).map_err(broken)?;
+        let mut approvals = Approvals::new();
         for (index, uptime) in self.uptimes.iter().enumerate() {
             if index > 0 {
                 simulation.crash();
@@ -99,7 +102,10 @@ impl Scenario {
                 let pause = report
                     .as_ref()
                     .map_or(*uptime.end(), |(at, _)| just_before(*at));
-                while simulation.step_until(pause).map_err(broken)? {
+                while self
+                    .step_until(pause, &mut simulation, &mut approvals)
+                    .map_err(broken)?
+                {
                     meter.borrow_mut().count_step(simulation.now())?;
                 }
                 let Some((at, name)) = report else { break };
@@ -117,6 +123,45 @@ impl Scenario {
             .map_err(broken)?;
         runs.sort_by(|a, b| (a.scheduled_at, &a.id).cmp(&(b.scheduled_at, &b.id)));
         Ok(runs)
+    }
+
+    /// Does [`Simulation::step_until`], or gives an approval that comes first.
+    ///
+    /// An approver who finds the server down comes back when it starts.
+    fn step_until(
+        &self,
+        end: Timestamp,
+        simulation: &mut Simulation<impl FnMut(&Launch, Timestamp) -> Behaviour>,
+        approvals: &mut Approvals,
+    ) -> Result<bool, Error> {
+        for (run, step) in simulation.take_awaited() {
+            let approver = self.script.of_step(&run.job, &step);
+            if !approver.fails {
+                approvals.insert((later(simulation.now(), approver.takes), run, step));
+            }
+        }
+        let next = approvals
+            .first()
+            .map(|(at, ..)| *at)
+            .filter(|&at| at <= end);
+        if simulation.step_until(next.unwrap_or(end))? {
+            return Ok(true);
+        }
+        let Some((at, run, step)) = next.and_then(|_| approvals.pop_first()) else {
+            return Ok(false);
+        };
+        let takes = self.script.of_step(&run.job, &step).takes;
+        let record = simulation.store().read(|db| db.run(&run))?;
+        // The wait may have run out, and a retry of the run may have begun another.
+        let is_awaited = record.iter().flat_map(|it| &it.steps).any(|it| {
+            it.name == step
+                && it.state == StepState::Waiting
+                && it.started_at.is_some_and(|since| later(since, takes) <= at)
+        });
+        if is_awaited {
+            simulation.act(|pass| pass.approve(&run, Some(&step), "simulation", None))?;
+        }
+        Ok(true)
     }
 }
 

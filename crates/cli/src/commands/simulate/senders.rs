@@ -11,6 +11,8 @@ use tocsin_engine::{Job, JobName, earlier, later};
 use tocsin_runtime::Behaviour;
 use tocsin_schedule::Cursor;
 
+use super::script::Script;
+
 /// Each sender, by the time of its next report.
 pub(super) struct Senders(BTreeMap<(Timestamp, JobName), Sender>);
 
@@ -24,15 +26,11 @@ struct Sender {
 
 impl Senders {
     /// A job that is told to fail has none, and so stays silent.
-    pub(super) fn new(
-        file: &JobsFile,
-        behaviours: &BTreeMap<JobName, Behaviour>,
-        from: Timestamp,
-    ) -> Self {
+    pub(super) fn new(file: &JobsFile, script: &Script, from: Timestamp) -> Self {
         let mut senders = Self(BTreeMap::new());
         for (name, defined) in &file.jobs {
-            let (job, behaviour) = (&defined.job, behaviours.get(name));
-            let Behaviour { takes, fails } = behaviour.copied().unwrap_or_default();
+            let job = &defined.job;
+            let Behaviour { takes, fails, .. } = script.of_job(name);
             if let Some(schedule) = &job.schedule
                 && job.heartbeat().is_some()
                 && job.enabled

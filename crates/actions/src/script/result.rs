@@ -1,0 +1,48 @@
+//! A script's result, which in a workflow is its step's output.
+
+use rquickjs::module::Evaluated;
+use rquickjs::{Ctx, Exception, Module, Promise, Result, Value};
+
+use super::values;
+use crate::task;
+
+/// What QuickJS says of a `return` at the top of a module.
+const TOP_LEVEL_RETURN: &str = "return not in a function";
+
+/// Starts a step's script. One that gives its result with `return` runs as the body of a function.
+pub(super) fn evaluate<'js>(
+    ctx: &Ctx<'js>,
+    name: &str,
+    source: &str,
+) -> Result<(Module<'js, Evaluated>, Promise<'js>)> {
+    match Module::declare(ctx.clone(), name, source) {
+        Err(error) if error.is_exception() => {
+            let thrown = ctx.catch();
+            let message = thrown.as_exception().and_then(Exception::message);
+            if message.as_deref() != Some(TOP_LEVEL_RETURN) {
+                return Err(ctx.throw(thrown));
+            }
+            let wrapped = format!("export default await (async () => {{{source}\n}})();");
+            Module::declare(ctx.clone(), name, wrapped)?.eval()
+        }
+        declared => declared?.eval(),
+    }
+}
+
+/// The default export of a script that has ended, as JSON. It is empty if there is none.
+pub(super) fn json<'js>(ctx: &Ctx<'js>, module: &Module<'js, Evaluated>) -> Result<String> {
+    let mut result: Value<'js> = module.get("default")?;
+    if let Some(settled) = result.as_promise().and_then(Promise::result) {
+        result = settled?;
+    }
+    if result.is_function() || result.is_promise() {
+        return Err(values::expected("a result that JSON can hold", &result));
+    }
+    let Some(json) = ctx.json_stringify(result)? else {
+        return Ok(String::new());
+    };
+    let json = json.to_cstring()?;
+    task::check_size("its result", json.len())
+        .map_err(|cause| Exception::throw_message(ctx, &cause))?;
+    Ok(String::from_utf8_lossy(json.as_bytes()).into())
+}

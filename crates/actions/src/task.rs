@@ -1,0 +1,57 @@
+//! A workflow's task: what it is given, and what it gives.
+
+mod files;
+mod references;
+
+use serde_json::Value;
+use tocsin_engine::{Ending, Outcome, Task, Workflow};
+
+pub(crate) use self::files::{TaskFiles, remove_abandoned};
+pub(crate) use self::references::{look_up, text_of};
+use crate::secrets::Mask;
+
+/// Says which input could not be read from the database, if any.
+pub(crate) fn check_inputs(task: &Task) -> Result<(), String> {
+    let mut steps = task.wants.iter().map(|input| &input.step);
+    steps
+        .find(|step| !task.inputs.contains_key(*step))
+        .map_or(Ok(()), |step| {
+            Err(format!("the stored output of step `{step}` cannot be read"))
+        })
+}
+
+/// Its inputs as one object, by step name.
+pub(crate) fn inputs_json(task: &Task) -> Result<String, String> {
+    serde_json::to_string(&task.inputs).map_err(|error| error.to_string())
+}
+
+/// Refuses `what` if its `size` is past the limit of an output.
+pub(crate) fn check_size(what: &str, size: usize) -> Result<(), String> {
+    if size > Workflow::MAX_OUTPUT_BYTES {
+        return Err(format!(
+            "{what} is larger than the limit of 1 MiB on a step's output; pass a file's name instead"
+        ));
+    }
+    Ok(())
+}
+
+/// Reads JSON, of which nothing at all means null.
+pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
+    match text.trim() {
+        "" => Ok(Value::Null),
+        _ => serde_json::from_str(text),
+    }
+}
+
+/// Adds its output, without secrets, to the ending of an attempt that succeeded; or fails it.
+pub(crate) fn with_output(
+    mut ending: Ending,
+    output: Result<Value, String>,
+    mask: &Mask,
+) -> Ending {
+    match output {
+        Ok(value) => ending.output = Some(Box::new(mask.json(value))),
+        Err(cause) => (ending.outcome, ending.error) = (Outcome::Failed, Some(mask.text(&cause))),
+    }
+    ending
+}

@@ -1,0 +1,129 @@
+//! The private folder through which a command gets its inputs and gives its output.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::process::Command;
+
+use rustix::fs::{Mode, OFlags, openat};
+use rustix::io::Errno;
+use serde_json::Value;
+use tempfile::TempDir;
+use tocsin_engine::{Task, Workflow};
+
+use crate::account::Account;
+
+const PREFIX: &str = "tocsin-task-";
+const INPUTS: &str = "inputs.json";
+const OUTPUT: &str = "output.json";
+const WHAT: &str = "the file named by TOCSIN_OUTPUT";
+
+/// The folder goes when this is dropped.
+pub(crate) struct TaskFiles {
+    folder: TempDir,
+    /// The folder, locked for as long as this process has a use for it.
+    handle: File,
+    is_another_users: bool,
+}
+
+impl TaskFiles {
+    /// Writes the inputs, and tells `command` of its task. This blocks.
+    pub(crate) fn new(
+        task: &Task,
+        account: Option<&Account>,
+        command: &mut Command,
+    ) -> Result<Self, String> {
+        let files = Self::create(&super::inputs_json(task)?, account).map_err(|error| {
+            let temp = std::env::temp_dir();
+            format!("cannot write its inputs in `{}`: {error}", temp.display())
+        })?;
+        command
+            .env("TOCSIN_STEP", task.step.as_str())
+            .env("TOCSIN_INPUTS", files.folder.path().join(INPUTS))
+            .env("TOCSIN_OUTPUT", files.folder.path().join(OUTPUT));
+        if let (Some((_, index)), Some(item)) = (&task.item, task.item_value()) {
+            command
+                .env("TOCSIN_ITEM", item.to_string())
+                .env("TOCSIN_ITEM_INDEX", index.to_string());
+        }
+        Ok(files)
+    }
+
+    fn create(inputs: &str, account: Option<&Account>) -> io::Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()?;
+        let handle = open_folder(folder.path())?;
+        handle.lock()?;
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(folder.path().join(INPUTS))?;
+        file.write_all(inputs.as_bytes())?;
+        if let Some(account) = account {
+            account.own(&file);
+            account.own(&handle);
+        }
+        Ok(Self {
+            folder,
+            is_another_users: handle.metadata()?.uid() != rustix::process::geteuid().as_raw(),
+            handle,
+        })
+    }
+
+    /// What the command has written. This blocks.
+    pub(crate) fn output(self) -> Result<Value, String> {
+        let bytes = self
+            .read()
+            .map_err(|error| format!("cannot read {WHAT}: {error}"))?;
+        super::check_size(WHAT, bytes.len())?;
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if malformed {
+            return Err(format!("{WHAT} is not UTF-8"));
+        }
+        super::parse(&text).map_err(|error| {
+            format!("{WHAT} is not JSON: {error}; it takes one value, with any text in quotes")
+        })
+    }
+
+    /// Follows no link, since the server may be allowed to read more than the command is.
+    fn read(&self) -> io::Result<Vec<u8>> {
+        let irregular = || io::Error::other("expected a regular file of the command's own");
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file = match openat(&self.handle, OUTPUT, flags, Mode::empty()) {
+            Err(Errno::NOENT) => return Ok(Vec::new()),
+            Err(Errno::LOOP) => return Err(irregular()),
+            opened => File::from(opened?),
+        };
+        let (found, owner) = (file.metadata()?, self.handle.metadata()?.uid());
+        if !found.is_file() || (self.is_another_users && found.uid() != owner) {
+            return Err(irregular());
+        }
+        let mut bytes = Vec::new();
+        let most = Workflow::MAX_OUTPUT_BYTES as u64 + 1;
+        file.take(most).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+fn open_folder(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
+/// Removes the folders of servers that died. One without inputs may be about to be locked.
+pub(crate) fn remove_abandoned() {
+    let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten();
+    for entry in entries.flatten() {
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.path().join(INPUTS).exists()
+            && open_folder(&entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+        {
+            // Another user's cannot be removed, and is theirs to deal with.
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}

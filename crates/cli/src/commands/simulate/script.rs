@@ -1,0 +1,125 @@
+//! What pretend attempts and approvers do, as the options say.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tocsin_config::{Diagnostic, JobsFile, nearest};
+use tocsin_engine::{JobName, Launch, StepName, Workflow};
+use tocsin_runtime::Behaviour;
+
+/// How many items a list has unless `--items` says.
+const DEFAULT_ITEMS: u32 = 3;
+
+/// A job, or one of its steps.
+type Target = (JobName, Option<StepName>);
+
+#[derive(Default)]
+pub(super) struct Script {
+    fails: Vec<Target>,
+    takes: BTreeMap<Target, Duration>,
+    /// The steps that give lists, and their lengths.
+    items: BTreeMap<Target, u32>,
+}
+
+impl Script {
+    pub(super) fn new(
+        file: &JobsFile,
+        fail: &[String],
+        takes: &[(String, Duration)],
+        items: &[(String, u32)],
+    ) -> Result<Self, Diagnostic> {
+        let mut script = Self::default();
+        for text in fail {
+            script.fails.push(target("--fail", text, file)?);
+        }
+        for (text, takes) in takes {
+            script.takes.insert(target("--takes", text, file)?, *takes);
+        }
+        for (name, defined) in &file.jobs {
+            let steps = defined.job.workflow().map_or(&[][..], Workflow::steps);
+            for source in steps.iter().filter_map(|step| step.for_each.clone()) {
+                (script.items).insert((name.clone(), Some(source)), DEFAULT_ITEMS);
+            }
+        }
+        for (text, count) in items {
+            let (job, step) = target("--items", text, file)?;
+            let workflow = file.jobs[&job].job.workflow();
+            let mut source = step.as_ref();
+            while let Some(list) = source.and_then(|it| workflow?.step(it)?.for_each.as_ref()) {
+                source = Some(list);
+            }
+            let length = script.items.get_mut(&(job, source.cloned()));
+            *length.ok_or_else(|| {
+                Diagnostic::error(format!("`{text}` in `--items` has no part in a `for_each`"))
+                    .with_help("name a step that has `for_each`, or the step that gives its list")
+            })? = *count;
+        }
+        Ok(script)
+    }
+
+    /// What a job's attempts do, or its heartbeat's sender.
+    pub(super) fn of_job(&self, job: &JobName) -> Behaviour {
+        self.of((job.clone(), None))
+    }
+
+    /// What the approver of a step does. The job's own options do not apply.
+    pub(super) fn of_step(&self, job: &JobName, step: &StepName) -> Behaviour {
+        self.of((job.clone(), Some(step.clone())))
+    }
+
+    /// What an attempt does. A step's options come before its job's.
+    pub(super) fn of_launch(&self, launch: &Launch) -> Behaviour {
+        let whole = self.of_job(&launch.id.run.job);
+        let Some(task) = &launch.task else {
+            return whole;
+        };
+        let step = (launch.id.run.job.clone(), Some(task.step.clone()));
+        Behaviour {
+            takes: self.takes.get(&step).copied().unwrap_or(whole.takes),
+            fails: whole.fails || self.fails.contains(&step),
+            items: self
+                .items
+                .get(&step)
+                .copied()
+                .filter(|_| task.item.is_none()),
+        }
+    }
+
+    fn of(&self, target: Target) -> Behaviour {
+        Behaviour {
+            takes: self.takes.get(&target).copied().unwrap_or_default(),
+            fails: self.fails.contains(&target),
+            items: None,
+        }
+    }
+}
+
+/// Reads `JOB` or `JOB/STEP`. A dot also parts them, unless a job has that very name.
+fn target(flag: &str, text: &str, file: &JobsFile) -> Result<Target, Diagnostic> {
+    let job = |text: &str| file.jobs.get_key_value::<JobName>(&text.parse().ok()?);
+    let unknown = |message: String, near: Option<&str>| match near {
+        Some(near) => Diagnostic::error(message).with_help(format!("did you mean `{near}`?")),
+        None => Diagnostic::error(message),
+    };
+    if let Some((name, _)) = job(text) {
+        return Ok((name.clone(), None));
+    }
+    let dotted = text
+        .rsplit_once('.')
+        .filter(|(name, _)| job(name).is_some());
+    let (name, step) = text.split_once('/').or(dotted).unwrap_or((text, ""));
+    let (name, defined) = job(name).ok_or_else(|| {
+        let near = nearest(name, file.jobs.keys().map(JobName::as_str));
+        unknown(format!("unknown job `{name}` in `{flag}`"), near)
+    })?;
+    let steps = defined.job.workflow().map_or(&[][..], Workflow::steps);
+    let found = steps.iter().find(|it| it.name.as_str() == step);
+    let found = found.ok_or_else(|| {
+        let near = nearest(step, steps.iter().map(|it| it.name.as_str()));
+        unknown(
+            format!("job `{name}` has no step `{step}`, in `{flag}`"),
+            near,
+        )
+    })?;
+    Ok((name.clone(), Some(found.name.clone())))
+}

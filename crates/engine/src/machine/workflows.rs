@@ -1,0 +1,188 @@
+//! Runs that are graphs of steps: beginning, stopping and ending them.
+//!
+//! A run has a [`Flow`](crate::workflow::plan::Flow) from its beginning until its steps have
+//! finished. Before that, and while it waits for the job's own retry, it is like any other run.
+
+mod approvals;
+mod resume;
+mod steps;
+mod tasks;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+pub(super) use self::tasks::next_task;
+use super::Machine;
+use crate::retry::Failure;
+use crate::workflow::plan::Halt;
+use crate::{AttemptId, Job, Lane, Overlap, Progress, Run, Work, WorkflowStep, later};
+
+impl Machine {
+    /// The definition that a run follows.
+    pub(super) fn definition_of<'a>(&'a self, run: &'a Run) -> &'a Arc<Job> {
+        run.plan.definition.as_ref().unwrap_or(&self.job)
+    }
+
+    /// Begins a run, if it is a workflow that has not begun.
+    pub(super) fn begin_workflow(&mut self, number: i64) -> Option<()> {
+        let now = self.moment.now;
+        let run = self.live.get(&number).filter(|it| it.plan.flow.is_none())?;
+        let job = self.definition_of(run).clone();
+        let workflow = job.workflow()?;
+        let run = self.live.get_mut(&number)?;
+        let due_at = super::attempts::due_at(run, now);
+        self.dequeued |= run.lane() != Some(Lane::Active);
+        self.changed.insert(number);
+        let mut flow = resume::lay_out(run, workflow, now);
+        flow.deadline = job.timeout.map(|timeout| later(now, timeout));
+        let notices = steps::settle(&run.id, &mut run.steps, &mut flow, &job, now);
+        self.notices.extend(notices);
+        for queue in flow.open.values_mut() {
+            queue.since = due_at;
+        }
+        run.plan.flow = Some(Box::new(flow));
+        run.progress = Progress::Running;
+        self.settle(number)
+    }
+
+    /// A run that may begin, and may have something to do that takes no place.
+    fn next_to_begin(&self) -> Option<i64> {
+        let is_gate =
+            |step: &WorkflowStep| matches!(step.work, Work::Approval) && step.needs.is_empty();
+        let needs_no_place = |run: &&Run| {
+            let workflow = self.definition_of(run).workflow();
+            run.plan.flow.is_none()
+                && workflow
+                    .is_some_and(|it| !run.steps.is_empty() || it.steps().iter().any(is_gate))
+        };
+        // Unless runs may overlap, none may pass another that waits for a place.
+        let allow = self.job.overlap == Overlap::Allow;
+        let ready = self
+            .ready_runs()
+            .filter(|run| !allow || needs_no_place(run));
+        let first = ready.min_by_key(|run| (run.lane(), run.scheduled_at));
+        first.filter(needs_no_place).map(|run| run.id.number)
+    }
+
+    /// Begins the runs that need no place to do so. Others begin with their first task.
+    pub(super) fn begin_workflows(&mut self) {
+        while let Some(number) = self.next_to_begin() {
+            self.begin_workflow(number);
+            // A run that failed at once, and is to be retried at once, must let the pass end.
+            if (self.live.get(&number)).is_some_and(|run| run.plan.flow.is_none()) {
+                break;
+            }
+        }
+    }
+
+    /// Deals with the timeouts of runs and approvals.
+    pub(super) fn expire_workflows(&mut self) {
+        let now = self.moment.now;
+        for number in self.numbers(|run| deadlines(run).any(|at| at <= now)) {
+            self.changed.insert(number);
+            self.settle(number);
+        }
+    }
+
+    /// When a workflow next needs a step, if no task ends first.
+    pub(super) fn workflow_deadline(&self) -> Option<Timestamp> {
+        let now = self.moment.now;
+        let flows = self.live.values().filter_map(|run| run.plan.flow.as_ref());
+        let retries = flows.flat_map(|flow| flow.retry_times().filter(|&at| at > now));
+        let timeouts = self.live.values().flat_map(deadlines);
+        let begins = self.next_to_begin().map(|_| now);
+        retries.chain(timeouts).chain(begins).min()
+    }
+
+    /// Starts no more tasks of a run that has begun, and ends it when none is running.
+    pub(super) fn stop_workflow(&mut self, number: i64, halt: Halt) {
+        self.halt(number, halt);
+        self.settle(number);
+    }
+
+    fn halt(&mut self, number: i64, halt: Halt) -> Option<()> {
+        let run = self.live.get_mut(&number)?;
+        let flow = run.plan.flow.as_mut()?;
+        if halt == Halt::Removed && flow.halt.is_some() {
+            return None;
+        }
+        flow.halt = Some(halt);
+        if halt != Halt::Removed {
+            flow.deadline = None;
+            run.plan.cancelling = true;
+            let running = flow.running.keys().map(|&number| AttemptId {
+                run: run.id.clone(),
+                number,
+            });
+            self.stops.extend(running);
+        }
+        self.changed.insert(number);
+        Some(())
+    }
+
+    /// Draws the consequences of whatever has happened to a run's tasks, and of the time.
+    fn settle(&mut self, number: i64) -> Option<()> {
+        let now = self.moment.now;
+        let run = self.live.get(&number)?;
+        let job = self.definition_of(run).clone();
+        if run.plan.flow.as_ref()?.deadline.is_some_and(|at| at <= now) {
+            self.halt(number, Halt::TimedOut);
+        }
+        let run = self.live.get_mut(&number)?;
+        let flow = run.plan.flow.as_mut()?;
+        let notices = steps::settle(&run.id, &mut run.steps, flow, &job, now);
+        self.notices.extend(notices);
+        let progress = steps::progress(&run.steps, flow);
+        if !matches!(
+            progress,
+            Progress::Succeeded | Progress::Failed | Progress::Cancelled
+        ) {
+            run.progress = progress;
+        } else if progress == Progress::Failed
+            && !self.state.removed
+            && let Some(retry_at) = retry_time(&job, run, now)
+        {
+            run.progress = Progress::Retrying { retry_at };
+            (run.plan.flow, run.plan.cancelling) = (None, false);
+        } else {
+            let id = run.id.clone();
+            self.conclude(&id, progress, now);
+        }
+        Some(())
+    }
+}
+
+/// When the run, or one of its approvals, runs out of time.
+fn deadlines(run: &Run) -> impl Iterator<Item = Timestamp> {
+    run.plan.flow.iter().flat_map(|flow| {
+        let approvals = run.steps.iter().filter_map(steps::approval_deadline);
+        approvals.chain(flow.deadline)
+    })
+}
+
+/// When the job's own retry policy resumes a run whose steps have failed.
+fn retry_time(job: &Job, run: &mut Run, now: Timestamp) -> Option<Timestamp> {
+    let count = run.plan.failed_rounds.get_or_insert(0);
+    *count = count.saturating_add(1);
+    let first = run.attempts.get(run.plan.earlier_attempts);
+    let failure = Failure {
+        now,
+        count: *count,
+        first_started_at: first.map_or(now, |attempt| attempt.started_at),
+        occurrence: run.plan.occurrence,
+    };
+    let retry = job.retry.as_ref()?;
+    retry.next(&failure, &mut run.plan.retry_cursor)
+}
+
+fn length(duration: Duration) -> String {
+    let duration = SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX);
+    format!("{duration:#}")
+}
+
+fn out_of_time(job: &Job) -> String {
+    let timeout = length(job.timeout.unwrap_or_default());
+    format!("the run took longer than the job's timeout of {timeout}")
+}

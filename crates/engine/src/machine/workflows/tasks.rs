@@ -1,0 +1,189 @@
+//! Starting a workflow's tasks, and taking the reports of their ends.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tocsin_schedule::Occurrence;
+
+use crate::machine::attempts::begin_attempt;
+use crate::retry::Failure;
+use crate::workflow::plan::{Halt, Tries};
+use crate::{
+    AttemptId, Ending, Input, Job, Launch, Machine, Notice, OnLost, Outcome, Run, RunId,
+    StepRecord, Task, TaskOutput, Work, Workflow, later,
+};
+
+/// The step of the task that is first in line, and when that fell due.
+pub(in crate::machine) fn next_task(run: &Run, now: Timestamp) -> Option<(usize, Timestamp)> {
+    let flow = run.plan.flow.as_ref().filter(|flow| flow.halt.is_none())?;
+    let ready = flow.open.iter().filter_map(|(&index, queue)| {
+        Some((
+            index,
+            queue.ready_since(run.steps.get(index)?.tasks.total, now)?,
+        ))
+    });
+    // The steps with the fewest tasks under way go first, so a long fan-out holds up no other branch.
+    ready.min_by_key(|&(index, since)| (run.steps[index].tasks.running, since))
+}
+
+impl Machine {
+    /// Starts the next task of a run that has begun.
+    pub(in crate::machine) fn start_task(&mut self, number: i64, node: &str) -> Option<Launch> {
+        let now = self.moment.now;
+        let job = self.definition_of(self.live.get(&number)?).clone();
+        let run = self.live.get_mut(&number)?;
+        let (index, due_at) = next_task(run, now)?;
+        let step = job.workflow()?.steps().get(index)?;
+        let Work::Action(action) = &step.work else {
+            return None;
+        };
+        let mut tries = run
+            .plan
+            .flow
+            .as_mut()?
+            .open
+            .get_mut(&index)?
+            .take(index, now);
+        tries.made += 1;
+        tries.first_started_at.get_or_insert(now);
+        run.steps[index].tasks.running += 1;
+        run.steps[index].started_at.get_or_insert(now);
+
+        let task = Task {
+            step: step.name.clone(),
+            item: step.for_each.clone().map(|source| (source, tries.item)),
+            attempt: tries.made,
+            wants: Input::upstream(&run.steps[..=index], tries.item),
+            inputs: BTreeMap::new(),
+        };
+        let as_job = Job {
+            action: action.clone(),
+            timeout: step.timeout,
+            retry: step.retry.clone(),
+            ..Job::clone(&job)
+        };
+        let launch = Launch {
+            due_at,
+            ..begin_attempt(run, Arc::new(as_job), Some(task), node, self.moment)
+        };
+        let flow = run.plan.flow.as_mut()?;
+        flow.running.insert(launch.id.number, tries);
+        self.changed.insert(number);
+        self.settle(number);
+        Some(launch)
+    }
+
+    /// Takes the report that a task's attempt is over.
+    pub(in crate::machine) fn task_ended(&mut self, id: &AttemptId, ending: &Ending) -> Option<()> {
+        let (number, now) = (id.run.number, self.moment.now);
+        let job = self.definition_of(self.live.get(&number)?).clone();
+        let run = self.live.get_mut(&number)?;
+        let flow = run.plan.flow.as_mut()?;
+        let mut tries = flow.running.remove(&id.number)?;
+        let step = run.steps.get_mut(tries.step)?;
+        let attempt = run.attempts.get_mut(id.number as usize - 1)?;
+        attempt.end(ending, now);
+        step.tasks.running -= 1;
+
+        if ending.outcome == Outcome::Succeeded {
+            let value = ending.output.as_deref().unwrap_or(&Value::Null);
+            match accept_output(&id.run, step, tries.item, value) {
+                Ok(output) => self.outputs.push(output),
+                Err(excess) => {
+                    attempt.outcome = Some(Outcome::Failed);
+                    attempt.error = Some(excess.to_string());
+                }
+            }
+        } else if ending.outcome == Outcome::Cancelled && flow.halt == Some(Halt::TimedOut) {
+            attempt.outcome = Some(Outcome::TimedOut);
+            attempt.error = Some(super::out_of_time(&job));
+        }
+
+        let mut retry_at = None;
+        match attempt.outcome? {
+            Outcome::Succeeded => step.tasks.succeeded += 1,
+            Outcome::Cancelled => {}
+            _ if matches!(flow.halt, Some(Halt::Cancelled | Halt::TimedOut)) => {}
+            outcome => {
+                retry_at = retry_time(&job, run.plan.occurrence, &mut tries, outcome, now)
+                    .filter(|_| !self.state.removed)
+                    .map(|at| at.max(later(now, ending.retry_after.unwrap_or_default())));
+                if retry_at.is_some() {
+                    tries.not_before = retry_at;
+                    flow.open.get_mut(&tries.step)?.put_back(tries);
+                } else {
+                    step.tasks.failed += 1;
+                }
+            }
+        }
+        self.notices.push(Notice::AttemptEnded {
+            id: id.clone(),
+            attempt: attempt.clone(),
+            retry_at,
+        });
+        self.changed.insert(number);
+        if ending.outcome == Outcome::Cancelled && flow.halt.is_none() {
+            self.halt(number, Halt::Cancelled);
+        }
+        self.settle(number);
+        Some(())
+    }
+}
+
+fn retry_time(
+    job: &Job,
+    occurrence: Option<Occurrence>,
+    tries: &mut Tries,
+    outcome: Outcome,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    if outcome == Outcome::Lost && job.on_lost == OnLost::Rerun {
+        return Some(now);
+    }
+    tries.failures += 1;
+    let failure = Failure {
+        now,
+        count: tries.failures,
+        first_started_at: tries.first_started_at?,
+        occurrence,
+    };
+    let retry = job.workflow()?.steps().get(tries.step)?.retry.as_ref()?;
+    retry.next(&failure, &mut tries.retry_cursor)
+}
+
+/// An output that is over a limit.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Excess {
+    #[error("its output has {0} bytes; expected at most 1 MiB, so pass a file's name instead")]
+    Task(usize),
+    #[error("with this one, the outputs of the step's tasks pass their limit of 16 MiB together")]
+    Step,
+}
+
+/// Counts an output in its step's record.
+pub(super) fn accept_output(
+    run: &RunId,
+    step: &mut StepRecord,
+    item: u32,
+    value: &Value,
+) -> Result<TaskOutput, Excess> {
+    let json = value.to_string();
+    let total = step.output_bytes + json.len() as u64;
+    if json.len() > Workflow::MAX_OUTPUT_BYTES {
+        return Err(Excess::Task(json.len()));
+    } else if total > Workflow::MAX_FAN_OUT_BYTES {
+        return Err(Excess::Step);
+    }
+    step.output_bytes = total;
+    if step.for_each.is_none() {
+        step.output_items = value.as_array().and_then(|it| it.len().try_into().ok());
+    }
+    Ok(TaskOutput {
+        run: run.clone(),
+        step: step.name.clone(),
+        item,
+        json,
+    })
+}

@@ -1,0 +1,111 @@
+//! A job that is a graph of steps.
+
+mod order;
+pub(crate) mod plan;
+mod record;
+mod task;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::order::{InvalidWorkflow, StepEntry, WorkflowProblem};
+pub use self::record::{Approval, StepRecord, StepState, Tasks};
+pub use self::task::{Input, Task, TaskOutput};
+use crate::{Action, Job, Retry, StepName};
+
+/// Steps that depend on each other, without a loop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<WorkflowStep>")]
+pub struct Workflow(Arc<[WorkflowStep]>);
+
+/// One step of a [`Workflow`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WorkflowStep {
+    /// Unique in its workflow.
+    pub name: StepName,
+    /// What it does.
+    pub work: Work,
+    /// The steps that must succeed first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<StepName>,
+    /// A step whose output is a list: this one has a task for each item.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub for_each: Option<StepName>,
+    /// When a task's failed attempt is followed by another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Retry>,
+    /// How long one attempt, or the wait for approval, may take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
+}
+
+/// What a step does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    /// A command, a request, a script or nothing.
+    Action(Action),
+    /// It waits until someone approves.
+    Approval,
+}
+
+impl WorkflowStep {
+    /// A step that needs no other, and has one attempt of any length.
+    pub fn new(name: StepName, work: Work) -> Self {
+        Self {
+            name,
+            work,
+            needs: Vec::new(),
+            for_each: None,
+            retry: None,
+            timeout: None,
+        }
+    }
+}
+
+impl Workflow {
+    /// The most steps in a job.
+    pub const MAX_STEPS: usize = 1000;
+    /// The most items in a list that a step iterates over.
+    pub const MAX_ITEMS: u32 = 10_000;
+    /// The largest output of a task or an approval, as JSON.
+    pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
+    /// The most output of all the tasks of one step together.
+    pub const MAX_FAN_OUT_BYTES: u64 = 16 << 20;
+
+    /// Checks the graph. A step's `for_each` is added to its `needs`.
+    pub fn new(steps: Vec<WorkflowStep>) -> Result<Self, InvalidWorkflow> {
+        Ok(Self(order::sorted(steps)?.into()))
+    }
+
+    /// Each step after those that it needs, and otherwise in the order given.
+    pub fn steps(&self) -> &[WorkflowStep] {
+        &self.0
+    }
+
+    /// The step of this name.
+    pub fn step(&self, name: &StepName) -> Option<&WorkflowStep> {
+        self.0.iter().find(|step| step.name == *name)
+    }
+}
+
+impl TryFrom<Vec<WorkflowStep>> for Workflow {
+    type Error = InvalidWorkflow;
+
+    fn try_from(steps: Vec<WorkflowStep>) -> Result<Self, InvalidWorkflow> {
+        Self::new(steps)
+    }
+}
+
+impl Job {
+    /// Its steps, if it has any.
+    pub fn workflow(&self) -> Option<&Workflow> {
+        match &self.action {
+            Action::Workflow(workflow) => Some(workflow),
+            _ => None,
+        }
+    }
+}

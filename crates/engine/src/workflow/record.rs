@@ -1,0 +1,182 @@
+//! What a run's record says of its steps.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Work, WorkflowStep};
+use crate::run::words;
+use crate::{Attempt, Outcome, Run, StepName};
+
+words! {
+    /// How far a step has come.
+    StepState {
+        /// Waiting for the steps that it needs.
+        Pending = "pending",
+        /// Waiting for a place.
+        Queued = "queued",
+        /// A task is under way.
+        Running = "running",
+        /// Waiting for a task's next attempt.
+        Retrying = "retrying",
+        /// Waiting for approval.
+        Waiting = "waiting",
+        /// Every task succeeded, or it was approved.
+        Succeeded = "succeeded",
+        /// A task failed for good, or the step's `error` says what went wrong.
+        Failed = "failed",
+        /// The run was cancelled during it.
+        Cancelled = "cancelled",
+        /// Never started, because a step that it needs did not succeed.
+        Skipped = "skipped",
+    }
+}
+
+impl StepState {
+    /// Whether nothing more will happen unless the run is retried.
+    pub fn is_finished(self) -> bool {
+        matches!(
+            self,
+            Self::Succeeded | Self::Failed | Self::Cancelled | Self::Skipped
+        )
+    }
+}
+
+/// What became of one step in one run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StepRecord {
+    /// Its name.
+    pub name: StepName,
+    /// How far it has come.
+    pub state: StepState,
+    /// The steps that must succeed first. They stand before it in the record.
+    pub needs: Vec<StepName>,
+    /// The step whose output it iterates over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub for_each: Option<StepName>,
+    /// Its tasks: one, one for each item, or none for an approval.
+    pub tasks: Tasks,
+    /// When its first task, or its wait, began.
+    pub started_at: Option<Timestamp>,
+    /// Unset until it has finished, and if it was skipped.
+    pub ended_at: Option<Timestamp>,
+    /// What went wrong, where no attempt says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// Set if it is an approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// The size of its output so far, as JSON.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub output_bytes: u64,
+    /// The length of its output, if that is a list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_items: Option<u32>,
+    /// How many attempts the run had when the step last began afresh. None of those counts for it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub earlier_attempts: usize,
+}
+
+fn is_zero<T: Default + PartialEq>(number: &T) -> bool {
+    *number == T::default()
+}
+
+/// A step's tasks, counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tasks {
+    /// All of them. Under `for_each` it is 0 until the list is known.
+    pub total: u32,
+    /// Those with an attempt under way.
+    pub running: u32,
+    /// Those that succeeded.
+    pub succeeded: u32,
+    /// Those that failed for good.
+    pub failed: u32,
+}
+
+/// The wait for someone's approval.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Approval {
+    /// When the wait runs out.
+    pub deadline: Option<Timestamp>,
+    /// Who approved.
+    pub by: Option<String>,
+    /// When they did.
+    pub at: Option<Timestamp>,
+}
+
+impl StepRecord {
+    pub(crate) fn new(step: &WorkflowStep, earlier_attempts: usize) -> Self {
+        let is_approval = matches!(step.work, Work::Approval);
+        Self {
+            name: step.name.clone(),
+            state: StepState::Pending,
+            needs: step.needs.clone(),
+            for_each: step.for_each.clone(),
+            tasks: Tasks {
+                total: u32::from(!is_approval && step.for_each.is_none()),
+                ..Tasks::default()
+            },
+            started_at: None,
+            ended_at: None,
+            error: None,
+            approval: is_approval.then(Approval::default),
+            output_bytes: 0,
+            output_items: None,
+            earlier_attempts,
+        }
+    }
+
+    pub(crate) fn end(&mut self, state: StepState, now: Timestamp) {
+        (self.state, self.ended_at) = (state, Some(now));
+    }
+
+    pub(crate) fn fail(&mut self, error: String, now: Timestamp) {
+        self.error = Some(error);
+        self.end(StepState::Failed, now);
+    }
+}
+
+impl Run {
+    /// The step that failed first.
+    pub fn failed_step(&self) -> Option<&StepRecord> {
+        let steps = self.steps.iter();
+        steps
+            .filter(|step| step.state == StepState::Failed)
+            .min_by_key(|step| step.ended_at)
+    }
+
+    /// The attempt that says most about the run, with its number: the last, unless a step failed.
+    ///
+    /// Then it is the latest that failed one of that step's tasks for good, if any did.
+    pub fn telling_attempt(&self) -> Option<(u32, &Attempt)> {
+        let count = u32::try_from(self.attempts.len()).unwrap_or(u32::MAX);
+        let mut newest_first = (1..=count).rev().zip(self.attempts.iter().rev());
+        let Some(step) = self.failed_step() else {
+            return newest_first.next();
+        };
+        let mut seen = HashSet::new();
+        newest_first
+            .take(self.attempts.len().saturating_sub(step.earlier_attempts))
+            .filter(|(_, attempt)| attempt.step.as_ref() == Some(&step.name))
+            .find(|(_, attempt)| {
+                seen.insert(attempt.item) && attempt.outcome != Some(Outcome::Succeeded)
+            })
+    }
+}
+
+impl Attempt {
+    /// Its task, as `step` or `step[3]`, if it belongs to a workflow.
+    pub fn task(&self) -> Option<String> {
+        let step = self.step.as_ref()?;
+        Some(match self.item {
+            Some(item) => format!("{step}[{item}]"),
+            None => step.to_string(),
+        })
+    }
+}

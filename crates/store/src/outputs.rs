@@ -1,0 +1,87 @@
+//! The outputs of workflows' steps. They are kept apart from the records, which every pass rewrites.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use tocsin_engine::{Input, Run, RunId, StepName, StepState, TaskOutput};
+
+use crate::batch::{Batch, row};
+use crate::driver::params;
+use crate::{Error, Reader, Result, Writer};
+
+pub(crate) static DELETE_OUTPUTS: Batch<2> = Batch::change(
+    "job TEXT, run BIGINT",
+    "DELETE FROM outputs USING batch WHERE outputs.job = batch.job AND outputs.run = batch.run",
+);
+
+impl Reader<'_> {
+    /// The output of each step of a run that has succeeded.
+    pub fn outputs(&mut self, run: &Run) -> Result<BTreeMap<StepName, Value>> {
+        let steps = run.steps.iter();
+        steps
+            .filter(|step| step.state == StepState::Succeeded)
+            .map(|step| Ok((step.name.clone(), self.input(&run.id, &Input::of(step))?)))
+            .collect()
+    }
+
+    /// The output of one step, if it has succeeded. Under `for_each` it is the list of its tasks' outputs.
+    pub fn output(&mut self, run: &Run, step: &StepName) -> Result<Option<Value>> {
+        let found = run.steps.iter().find(|it| it.name == *step);
+        found
+            .filter(|step| step.state == StepState::Succeeded)
+            .map(|step| self.input(&run.id, &Input::of(step)))
+            .transpose()
+    }
+
+    /// The rows that hold an input: one task's output, or the list of all. A list that one task gave comes whole.
+    pub fn input(&mut self, run: &RunId, input: &Input) -> Result<Value> {
+        let (items, is_list) = match (input.tasks, input.item) {
+            (None, _) => (0..1, false),
+            (Some(_), Some(item)) => (item..item + 1, false),
+            (Some(tasks), None) => (0..tasks, true),
+        };
+        let mut values: Vec<Value> = self.all(
+            "SELECT value FROM outputs WHERE job = ?1 AND run = ?2 AND step = ?3 \
+             AND item >= ?4 AND item < ?5 ORDER BY item",
+            params![
+                &run.job,
+                run.number,
+                input.step.as_str(),
+                items.start,
+                items.end
+            ],
+            |row| row.json(0),
+        )?;
+        if values.len() != items.len() {
+            let cause = format!("the output of step `{}` of {run} is missing", input.step);
+            return Err(Error::Unreadable(cause));
+        }
+        Ok(if is_list {
+            Value::Array(values)
+        } else {
+            values.pop().unwrap_or_default()
+        })
+    }
+}
+
+impl Writer<'_> {
+    /// A step that runs afresh replaces what it gave before.
+    pub(crate) fn put_outputs<'a>(
+        &mut self,
+        outputs: impl Iterator<Item = &'a TaskOutput>,
+    ) -> Result<()> {
+        static PUT: Batch<5> = Batch::change(
+            "job TEXT, run BIGINT, step TEXT, item BIGINT, value TEXT",
+            "INSERT INTO outputs (job, run, step, item, value) \
+             SELECT batch.job, batch.run, batch.step, batch.item, batch.value FROM batch WHERE true \
+             ON CONFLICT (job, run, step, item) DO UPDATE SET value = excluded.value",
+        );
+        let latest: BTreeMap<_, _> = outputs
+            .map(|it| ((&it.run, &it.step, it.item), it.json.as_str()))
+            .collect();
+        let rows = latest
+            .into_iter()
+            .map(|((run, step, item), json)| row![&run.job, run.number, step.as_str(), item, json]);
+        self.execute_batch(&PUT, rows).map(drop)
+    }
+}
