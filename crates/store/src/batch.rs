@@ -99,11 +99,32 @@ impl<const N: usize> Batch<N> {
                 Shape::Insert { table } => {
                     format!("INSERT INTO {table} ({names}) SELECT * FROM batch")
                 }
-                Shape::Change(sql) => sql.to_owned(),
-                Shape::Query(sql) => format!("SELECT found.* FROM batch, LATERAL ({sql}) AS found"),
+                Shape::Change(sql) => self.driven_by_batch(sql),
+                // The offset keeps the planner from turning the look-ups into a join.
+                Shape::Query(sql) => {
+                    format!("SELECT found.* FROM batch, LATERAL (({sql}) OFFSET 0) AS found")
+                }
             };
             format!("WITH batch ({names}) AS (SELECT * FROM unnest({arrays})) {statement}")
         })
+    }
+
+    /// For a table that was small when last analysed, the planner would walk all of its index and
+    /// search the batch for each row. `= ANY` on the first column can only be used to look rows up.
+    fn driven_by_batch(&self, sql: &str) -> String {
+        let (Some((change, condition)), Some((key, _))) =
+            (sql.split_once(" batch WHERE "), self.columns().next())
+        else {
+            return sql.to_owned();
+        };
+        let (equal, any) = (
+            format!("= batch.{key} "),
+            format!("= ANY (ARRAY[batch.{key}]) "),
+        );
+        format!(
+            "{change} batch WHERE {}",
+            format!("{condition} ").replacen(&equal, &any, 1)
+        )
     }
 
     /// One array for each column; `None` if there are no rows.

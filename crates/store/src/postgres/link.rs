@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::pin::pin;
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use socket2::SockAddr;
@@ -19,7 +19,7 @@ use super::{PostgresOptions, values};
 use crate::driver::Value;
 use crate::{Error, Result};
 
-/// Statements are planned once, often while their tables are empty, and every one has an index made
+/// Plans are reused, and often made while their tables are empty. Every statement has an index made
 /// for it. So the planner is left only nested loops over indexes, which stay right as tables grow.
 const SESSION: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; \
     SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; \
@@ -30,6 +30,10 @@ const SESSION: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqs
 
 /// Filters make statements of many shapes, and each costs the database memory.
 const STATEMENTS_KEPT: usize = 256;
+
+/// A plan made for a tiny table may use the wrong index, and the database would keep it until it
+/// next analyses that table, which can take a minute.
+const PLANS_KEPT: Duration = Duration::from_secs(1);
 
 type Stream = <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream;
 
@@ -79,9 +83,10 @@ pub(super) fn with_causes(error: &dyn std::error::Error) -> String {
 pub(super) struct Link {
     /// How long the database may be silent during a call.
     pub(super) bound: Duration,
-    statements: HashMap<String, Statement>,
-    // Dropped before `wire`, which then says goodbye.
+    // Dropped first, so that `wire` has nothing left to send but its goodbye.
     client: Client,
+    statements: HashMap<String, Statement>,
+    planned_at: Instant,
     wire: Wire,
 }
 
@@ -158,6 +163,7 @@ impl Link {
         Ok(Self {
             bound,
             statements: HashMap::new(),
+            planned_at: Instant::now(),
             client,
             wire: Wire {
                 socket,
@@ -234,6 +240,10 @@ impl Link {
     }
 
     fn statement(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Statement, Fault> {
+        if self.planned_at.elapsed() > PLANS_KEPT {
+            self.script("DISCARD PLANS")?;
+            self.planned_at = Instant::now();
+        }
         if let Some(statement) = self.statements.get(sql) {
             return Ok(statement.clone());
         }
