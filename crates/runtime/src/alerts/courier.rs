@@ -58,7 +58,7 @@ impl Courier {
                 continue;
             }
             match self
-                .with_store(move |store| store.write(|db| db.claim_alerts(&name, now)))
+                .with_store(move |store| store.write_beside(|db| db.claim_alerts(&name, now)))
                 .await
             {
                 Ok(Some(parcel)) => _ = tokio::spawn(self.clone().deliver(parcel)),
@@ -96,7 +96,7 @@ impl Courier {
             DeliveryState::Failed => error!(notifier, alert, cause, "an alert was given up"),
         }
         let settle = move |store: &Store| {
-            store.write(|db| db.settle_alerts(&parcel, state, cause.as_deref(), now, pause))
+            store.write_beside(|db| db.settle_alerts(&parcel, state, cause.as_deref(), now, pause))
         };
         if let Err(error) = self.with_store(settle).await {
             warn!(%error, "cannot record a delivery, which will be repeated");
