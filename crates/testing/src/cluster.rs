@@ -6,10 +6,11 @@ use std::net::TcpListener;
 use std::os::unix::fs::{OpenOptionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::programs::{as_owner, other_user, program, rows, succeed};
+use crate::programs::{as_owner, other_user, program, run};
+use crate::sql::rows;
 
 /// Cleans up when its input ends, which it also does if the test's process is killed.
 const KEEPER: &str = r#"read -r _; "$1" stop -D "$2/data" -m immediate; rm -rf "$2""#;
@@ -43,11 +44,15 @@ impl Postgres {
             port: 0,
             keeper,
         };
-        succeed(
-            as_owner(&program("initdb"), &cluster.folder)
-                .args(["-D", "data", "-U", "tocsin", "-A", "trust", "-E", "UTF8"])
-                .args(["--no-locale", "--no-sync"]),
-        );
+        let args = [
+            "-Ddata",
+            "-Utocsin",
+            "-Atrust",
+            "-EUTF8",
+            "--no-locale",
+            "--no-sync",
+        ];
+        run("initdb", &cluster.folder, &args).expect("a cluster is made");
         // Another test may take the port first.
         for _ in 0..5 {
             let free = TcpListener::bind("127.0.0.1:0").and_then(|socket| socket.local_addr());
@@ -76,7 +81,7 @@ impl Postgres {
 
     /// Runs statements, and gives their rows as text. A null is empty.
     pub fn sql(&self, sql: &str) -> Vec<Vec<String>> {
-        rows(&self.url(), sql)
+        rows(&self.url(), sql).expect("the statements succeed")
     }
 
     /// Replaces a file of the data folder, such as `pg_hba.conf` or `server.key`.
@@ -97,12 +102,14 @@ impl Postgres {
 
     /// Shuts down in good order, ending every session.
     pub fn stop(&self) {
-        succeed(self.control("stop").args(["-m", "fast"]));
+        self.control(&["stop", "-m", "fast"])
+            .expect("PostgreSQL stops");
     }
 
     /// Ends at once and without a checkpoint, so that the next start has to recover.
     pub fn crash(&self) {
-        succeed(self.control("stop").args(["-m", "immediate"]));
+        self.control(&["stop", "-m", "immediate"])
+            .expect("PostgreSQL stops");
     }
 
     /// Starts again on the same port, after [`stop`](Self::stop) or [`crash`](Self::crash).
@@ -132,15 +139,16 @@ impl Postgres {
             self.port,
             self.folder.display()
         );
-        let mut start = self.control("start");
-        let started = start.args(["-l", "log", "-o", &settings]).output();
-        started.expect("pg_ctl starts").status.success()
+        self.control(&["start", "-l", "log", "-o", &settings])
+            .is_ok()
     }
 
-    fn control(&self, action: &str) -> Command {
-        let mut command = as_owner(&program("pg_ctl"), &self.folder);
-        command.args([action, "-D", "data", "-w", "-t", "120"]);
-        command
+    fn control(&self, args: &[&str]) -> Result<(), String> {
+        run(
+            "pg_ctl",
+            &self.folder,
+            &[&["-Ddata", "-w", "-t120"], args].concat(),
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::Postgres;
-use crate::programs::{psql, rows};
+use crate::sql::rows;
 
 /// An empty database, which is dropped with this value.
 pub struct Database {
@@ -29,13 +29,19 @@ impl Database {
         };
         let number = MADE.fetch_add(1, Ordering::Relaxed);
         let name = format!("test_{}_{number}", std::process::id());
-        rows(&cluster, &format!("CREATE DATABASE {name}"));
+        rows(&cluster, &format!("CREATE DATABASE {name}")).expect("a database is made");
         let (server, _) = (cluster.rsplit_once('/'))
             .expect("TOCSIN_TEST_POSTGRES is like postgres://user@host:port/database");
         Self {
             url: format!("{server}/{name}"),
             home: Home::Shared { cluster, name },
         }
+    }
+
+    /// A fresh one if `TOCSIN_TEST_STORE` is `postgres`, for tests that otherwise use SQLite.
+    pub fn if_chosen() -> Option<Self> {
+        let chosen = std::env::var("TOCSIN_TEST_STORE").is_ok_and(|store| store == "postgres");
+        chosen.then(Self::fresh)
     }
 
     /// Its address.
@@ -45,14 +51,14 @@ impl Database {
 
     /// Runs statements, and gives their rows as text. A null is empty.
     pub fn sql(&self, sql: &str) -> Vec<Vec<String>> {
-        rows(&self.url, sql)
+        rows(&self.url, sql).expect("the statements succeed")
     }
 }
 
 impl Drop for Database {
     fn drop(&mut self) {
         if let Home::Shared { cluster, name } = &self.home {
-            let _ = psql(cluster, &format!("DROP DATABASE {name} WITH (FORCE)")).output();
+            let _ = rows(cluster, &format!("DROP DATABASE {name} WITH (FORCE)"));
         }
     }
 }

@@ -3,6 +3,7 @@
 mod cluster;
 mod database;
 mod programs;
+mod sql;
 
 pub use cluster::Postgres;
 pub use database::Database;

@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Stdio};
 
 /// `nobody`, since PostgreSQL refuses to run as root.
 const UNPRIVILEGED: u32 = 65534;
@@ -37,26 +37,22 @@ pub(crate) fn as_owner(program: &Path, folder: &Path) -> Command {
     command
 }
 
-pub(crate) fn succeed(command: &mut Command) -> Output {
-    let output = command.output().expect("the program starts");
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{command:?} failed: {complaint}");
-    output
-}
-
-pub(crate) fn psql(url: &str, sql: &str) -> Command {
-    let mut command = Command::new(program("psql"));
-    command
-        .env("PGCLIENTENCODING", "UTF8")
-        .args(["-XqAtw", "-F", "\x1f", "-0", "-v", "ON_ERROR_STOP=1"])
-        .args(["-d", url, "-c", sql]);
-    command
-}
-
-pub(crate) fn rows(url: &str, sql: &str) -> Vec<Vec<String>> {
-    let output = succeed(&mut psql(url, sql));
-    String::from_utf8_lossy(&output.stdout)
-        .split_terminator('\0')
-        .map(|row| row.split('\x1f').map(str::to_owned).collect())
-        .collect()
+/// Runs one of PostgreSQL's programs as the cluster's owner. The error is its output.
+///
+/// Success is printed, since a test that runs jobs in its own process loses its children's statuses.
+pub(crate) fn run(name: &str, folder: &Path, args: &[&str]) -> Result<(), String> {
+    let mut child = as_owner("sh".as_ref(), folder)
+        .args(["-c", r#""$0" "$@" 2>&1 && printf succeeded"#])
+        .arg(program(name))
+        .args(args)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()
+        .expect("sh starts");
+    let output = std::io::read_to_string(child.stdout.take().expect("a pipe"));
+    let _ = child.wait();
+    match output.expect("the output is text") {
+        output if output.ends_with("succeeded") => Ok(()),
+        output => Err(output),
+    }
 }

@@ -256,7 +256,7 @@ fn a_database_address_is_not_taken_for_a_path_or_shown() {
         folder.path().display()
     );
     let done = finish(serve.args(["--db", &address]))
-        .exits(2)
+        .exits(1)
         .says("cannot connect to postgres://ann@");
     assert!(!done.stderr.contains("hidden") && !folder.path().join("postgres:").exists());
 }

@@ -11,7 +11,8 @@ use tocsin_engine::{
     Backoff, Job, JobName, JobState, Launch, Machine, Progress, Retry, Run, RunState,
 };
 use tocsin_runtime::{Behaviour, Settings, Simulation};
-use tocsin_store::{Definition, Origin, RunFilter};
+use tocsin_store::{Definition, Origin, RunFilter, Store};
+use tocsin_testing::Database;
 
 /// `10:00`, `Tue 10:00:30` or a whole timestamp. The week is that of Monday 2 March 2026, in UTC.
 pub(crate) fn at(text: &str) -> Timestamp {
@@ -85,6 +86,7 @@ pub(crate) struct World {
     pub(crate) simulation: Simulation<Behave>,
     behaviour: Rc<RefCell<Behaviour>>,
     pub(crate) launches: Rc<RefCell<Vec<(Timestamp, Launch)>>>,
+    _database: Option<Database>,
 }
 
 impl World {
@@ -102,11 +104,17 @@ impl World {
             log.borrow_mut().push((now, launch.clone()));
             *told.borrow()
         });
-        let simulation = Simulation::new(at(now), settings, behave).expect("a store in memory");
+        let database = Database::if_chosen();
+        let store = match &database {
+            Some(database) => database.url().parse().and_then(Store::postgres),
+            None => Store::in_memory(),
+        };
+        let simulation = Simulation::on(store.expect("a store"), at(now), settings, behave);
         Self {
             simulation,
             behaviour,
             launches,
+            _database: database,
         }
     }
 

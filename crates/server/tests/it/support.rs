@@ -16,6 +16,7 @@ use tocsin_engine::Outcome;
 use tocsin_runtime::{Clock, Error, Handle, Pass, Runtime, Scheduler, Settings};
 use tocsin_server::Config;
 use tocsin_store::Store;
+use tocsin_testing::Database;
 use tokio::sync::oneshot;
 
 pub(crate) const ADMIN: &str = "the-administrator";
@@ -48,6 +49,7 @@ pub(crate) struct Server {
         tokio::task::JoinHandle<std::io::Result<()>>,
     )>,
     tokio: tokio::runtime::Runtime,
+    _database: Option<Database>,
 }
 
 #[derive(Debug)]
@@ -109,7 +111,11 @@ impl Server {
             .unwrap();
         let inside = tokio.enter();
         let clock = Arc::new(SetClock(Mutex::new(at("08:30").parse().unwrap())));
-        let store = Store::in_memory().unwrap();
+        let database = Database::if_chosen();
+        let store = match &database {
+            Some(database) => Store::postgres(database.url().parse().unwrap()).unwrap(),
+            None => Store::in_memory().unwrap(),
+        };
         let pools = BTreeMap::from([("narrow".to_owned(), NonZeroU32::MIN)]);
         store.write(|db| db.set_pools(&pools)).unwrap();
         let mut scheduler = Scheduler::join(store, &Settings::new("here", 7), clock.now()).unwrap();
@@ -151,6 +157,7 @@ impl Server {
             clock,
             serving: Some((stop, task)),
             tokio,
+            _database: database,
         }
     }
 
