@@ -134,3 +134,24 @@ fn it_finds_commands_whose_group_it_was_never_told_and_spares_those_that_ended()
     spared.kill().unwrap();
     spared.wait().unwrap();
 }
+
+#[test]
+fn it_kills_at_a_deadline_though_the_server_lives_and_then_goes_on_watching() {
+    let sleeper = || Command::new("sleep").arg("600").process_group(0).spawn();
+    let (mut overdue, mut next) = (sleeper().unwrap(), sleeper().unwrap());
+    let mut watchdog = command(&["watchdog"]);
+    let mut watchdog = watchdog.stdin(Stdio::piped()).spawn().unwrap();
+    let mut server = watchdog.stdin.take().unwrap();
+
+    writeln!(server, "until 1\nrunning 1 {}", overdue.id()).unwrap();
+    let status = eventually("it is killed", || overdue.try_wait().unwrap());
+    assert_eq!(status.signal(), Some(9));
+
+    let id = next.id();
+    writeln!(server, "until {}\nrunning 2 {id}\nended 2", u64::MAX).unwrap();
+    drop(server);
+    assert!(watchdog.wait().unwrap().success());
+    assert_eq!(next.try_wait().unwrap(), None);
+    next.kill().unwrap();
+    next.wait().unwrap();
+}

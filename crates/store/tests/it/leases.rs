@@ -1,0 +1,117 @@
+//! Leases, fences and signals.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_store::{Applicant, Error, Lifeline, Node, Signal, Store};
+use tocsin_testing::Database;
+
+const LEASE: Duration = Duration::from_secs(600);
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn open() -> (Database, Store, Lifeline) {
+    let database = Database::fresh();
+    let store = Store::postgres(database.url().parse().unwrap()).unwrap();
+    let line = store.lifeline(PATIENCE).unwrap();
+    (database, store, line)
+}
+
+fn join(store: &Store, name: &str) -> Node {
+    let mut applicant = Applicant::new(name);
+    applicant.lease = LEASE;
+    applicant.labels.insert("gpu".into());
+    let admitted = store.write(|db| db.admit(&applicant, Timestamp::UNIX_EPOCH));
+    admitted.unwrap()
+}
+
+fn expire(database: &Database, name: &str) {
+    database.sql(&format!(
+        "UPDATE nodes SET lease_until = 1 WHERE name = '{name}'"
+    ));
+}
+
+#[test]
+fn a_lease_runs_on_the_databases_clock_and_its_end_is_final() {
+    let (database, store, mut line) = open();
+    let (a, b) = (join(&store, "a"), join(&store, "b"));
+    assert!(a.started_at > Timestamp::UNIX_EPOCH);
+    assert_eq!(a.lease_until, Some(a.started_at + LEASE));
+    assert!(a.labels.contains("gpu"));
+
+    expire(&database, "a");
+    assert!(line.renew(a.id, LEASE, None).unwrap().is_none());
+    let fenced = store.write_beside(|db| db.fence(a.id));
+    assert!(matches!(fenced, Err(Error::LeaseEnded)), "{fenced:?}");
+
+    let renewal = line.renew(b.id, LEASE * 2, None).unwrap().unwrap();
+    assert!(renewal.has_expired && !renewal.has_peers);
+    let live = store.read(|db| db.nodes()).unwrap();
+    let live: Vec<_> = live.iter().map(|it| (it.id, it.lease_until)).collect();
+    assert_eq!(live, [(b.id, Some(renewal.at + LEASE * 2))]);
+}
+
+#[test]
+fn a_fence_lets_the_lease_be_renewed_but_not_reaped() {
+    let (database, store, mut line) = open();
+    let node = join(&store, "a");
+    let pass = store.write(|db| {
+        db.fence(node.id)?;
+        assert!(line.renew(node.id, LEASE, None)?.is_some());
+        expire(&database, "a");
+        line.reap()
+    });
+    assert_eq!(pass.unwrap(), 0);
+    assert_eq!(line.reap().unwrap(), 1);
+}
+
+#[test]
+fn no_id_is_given_twice() {
+    let (_database, postgres, _) = open();
+    for store in [postgres, Store::in_memory().unwrap()] {
+        let first = join(&store, "a");
+        store.write(|db| db.leave(first.id)).unwrap();
+        assert_eq!(store.read(|db| db.nodes()).unwrap(), []);
+        assert!(join(&store, "a").id > first.id);
+    }
+}
+
+#[test]
+fn listening_is_taken_over_only_from_a_server_that_has_renewed_since() {
+    let (database, store, mut line) = open();
+    let (old, new) = (join(&store, "old"), join(&store, "new"));
+    let mut renew = |node: &Node, since| line.renew(node.id, LEASE, since).unwrap().unwrap();
+    let long_ago = old.started_at - Duration::from_hours(1);
+    renew(&old, Some(long_ago));
+    database.sql("UPDATE nodes SET renewed_at = renewed_at - 1");
+
+    let first = renew(&new, None);
+    assert_eq!(first.listening_since, first.at, "the old one may be dead");
+    renew(&old, Some(long_ago));
+    assert_eq!(renew(&new, Some(first.at)).listening_since, long_ago);
+}
+
+#[test]
+fn the_fence_notices_a_newer_format() {
+    let (database, store, _) = open();
+    let node = join(&store, "a");
+    let fence = || store.write_beside(|db| db.fence(node.id)).unwrap();
+    assert_eq!(fence(), None);
+    database.sql("INSERT INTO tocsin_format VALUES (99)");
+    let error = fence().map(Error::from);
+    assert!(matches!(error, Some(Error::Newer { found: 99, .. })));
+    assert_eq!(store.read(|db| db.outdated()).unwrap(), fence());
+}
+
+#[test]
+fn signals_arrive_with_their_sender_and_unknown_ones_are_passed_over() {
+    let (database, store, mut line) = open();
+    let node = join(&store, "a").id;
+    let mut listener = store.lifeline(PATIENCE).unwrap();
+    listener.listen().unwrap();
+    database.sql("NOTIFY tocsin, 'novelty 1'");
+    assert_eq!(listener.receive(PATIENCE).unwrap(), []);
+    for signal in [Signal::Work, Signal::Places, Signal::RollCall] {
+        line.send(node, signal).unwrap();
+        assert_eq!(listener.receive(PATIENCE).unwrap(), [(node, signal)]);
+    }
+}
