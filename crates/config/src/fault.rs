@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 
 use crate::Diagnostic;
 use crate::diagnostic::abridged;
+use crate::job::Reference;
 
 /// One step into a table or a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,6 +85,8 @@ pub(crate) struct Faults {
     here: Vec<Segment>,
     pub(crate) errors: Vec<Fault>,
     pub(crate) warnings: Vec<Fault>,
+    /// Set inside a workflow's step.
+    pub(crate) references: Option<Vec<Reference>>,
 }
 
 impl Faults {
@@ -139,7 +142,7 @@ impl Faults {
             .ok()
     }
 
-    fn fault(&self, message: String) -> Fault {
+    pub(crate) fn fault(&self, message: String) -> Fault {
         Fault {
             path: self.here.clone(),
             span: None,

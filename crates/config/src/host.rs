@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
-use tocsin_engine::{Action, Command, Job};
+use tocsin_engine::{Action, Command, Job, Work};
 
 use crate::fault::Faults;
 use crate::shell;
@@ -25,9 +25,18 @@ const SHELL_WORDS: &str = "! . : [ [[ { alias bg break builtin case cd command c
 
 /// Warns of a user or a program that `job` needs and `host` lacks.
 pub(crate) fn inspect(host: &dyn Host, job: &Job, faults: &mut Faults) {
-    let Action::Command(command) = &job.action else {
-        return;
-    };
+    if let Action::Command(command) = &job.action {
+        inspect_command(host, job, command, faults);
+    }
+    for step in job.workflow().into_iter().flat_map(|it| it.steps()) {
+        if let Work::Action(Action::Command(command)) = &step.work {
+            let inspect = |faults: &mut Faults| inspect_command(host, job, command, faults);
+            faults.at("steps", |faults| faults.at(step.name.as_str(), inspect));
+        }
+    }
+}
+
+fn inspect_command(host: &dyn Host, job: &Job, command: &Command, faults: &mut Faults) {
     if let Some(user) = &command.user
         && host.home(Some(user)).is_none()
     {

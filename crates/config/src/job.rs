@@ -11,6 +11,7 @@ mod retry;
 mod schedule;
 mod script;
 mod spec;
+mod steps;
 mod template;
 mod watch;
 
@@ -25,6 +26,7 @@ pub use self::label::parse_label;
 pub(crate) use self::notifier::NotifierSpec;
 pub(crate) use self::spec::Text;
 use self::spec::{CatchUpRule, JobSpec, KeepSpec};
+pub(crate) use self::template::Reference;
 use crate::Fault;
 use crate::fault::Faults;
 use crate::shape::{Field, Shape};
@@ -79,9 +81,17 @@ pub fn job_schema() -> Value {
 /// The job, unless `faults` holds an error afterwards.
 pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults) -> Option<Job> {
     let spec = JobSpec::read(table, faults)?;
-    let action = action::resolve(&spec, &context.base_dir, faults);
-    let mut job = action.map(Job::new).unwrap_or_default();
-    set_times(&mut job, &spec, context, faults);
+    let mut job = Job::default();
+    let zone = set_times(&mut job, &spec, context, faults);
+    let retries = retry::Reader {
+        parser: schedule::parser(&spec, context).zone(zone),
+        regular: job.schedule.as_ref(),
+        context,
+    };
+    job.retry = retries.read(&spec.retry, faults);
+    if let Some(action) = action::resolve(&spec, &context.base_dir, &retries, faults) {
+        job.action = action;
+    }
     job.holidays = holidays::resolve(&spec, faults);
     watch::set(&mut job, &spec, &context.base_dir, faults);
     script::check_schedule(&spec, job.schedule.as_ref(), faults);
@@ -110,7 +120,8 @@ pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults)
     faults.errors.is_empty().then_some(job)
 }
 
-fn set_times(job: &mut Job, spec: &JobSpec, context: &JobContext, faults: &mut Faults) {
+/// Gives the zone of the job's wall times.
+fn set_times(job: &mut Job, spec: &JobSpec, context: &JobContext, faults: &mut Faults) -> TimeZone {
     job.schedule = schedule::resolve(spec, context, faults);
     // A zone written inside the schedule governs the job's other wall times too.
     let zone = (job.schedule.as_ref().map(|schedule| schedule.zone()))
@@ -119,12 +130,7 @@ fn set_times(job: &mut Job, spec: &JobSpec, context: &JobContext, faults: &mut F
         .unwrap_or(&context.host_zone)
         .clone();
     bounds::set(job, spec, &zone, context.now, faults);
-    job.retry = spec.retry.get().and_then(|retry| {
-        let parser = schedule::parser(spec, context).zone(zone);
-        faults.at("retry", |faults| {
-            retry::resolve(retry, &parser, job.schedule.as_ref(), context, faults)
-        })
-    });
+    zone
 }
 
 fn catch_up(spec: &JobSpec, faults: &mut Faults) -> CatchUp {

@@ -61,6 +61,13 @@ impl<T> Field<T> {
     }
 }
 
+impl Field<bool> {
+    /// Whether a switch is anything but left out or `false`.
+    pub(crate) fn is_on(&self) -> bool {
+        !matches!(self, Self::Absent | Self::Given(false))
+    }
+}
+
 /// Declares a table. Each key's comment is its description in the schema.
 macro_rules! table {
     ($(#[$meta:meta])* $name:ident, $what:literal { $($(#[doc = $doc:literal])+ $key:ident: $shape:ty,)+ }) => {

@@ -5,90 +5,197 @@ use std::path::{Path, PathBuf};
 
 use tocsin_engine::{Action, Command, OsText, Program};
 
-use super::spec::{JobSpec, refuse_without};
+use super::http::HttpSpec;
+use super::script::ScriptSpec;
+use super::spec::{JobSpec, Text, refuse_without};
 use super::template::Template;
-use super::{heartbeat, http, script};
+use super::{heartbeat, http, retry, script, steps};
 use crate::fault::Faults;
 use crate::shape::{Field, Strings};
 
 pub(super) const DEFAULT_SHELL: &str = "/bin/sh";
 
-pub(super) fn resolve(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> Option<Action> {
-    let actions = [
-        ("command", spec.command.is_written()),
-        ("http", spec.http.is_written()),
-        ("javascript", spec.javascript.is_written()),
-        ("heartbeat", spec.heartbeat.is_written()),
-        (
-            "noop",
-            !matches!(spec.noop, Field::Absent | Field::Given(false)),
-        ),
-    ];
-    let mut written = actions
-        .iter()
-        .filter(|(_, is_written)| *is_written)
-        .map(|(key, _)| *key);
-    let Some(first) = written.next() else {
-        faults
-            .error("the job has no action")
-            .blame_key()
-            .help("add `command`, `http` or `javascript`, such as `command = \"./report.sh\"`");
-        return None;
+/// The keys of an action, which a job and a step have alike.
+pub(super) struct Keys<'a> {
+    pub(super) command: &'a Field<Strings>,
+    pub(super) http: &'a Field<HttpSpec>,
+    pub(super) javascript: &'a Field<ScriptSpec>,
+    pub(super) noop: &'a Field<bool>,
+    pub(super) cwd: &'a Field<Text>,
+    pub(super) env: &'a Field<BTreeMap<String, Field<Template>>>,
+    pub(super) stdin: &'a Field<String>,
+    pub(super) shell: &'a Field<Text>,
+    pub(super) user: &'a Field<Text>,
+}
+
+/// The [`Keys`] of a table.
+macro_rules! keys {
+    ($spec:expr) => {
+        $crate::job::action::Keys {
+            command: &$spec.command,
+            http: &$spec.http,
+            javascript: &$spec.javascript,
+            noop: &$spec.noop,
+            cwd: &$spec.cwd,
+            env: &$spec.env,
+            stdin: &$spec.stdin,
+            shell: &$spec.shell,
+            user: &$spec.user,
+        }
     };
-    if let Some(second) = written.next() {
-        let message = format!("expected one action, found `{first}` and `{second}`");
-        faults.error_at(second, message).blame_key();
-        return None;
-    }
-    if spec.command.is_written() {
-        return command(spec, base_dir, faults).map(Action::Command);
-    }
-    let keys = [
-        ("stdin", spec.stdin.is_written()),
-        ("shell", spec.shell.is_written()),
-        ("user", spec.user.is_written()),
-    ];
-    refuse_without("`command`", &keys, faults);
-    if spec.javascript.is_written() {
-        return script::resolve(spec, base_dir, faults).map(Action::JavaScript);
-    }
-    let keys = [
-        ("cwd", spec.cwd.is_written()),
-        ("env", spec.env.is_written()),
-    ];
-    refuse_without("`command` or `javascript`", &keys, faults);
-    if spec.http.is_written() {
-        let request = spec.http.get()?;
-        return faults
-            .at("http", |faults| http::resolve(request, faults))
-            .map(Action::Http);
-    }
-    if spec.heartbeat.is_written() {
-        return heartbeat::resolve(spec, faults).map(Action::Heartbeat);
-    }
-    Some(Action::Noop)
+}
+pub(super) use keys;
+
+/// Where and as whom an action runs. A job hands its own down to its steps.
+#[derive(Clone)]
+pub(super) struct Setting<'a> {
+    pub(super) base_dir: &'a Path,
+    pub(super) cwd: PathBuf,
+    pub(super) env: BTreeMap<String, String>,
+    shell: &'a str,
+    user: Option<&'a str>,
 }
 
-pub(super) fn cwd(spec: &JobSpec, base_dir: &Path) -> PathBuf {
-    absolute(base_dir, spec.cwd.get().map_or(".", |cwd| &cwd.0))
+impl<'a> Setting<'a> {
+    fn new(base_dir: &'a Path) -> Self {
+        Self {
+            base_dir,
+            cwd: absolute(base_dir, "."),
+            env: BTreeMap::new(),
+            shell: DEFAULT_SHELL,
+            user: None,
+        }
+    }
+
+    /// This setting, but for what `keys` say.
+    fn with(&self, keys: &Keys<'a>, faults: &mut Faults) -> Self {
+        let text = |field: &'a Field<Text>| field.get().map(|text| text.0.as_str());
+        let mut setting = self.clone();
+        if let Some(cwd) = text(keys.cwd) {
+            setting.cwd = absolute(self.base_dir, cwd);
+        }
+        let env = faults.at("env", |faults| variables(keys.env, faults));
+        setting.env.extend(env);
+        setting.shell = text(keys.shell).unwrap_or(self.shell);
+        setting.user = text(keys.user).or(self.user);
+        setting
+    }
 }
 
-fn command(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> Option<Command> {
-    let cwd = cwd(spec, base_dir);
-    let env = faults.at("env", |faults| env(spec, faults));
-    let written = spec.command.get()?;
-    if let Strings::List(_) = written {
-        let keys = [("shell", spec.shell.is_written())];
-        refuse_without("a `command` that is a string", &keys, faults);
+pub(super) fn resolve(
+    spec: &JobSpec,
+    base_dir: &Path,
+    retries: &retry::Reader<'_>,
+    faults: &mut Faults,
+) -> Option<Action> {
+    let (keys, setting) = (keys!(spec), Setting::new(base_dir));
+    let others = [
+        ("heartbeat", spec.heartbeat.is_written()),
+        ("steps", spec.steps.is_written()),
+    ];
+    let help = "add `command`, `http` or `javascript`, such as `command = \"./report.sh\"`";
+    match keys.chosen(&others, "job", help, faults)? {
+        "steps" => {
+            let setting = setting.with(&keys, faults);
+            steps::resolve(spec, &setting, retries, faults).map(Action::Workflow)
+        }
+        "heartbeat" => {
+            keys.refuse_unused(faults);
+            heartbeat::resolve(spec, faults).map(Action::Heartbeat)
+        }
+        _ => keys.action(&setting, faults),
     }
-    let shell = spec.shell.get().map_or(DEFAULT_SHELL, |shell| &shell.0);
-    let program = program(written, shell, base_dir, &cwd, faults)?;
-    let mut command = Command::new(program);
-    command.cwd = Some(cwd.into());
-    command.env = env;
-    command.stdin = spec.stdin.value();
-    command.user = spec.user.get().map(|user| user.0.clone());
-    Some(command)
+}
+
+impl<'a> Keys<'a> {
+    /// The key of the one action that is written: one of these, or of `others`.
+    pub(super) fn chosen(
+        &self,
+        others: &[(&'static str, bool)],
+        owner: &str,
+        help: &str,
+        faults: &mut Faults,
+    ) -> Option<&'static str> {
+        let usual = [
+            ("command", self.command.is_written()),
+            ("http", self.http.is_written()),
+            ("javascript", self.javascript.is_written()),
+        ];
+        let noop = [("noop", self.noop.is_on())];
+        let actions = usual.iter().chain(others).chain(&noop);
+        let mut written = actions.filter_map(|&(key, is_written)| is_written.then_some(key));
+        let Some(first) = written.next() else {
+            let message = format!("the {owner} has no action");
+            faults.error(message).blame_key().help(help);
+            return None;
+        };
+        if let Some(second) = written.next() {
+            let message = format!("expected one action, found `{first}` and `{second}`");
+            faults.error_at(second, message).blame_key();
+            return None;
+        }
+        Some(first)
+    }
+
+    /// The command, script or request that is written, or else `noop`.
+    pub(super) fn action(&self, outer: &Setting<'a>, faults: &mut Faults) -> Option<Action> {
+        self.refuse_unused(faults);
+        if self.command.is_written() {
+            let setting = outer.with(self, faults);
+            self.command(setting, faults).map(Action::Command)
+        } else if self.javascript.is_written() {
+            let setting = outer.with(self, faults);
+            script::resolve(self.javascript.get()?, setting, faults).map(Action::JavaScript)
+        } else if self.http.is_written() {
+            let request = self.http.get()?;
+            faults
+                .at("http", |faults| http::resolve(request, faults))
+                .map(Action::Http)
+        } else {
+            Some(Action::Noop)
+        }
+    }
+
+    /// Refuses the keys for which the action has no use.
+    pub(super) fn refuse_unused(&self, faults: &mut Faults) {
+        if self.command.is_written() {
+            return;
+        }
+        let keys = [
+            ("stdin", self.stdin.is_written()),
+            ("shell", self.shell.is_written()),
+            ("user", self.user.is_written()),
+        ];
+        refuse_without("`command`", &keys, faults);
+        if !self.javascript.is_written() {
+            let keys = [
+                ("cwd", self.cwd.is_written()),
+                ("env", self.env.is_written()),
+            ];
+            refuse_without("`command` or `javascript`", &keys, faults);
+        }
+    }
+
+    fn command(&self, setting: Setting<'_>, faults: &mut Faults) -> Option<Command> {
+        let written = self.command.get()?;
+        if let Strings::List(_) = written {
+            let keys = [("shell", self.shell.is_written())];
+            refuse_without("a `command` that is a string", &keys, faults);
+        }
+        let program = program(
+            written,
+            setting.shell,
+            setting.base_dir,
+            &setting.cwd,
+            faults,
+        )?;
+        let mut command = Command::new(program);
+        command.cwd = Some(setting.cwd.into());
+        command.env = setting.env;
+        command.stdin = self.stdin.value();
+        command.user = setting.user.map(Into::into);
+        Some(command)
+    }
 }
 
 pub(super) fn program(
@@ -111,10 +218,6 @@ pub(super) fn program(
         faults.error_at("command", "expected a command, found nothing");
     }
     Some(program)
-}
-
-pub(super) fn env(spec: &JobSpec, faults: &mut Faults) -> BTreeMap<String, String> {
-    variables(&spec.env, faults)
 }
 
 pub(super) fn variables(

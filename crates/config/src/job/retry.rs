@@ -7,12 +7,29 @@ use tocsin_schedule::{Parser, Schedule};
 use super::spec::{RetrySpec, refuse_without};
 use super::{JobContext, schedule};
 use crate::fault::Faults;
+use crate::shape::Field;
 
 /// A retry schedule that gives more retries than this is taken to have no end.
 const MANY_RETRIES: usize = 1000;
 
-/// `regular` is the job's own schedule, whose windows bound the retries.
-pub(super) fn resolve(
+/// Reads the `retry` of a job, and those of its steps.
+pub(super) struct Reader<'a> {
+    pub(super) parser: Parser,
+    /// The job's own schedule, whose windows bound the retries.
+    pub(super) regular: Option<&'a Schedule>,
+    pub(super) context: &'a JobContext,
+}
+
+impl Reader<'_> {
+    pub(super) fn read(&self, written: &Field<RetrySpec>, faults: &mut Faults) -> Option<Retry> {
+        let spec = written.get()?;
+        faults.at("retry", |faults| {
+            resolve(spec, &self.parser, self.regular, self.context, faults)
+        })
+    }
+}
+
+fn resolve(
     spec: &RetrySpec,
     parser: &Parser,
     regular: Option<&Schedule>,

@@ -1,13 +1,12 @@
 //! The `javascript` table, and the schedules that depend on it.
 
 use std::ops::RangeInclusive;
-use std::path::Path;
 
 use serde_json::{Value, json};
 use tocsin_engine::{Code, JavaScript};
 use tocsin_schedule::{EventKind, Schedule};
 
-use super::action::{absolute, cwd, env};
+use super::action::{Setting, absolute};
 use super::spec::{JobSpec, Text};
 use crate::fault::Faults;
 use crate::shape::{Shape, expected, table};
@@ -25,11 +24,13 @@ table! {
     }
 }
 
-pub(super) fn resolve(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> Option<JavaScript> {
-    let env = faults.at("env", |faults| env(spec, faults));
-    let table = spec.javascript.get()?;
+pub(super) fn resolve(
+    table: &ScriptSpec,
+    setting: Setting<'_>,
+    faults: &mut Faults,
+) -> Option<JavaScript> {
     let code = match (table.file.is_written(), table.source.is_written()) {
-        (true, false) => Code::File(absolute(base_dir, &table.file.get()?.0).into()),
+        (true, false) => Code::File(absolute(setting.base_dir, &table.file.get()?.0).into()),
         (false, true) => Code::Source(table.source.get()?.0.clone()),
         (both, _) => {
             let found = if both { "both" } else { "neither" };
@@ -40,8 +41,8 @@ pub(super) fn resolve(spec: &JobSpec, base_dir: &Path, faults: &mut Faults) -> O
             return None;
         }
     };
-    let mut script = JavaScript::new(code, cwd(spec, base_dir));
-    script.env = env;
+    let mut script = JavaScript::new(code, setting.cwd);
+    script.env = setting.env;
     script.memory = table
         .memory
         .get()

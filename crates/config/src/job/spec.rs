@@ -15,6 +15,7 @@ use super::holidays::HolidaysSpec;
 use super::http::HttpSpec;
 use super::label::Label;
 use super::script::ScriptSpec;
+use super::steps::Steps;
 use super::template::Template;
 use crate::fault::Faults;
 use crate::shape::{Field, Positive, Shape, Strings, Whole, expected, table, words};
@@ -51,6 +52,8 @@ table! {
         http: HttpSpec,
         /// A script to run, in place of a command.
         javascript: ScriptSpec,
+        /// A workflow, in place of a command: steps by name, each with an action of its own.
+        steps: Steps,
         /// The working folder of the command or script. The default is the jobs file's folder.
         cwd: Text,
         /// Variables for the command or script. `${NAME}` in a value is expanded at each attempt.
@@ -68,7 +71,7 @@ table! {
         /// In place of a command: the work runs elsewhere, and must report in.
         heartbeat: HeartbeatSpec,
         /// How long one attempt may take. The default is 1m for `http`, 5m for `javascript`, and no
-        /// limit for a command.
+        /// limit for a command. With `steps`, how long the whole run may take.
         timeout: Positive,
         /// The longest random delay added to a scheduled run.
         jitter: Duration,

@@ -7,4 +7,5 @@ mod job;
 mod jobs_file;
 mod manifest;
 mod source;
+mod steps;
 mod watch;

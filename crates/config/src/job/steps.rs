@@ -1,0 +1,256 @@
+//! `steps`: a job that is a workflow.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::{Value, json};
+use tocsin_engine::{
+    InvalidWorkflow, StepEntry, StepName, Work, Workflow, WorkflowProblem, WorkflowStep,
+};
+
+use super::action::{Setting, keys};
+use super::http::HttpSpec;
+use super::retry;
+use super::script::ScriptSpec;
+use super::spec::{JobSpec, RetrySpec, Text, refuse_without};
+use super::template::{Reference, Template};
+use crate::fault::Faults;
+use crate::shape::{Field, Positive, Shape, Strings, did_you_mean, expected, table};
+use crate::{Fault, MAX_DIAGNOSTICS, Segment};
+
+table! {
+    StepSpec, "a step" {
+        /// What to run. A list runs directly, and a string through the shell.
+        command: Strings,
+        /// A request to send. The answer's body is the step's output.
+        http: HttpSpec,
+        /// A script to run. Its result is the step's output.
+        javascript: ScriptSpec,
+        /// An action that does nothing, for joining steps.
+        noop: bool,
+        /// In place of an action: the step waits until someone approves it.
+        approval: bool,
+        /// The steps that must succeed first.
+        needs: Vec<Text>,
+        /// A step whose output is a list: this one runs once for each item.
+        for_each: Text,
+        /// When a task's failed attempt is followed by another.
+        retry: RetrySpec,
+        /// How long one attempt, or the wait for approval, may take.
+        timeout: Positive,
+        /// The working folder of the command or script. The default is the job's.
+        cwd: Text,
+        /// Variables for the command or script, added to the job's.
+        env: BTreeMap<String, Field<Template>>,
+        /// Text for the command's standard input.
+        stdin: String,
+        /// The shell for a command that is a string. The default is the job's.
+        shell: Text,
+        /// The account that the command runs as. The default is the job's.
+        user: Text,
+    }
+}
+
+/// In the order in which they were written.
+pub(crate) struct Steps(Vec<Written>);
+
+struct Written {
+    name: String,
+    spec: Option<StepSpec>,
+    references: Vec<Reference>,
+}
+
+impl Shape for Steps {
+    fn read(value: &Value, faults: &mut Faults) -> Option<Self> {
+        let Some(table) = value.as_object() else {
+            return expected("a table of steps by name", value, faults);
+        };
+        if table.len() > Workflow::MAX_STEPS {
+            let problem = WorkflowProblem::TooManySteps(table.len());
+            faults.error(problem.to_string()).blame_key();
+            return None;
+        }
+        let read = |(name, step): (&String, &Value)| {
+            let read = |faults: &mut Faults| faults.at(name, |at| StepSpec::read(step, at));
+            let (spec, references) = Template::in_step(faults, read);
+            let name = name.clone();
+            Written {
+                name,
+                spec,
+                references,
+            }
+        };
+        let steps = table.iter().filter(|(_, step)| !step.is_null());
+        Some(Self(steps.map(read).collect()))
+    }
+
+    fn schema() -> Value {
+        json!({
+            "type": "object",
+            "minProperties": 1,
+            "maxProperties": Workflow::MAX_STEPS,
+            "additionalProperties": StepSpec::schema(),
+        })
+    }
+}
+
+pub(super) fn resolve<'a>(
+    job: &'a JobSpec,
+    setting: &Setting<'a>,
+    retries: &retry::Reader<'_>,
+    faults: &mut Faults,
+) -> Option<Workflow> {
+    let keys = [("stdin", job.stdin.is_written())];
+    refuse_without("`command`; give it to a step", &keys, faults);
+    let Steps(written) = job.steps.get()?;
+    let names = written.iter().map(|step| step.name.as_str());
+    let reader = Reader {
+        names: names.map(|name| (name, name.parse().ok())).collect(),
+        setting,
+        retries,
+    };
+    faults.at("steps", |faults| {
+        let read = |step: &'a Written| faults.at(&step.name, |faults| reader.step(step, faults));
+        let steps: Vec<_> = written.iter().map(read).collect();
+        let workflow = Workflow::new(steps.into_iter().collect::<Option<_>>()?)
+            .map_err(|invalid| report(invalid, faults))
+            .ok()?;
+        check_references(written, &workflow, faults);
+        Some(workflow)
+    })
+}
+
+struct Reader<'a, 'r> {
+    /// Every name that is written, and what it is if it is valid.
+    names: HashMap<&'a str, Option<StepName>>,
+    setting: &'r Setting<'a>,
+    retries: &'r retry::Reader<'r>,
+}
+
+impl<'a> Reader<'a, '_> {
+    /// `None` if a fault in it could be taken for one in the graph.
+    fn step(&self, written: &'a Written, faults: &mut Faults) -> Option<WorkflowStep> {
+        let name = written.name.parse::<StepName>();
+        if let Err(rule) = &name {
+            faults.error(rule.to_string()).blame_key();
+        }
+        let spec = written.spec.as_ref()?;
+        let work = self.work(spec, faults);
+        let retry = self.retries.read(&spec.retry, faults);
+        let needs: Vec<_> = faults.at("needs", |faults| {
+            let need =
+                |(index, name)| faults.inside(Segment::Index(index), |at| self.find(name, at));
+            spec.needs
+                .get()
+                .into_iter()
+                .flatten()
+                .enumerate()
+                .map(need)
+                .collect()
+        });
+        let source = spec.for_each.get();
+        let source = source.map(|name| faults.at("for_each", |at| self.find(name, at)));
+
+        let mut step = WorkflowStep::new(name.ok()?, work?);
+        step.needs = needs.into_iter().collect::<Option<_>>()?;
+        step.for_each = source.map_or(Some(None), |found| found.map(Some))?;
+        step.retry = retry;
+        step.timeout = spec.timeout.get().map(|timeout| timeout.0);
+        let is_whole = spec.needs.is_written() == spec.needs.get().is_some()
+            && spec.for_each.is_written() == step.for_each.is_some();
+        is_whole.then_some(step)
+    }
+
+    fn work(&self, spec: &'a StepSpec, faults: &mut Faults) -> Option<Work> {
+        let keys = keys!(spec);
+        let others = [("approval", spec.approval.is_on())];
+        let help = "add `command`, `http`, `javascript`, `approval = true` or `noop = true`";
+        if keys.chosen(&others, "step", help, faults)? == "approval" {
+            keys.refuse_unused(faults);
+            return Some(Work::Approval);
+        }
+        keys.action(self.setting, faults).map(Work::Action)
+    }
+
+    fn find(&self, Text(name): &Text, faults: &mut Faults) -> Option<StepName> {
+        if let Some(known) = self.names.get(name.as_str()) {
+            return known.clone();
+        }
+        // Searching the steps for every faulty name would be quadratic.
+        let is_shown = faults.errors.len() < MAX_DIAGNOSTICS;
+        let fault = faults.error(format!("unknown step `{name}`"));
+        if is_shown {
+            let mut names: Vec<&str> = self.names.keys().copied().collect();
+            names.sort_unstable();
+            let near = did_you_mean(name, names.iter().copied());
+            fault.help(near.unwrap_or_else(|| format!("the steps are `{}`", names.join("`, `"))));
+        }
+        None
+    }
+}
+
+fn report(invalid: InvalidWorkflow, faults: &mut Faults) {
+    let key = |key: &str| Segment::Key(key.into());
+    let fault = faults.error(invalid.problem.to_string());
+    fault
+        .path
+        .extend(invalid.step.map(|step| key(step.as_str())));
+    match invalid.entry {
+        StepEntry::Need(index) => fault.path.extend([key("needs"), Segment::Index(index)]),
+        StepEntry::ForEach => fault.path.push(key("for_each")),
+        StepEntry::Retry => fault.blame_key().path.push(key("retry")),
+        StepEntry::Whole => fault.on_key = true,
+    }
+}
+
+/// Reports each reference to an item or an input that its step will never have.
+fn check_references(written: &[Written], workflow: &Workflow, faults: &mut Faults) {
+    let steps = workflow.steps();
+    let names = steps.iter().map(|step| step.name.as_str());
+    let places: HashMap<&str, usize> = names.zip(0..).collect();
+    // For each step, which of those before it are upstream.
+    let mut upstream: Vec<Vec<bool>> = Vec::new();
+    for step in steps {
+        let mut above = vec![false; steps.len()];
+        for need in step.needs.iter().rev().map(|need| places[need.as_str()]) {
+            if !std::mem::replace(&mut above[need], true) {
+                (above.iter_mut().zip(&upstream[need])).for_each(|(own, is_set)| *own |= is_set);
+            }
+        }
+        upstream.push(above);
+    }
+    for step in written {
+        let at = places[step.name.as_str()];
+        for Reference { path, place } in &step.references {
+            let mut keys = path.split('.');
+            let (message, help) = match (keys.next(), keys.next()) {
+                (Some("item"), _) if steps[at].for_each.is_none() => (
+                    "only a step with `for_each` has an `item`".to_owned(),
+                    Some("`${inputs.STEP}` is the output of an earlier step".to_owned()),
+                ),
+                (Some("inputs"), Some(source)) => match places.get(source) {
+                    Some(&source) if upstream[at][source] => continue,
+                    Some(_) => (
+                        format!("step `{source}` does not come before `{}`", step.name),
+                        Some(
+                            "a step has the outputs of those that it `needs`, directly or not"
+                                .into(),
+                        ),
+                    ),
+                    None => {
+                        let is_shown = faults.errors.len() < MAX_DIAGNOSTICS;
+                        let names = steps.iter().map(|step| step.name.as_str());
+                        let help = is_shown.then(|| did_you_mean(source, names));
+                        (format!("unknown step `{source}`"), help.flatten())
+                    }
+                },
+                _ => continue,
+            };
+            let fault = faults.error(message);
+            *fault = Fault {
+                message: std::mem::take(&mut fault.message),
+                help,
+                ..place.clone()
+            };
+        }
+    }
+}
