@@ -111,13 +111,11 @@ impl Tenure {
 
     /// Makes it lapse, and kills its attempts at once.
     pub fn revoke(&self) {
+        // The watchdog is not told, since it may be serving the next tenure by now.
         let now = Uptime::now();
         self.0.deadlines.send_modify(|deadlines| {
             deadlines.stop = deadlines.stop.min(now);
             deadlines.kill = deadlines.kill.min(now);
-            if let Some(alarm) = self.0.alarm.get() {
-                alarm.set(deadlines.kill);
-            }
         });
     }
 
