@@ -59,8 +59,6 @@ pub(crate) enum Access {
     Alone,
     /// Writes beside others of its kind, under row locks.
     Beside,
-    /// Writes what nothing may hold up, such as a lease.
-    Unlocked,
 }
 
 /// Builds a statement's parameters.

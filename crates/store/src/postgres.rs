@@ -119,7 +119,6 @@ impl Driver for Postgres {
             Access::Read => BEGIN_READ,
             Access::Alone => BEGIN_ALONE,
             Access::Beside => BEGIN_BESIDE,
-            Access::Unlocked => "BEGIN",
         };
         self.holds_alerts = access == Access::Alone;
         self.aborted = false;

@@ -126,7 +126,7 @@ impl Driver for Sqlite {
         }
         self.script(match access {
             Access::Read => "BEGIN",
-            Access::Alone | Access::Beside | Access::Unlocked => "BEGIN IMMEDIATE",
+            Access::Alone | Access::Beside => "BEGIN IMMEDIATE",
         })
     }
 }

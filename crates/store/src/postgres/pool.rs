@@ -9,12 +9,11 @@ use super::{Postgres, PostgresOptions};
 use crate::driver::{Access, Driver};
 use crate::{Error, Result};
 
-/// Readers, writers and leases have connections of their own, so none waits for another's.
+/// Readers and writers have connections of their own, so neither waits for the other's.
 pub(crate) struct Pool {
     pub(crate) options: Arc<PostgresOptions>,
     readers: Lane,
     writers: Lane,
-    unlocked: Lane,
 }
 
 struct Lane {
@@ -56,7 +55,6 @@ impl Pool {
             options: Arc::new(options),
             readers: Lane::new(4),
             writers: Lane::new(4),
-            unlocked: Lane::new(usize::MAX),
         }
     }
 
@@ -69,7 +67,6 @@ impl Pool {
         let lane = match access {
             Access::Read => &self.readers,
             Access::Alone | Access::Beside => &self.writers,
-            Access::Unlocked => &self.unlocked,
         };
         let bound = self.options.answer_bound();
         let deadline = Instant::now() + bound;
