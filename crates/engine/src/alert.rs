@@ -34,6 +34,14 @@ words! {
         Reloaded = "reloaded",
         /// A holiday calendar runs out within 90 days.
         CalendarEnding = "calendar_ending",
+        /// No live server has a job's labels.
+        Stranded = "stranded",
+        /// The job no longer waits for one.
+        Placeable = "placeable",
+        /// A server's lease ran out.
+        ServerLost = "server_lost",
+        /// A server of that name has joined since.
+        ServerBack = "server_back",
         /// Someone asked for it.
         Test = "test",
         /// Several alerts in one message.
@@ -48,6 +56,8 @@ impl AlertKind {
             Self::Recovered => Some(Self::Failed),
             Self::WatchRestored => Some(Self::WatchFault),
             Self::Reloaded => Some(Self::ReloadRefused),
+            Self::Placeable => Some(Self::Stranded),
+            Self::ServerBack => Some(Self::ServerLost),
             _ => None,
         }
     }

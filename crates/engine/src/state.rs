@@ -159,6 +159,11 @@ impl JobState {
             && job.until.is_none_or(|until| now <= until)
     }
 
+    /// When a look for files was asked for, until it is answered.
+    pub fn polled_at(&self) -> Option<Timestamp> {
+        self.polled_at
+    }
+
     /// What keeps the job's files from being seen, if anything does.
     pub fn watch_fault(&self) -> Option<&str> {
         self.watch_fault.as_deref()

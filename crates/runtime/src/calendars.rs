@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tocsin_engine::{Alert, AlertKind, WorkingDays};
+use tocsin_engine::{Alert, AlertKind, WorkingDays, earlier};
 use tocsin_store::{Definition, Error as StoreError, Origin};
 
 use crate::{Error, Handle, Pass};
 
 const REMINDER: Duration = Duration::from_hours(24);
 
+/// Each server has its own day, and leaves the reminder out if another has given it within this time.
+const REMINDED_LATELY: Duration = Duration::from_hours(23);
+
 /// Once a day, raises an alert for each calendar that is running out. Never returns.
 pub async fn watch_calendars(handle: Handle) {
     loop {
         tokio::time::sleep(REMINDER).await;
-        if let Err(error) = handle.act(|pass| Ok(pass.check_calendars()?)).await {
+        if let Err(error) = handle.act(|pass| Ok(pass.remind_of_calendars()?)).await {
             tracing::warn!(%error, "cannot check the calendars");
         }
     }
@@ -59,6 +62,14 @@ impl Pass<'_, '_> {
             {
                 self.store_definition(&name, &definition)?;
             }
+        }
+        Ok(())
+    }
+
+    fn remind_of_calendars(&mut self) -> Result<(), StoreError> {
+        let now = self.now();
+        if (self.db).take_turn("calendars_checked_at", earlier(now, REMINDED_LATELY), now)? {
+            self.check_calendars()?;
         }
         Ok(())
     }

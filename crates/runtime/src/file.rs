@@ -1,12 +1,15 @@
 //! Bringing the store into line with a jobs file.
 
+mod versions;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use tocsin_engine::{Alert, AlertKind, JobName, Notifier, WorkingDays};
+use tocsin_engine::{JobName, Notifier, WorkingDays};
 use tocsin_store::{Definition, Origin};
 
+pub use self::versions::{FileDigests, FileFate, FileReading};
 use crate::{Error, Pass};
 
 /// All that the jobs files define.
@@ -77,11 +80,6 @@ impl Pass<'_, '_> {
         self.check_calendars()?;
         // A notifier that was mended is tried at once.
         self.report.has_alerts = true;
-        self.raise_alert(Alert::new(
-            AlertKind::Reloaded,
-            self.now(),
-            "the jobs file is valid again",
-        ))?;
         for ((name, definition), same) in file.jobs.into_iter().zip(origins) {
             match same {
                 Some(true) => changes.unchanged += 1,

@@ -24,6 +24,28 @@ pub(crate) enum Message {
 pub(crate) trait Request: Send {
     fn apply(&mut self, pass: &mut Pass<'_, '_>) -> Result<(), tocsin_store::Error>;
     fn answer(self: Box<Self>, commit: Result<(), &tocsin_store::Error>);
+
+    /// Whether it has nothing to apply, so that other servers need not wait for its pass.
+    fn is_probe(&self) -> bool {
+        false
+    }
+}
+
+struct Probe(oneshot::Sender<bool>);
+
+impl Request for Probe {
+    fn apply(&mut self, _: &mut Pass<'_, '_>) -> Result<(), tocsin_store::Error> {
+        Ok(())
+    }
+
+    fn answer(self: Box<Self>, commit: Result<(), &tocsin_store::Error>) {
+        // The caller may have stopped waiting.
+        let _ = self.0.send(commit.is_ok());
+    }
+
+    fn is_probe(&self) -> bool {
+        true
+    }
 }
 
 struct Call<F, T, E> {
@@ -82,6 +104,8 @@ pub struct Handle {
     pub(crate) lease: Option<Arc<Lease>>,
     /// Rung when there may be an alert to deliver.
     pub(crate) alert_bell: Arc<Notify>,
+    /// Rung when a job has been added or changed through this server.
+    pub(crate) edit_bell: Arc<Notify>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) metrics: Arc<Metrics>,
 }
@@ -109,6 +133,23 @@ impl Handle {
         answer
             .await
             .unwrap_or_else(|_| Err(Error::Unavailable("the scheduler has stopped".into()).into()))
+    }
+
+    /// Asks for a pass, and says whether it was committed. It holds up no other server.
+    pub async fn probe(&self) -> bool {
+        let (reply, answer) = oneshot::channel();
+        self.send(Message::Request(Box::new(Probe(reply))));
+        answer.await.unwrap_or(false)
+    }
+
+    /// Does `work` on a thread where it may block.
+    pub(crate) async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> Result<T, tocsin_store::Error> + Send + 'static,
+    ) -> Result<T, tocsin_store::Error> {
+        let store = self.store.clone();
+        let done = tokio::task::spawn_blocking(move || work(&store)).await;
+        done.map_err(|error| tocsin_store::Error::Database(error.into()))?
     }
 
     /// The store, for reading.

@@ -114,6 +114,7 @@ impl<'a, 'db> Pass<'a, 'db> {
     ) -> Result<i64, Error> {
         self.claim(name)?;
         let revision = self.db.define(name, definition)?;
+        self.report.has_edits = true;
         let job = definition.job.clone();
         if let Some(claimed) = self.jobs.get_mut(name) {
             claimed.machine.redefine(job);

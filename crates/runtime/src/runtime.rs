@@ -37,6 +37,7 @@ pub struct Runtime {
     attempts: Attempts,
     watchers: Watchers,
     alert_bell: Arc<Notify>,
+    edit_bell: Arc<Notify>,
     clock: Arc<dyn Clock>,
     messages: mpsc::Receiver<Message>,
     outdated: watch::Sender<Option<Outdated>>,
@@ -77,6 +78,7 @@ impl Runtime {
             store,
             metrics: Arc::new(Metrics::new(lease.as_ref().map(|it| it.metrics.clone()))),
             alert_bell: Arc::default(),
+            edit_bell: Arc::default(),
             clock: clock.clone(),
         };
         let attempts = Attempts {
@@ -89,11 +91,13 @@ impl Runtime {
             stoppers: HashMap::new(),
         };
         let observe = Box::new(observe);
+        let watchers = Watchers::start(handle.clone(), scheduler.node());
         let mut runtime = Self {
             scheduler,
             attempts,
             alert_bell: handle.alert_bell.clone(),
-            watchers: Watchers::start(handle.clone()).map_err(io::Error::other)?,
+            edit_bell: handle.edit_bell.clone(),
+            watchers: watchers.map_err(io::Error::other)?,
             clock,
             messages,
             health,
@@ -183,7 +187,7 @@ impl Runtime {
     }
 
     fn pass(&mut self, now: Timestamp, mut requests: Vec<Box<dyn Request>>) {
-        let result = if requests.is_empty() {
+        let result = if requests.iter().all(|request| request.is_probe()) {
             self.scheduler.tick(now)
         } else {
             let apply =
@@ -238,10 +242,13 @@ impl Runtime {
         if self.scheduler.is_draining() {
             self.watchers.stop();
         } else {
-            self.watchers.follow(&report);
+            self.watchers.follow(&report, self.scheduler.node());
         }
         if report.has_alerts {
             self.alert_bell.notify_one();
+        }
+        if report.has_edits {
+            self.edit_bell.notify_one();
         }
         (self.observe)(report);
     }

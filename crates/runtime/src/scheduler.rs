@@ -70,6 +70,8 @@ pub struct Report {
     pub has_alerts: bool,
     /// Whether an attempt is left waiting that another server might be able to start.
     pub left_waiting: bool,
+    /// Whether a job was added or changed.
+    pub(crate) has_edits: bool,
     /// The jobs that took a step.
     pub jobs: Vec<JobUpdate>,
     /// Jobs that were due but could not be read, and why.
@@ -178,6 +180,10 @@ impl Scheduler {
     /// The store that it works on.
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    pub(crate) fn node(&self) -> &Node {
+        &self.node
     }
 
     /// Takes the report that an attempt is over. The next pass that succeeds stores it.

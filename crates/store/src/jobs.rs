@@ -189,6 +189,7 @@ impl Writer<'_> {
         }
         self.list_job(name, spec, &job.tags)?;
         self.define_watch(name, job)?;
+        self.define_labels(name, job)?;
         self.subscribe(name, job)?;
         let revision = self.first(
             "INSERT INTO job_states (name, revision, version, removed, pool, priority, labels, state) \

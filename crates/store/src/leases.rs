@@ -91,8 +91,11 @@ impl Lifeline {
     /// One that is behind a [fence](Writer::fence) is left until its transaction has ended.
     pub fn reap(&mut self) -> Result<u64> {
         let sql = format!(
-            "DELETE FROM nodes WHERE id IN (SELECT id FROM nodes \
-             WHERE coalesce(lease_until, 0) <= {DATABASE_NOW} FOR UPDATE SKIP LOCKED)"
+            "WITH gone AS (DELETE FROM nodes WHERE id IN (SELECT id FROM nodes \
+                 WHERE coalesce(lease_until, 0) <= {DATABASE_NOW} FOR UPDATE SKIP LOCKED) \
+                 RETURNING id, name, lease_until), \
+             noted AS (INSERT INTO lost_nodes (id, name) SELECT id, name FROM gone WHERE lease_until IS NOT NULL) \
+             SELECT id FROM gone"
         );
         self.driver.execute(&sql, params![])
     }

@@ -96,6 +96,7 @@ impl Writer<'_> {
         for JobStep { name, .. } in steps.iter().filter(|job| job.step.state.is_removed()) {
             self.unlist_job(name)?;
             self.end_watch(name)?;
+            self.forget_labels(name)?;
             self.unsubscribe(name)?;
         }
         self.prune(histories).map(drop)

@@ -164,6 +164,11 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// See [`Store::is_shared`].
+    pub fn is_shared(&self) -> bool {
+        self.driver.backend() == Backend::Postgres
+    }
+
     /// A clause that SQLite neither knows nor needs, such as a row lock.
     pub(crate) fn on_postgres(&self, clause: &'static str) -> &'static str {
         match self.driver.backend() {

@@ -48,6 +48,8 @@ pub(crate) struct Job {
     pub(crate) next_run: Option<Timestamp>,
     pub(crate) pause: Option<Pause>,
     pub(crate) catching_up: bool,
+    #[serde(default)]
+    pub(crate) stranded: bool,
     pub(crate) last_run: Option<Run>,
     pub(crate) warnings: Vec<String>,
 }
@@ -122,10 +124,18 @@ pub(crate) struct Why {
     pub(crate) sentence: String,
 }
 
-#[derive(Deserialize)]
+/// An older server gives only the name and the start.
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(crate) struct Node {
     pub(crate) name: String,
     pub(crate) started_at: Timestamp,
+    pub(crate) labels: Vec<String>,
+    pub(crate) version: String,
+    pub(crate) draining: bool,
+    pub(crate) running: u64,
+    pub(crate) lease_until: Option<Timestamp>,
+    pub(crate) jobs_file_refused_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]

@@ -1,6 +1,7 @@
 //! `tocsin serve`: many jobs, a database and an API.
 
 mod database;
+mod first_pass;
 mod jobs;
 mod journal;
 mod service;

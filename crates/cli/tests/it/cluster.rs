@@ -2,9 +2,13 @@
 
 mod clocks;
 mod commits;
+mod deployments;
+mod folders;
 mod freezes;
 pub(crate) mod harness;
+mod labels;
 mod outages;
+mod pager;
 mod proxy;
 mod race;
 mod requests;

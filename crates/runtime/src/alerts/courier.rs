@@ -17,8 +17,10 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 const GIVE_UP_AFTER: Duration = Duration::from_hours(24);
 /// A message that is refused for what it holds must not keep the next ones waiting for a day.
 const TRIES_OF_A_REFUSED_MESSAGE: u32 = 3;
-/// Nobody rings for the alerts that another server has left behind.
+/// Timers notice neither a suspend nor a clock step.
 const LONGEST_SLEEP: Duration = Duration::from_mins(1);
+/// Nobody rings for the alerts that another server has left behind.
+const LONGEST_SLEEP_IN_A_CLUSTER: Duration = Duration::from_secs(2);
 const DATABASE_PAUSE: Duration = Duration::from_secs(5);
 
 /// Delivers alerts as they are queued, with links under `base_url`. Never returns.
@@ -48,8 +50,13 @@ impl Courier {
     /// Starts a delivery for each notifier that is ready, and says how long the others have to wait.
     async fn dispatch(&self) -> Result<Duration, Error> {
         let now = self.handle.now();
-        let mut sleep = LONGEST_SLEEP;
+        let mut sleep = if self.handle.store().is_shared() {
+            LONGEST_SLEEP_IN_A_CLUSTER
+        } else {
+            LONGEST_SLEEP
+        };
         for (name, at) in self
+            .handle
             .with_store(move |store| store.read(|db| db.waiting_notifiers(now)))
             .await?
         {
@@ -58,6 +65,7 @@ impl Courier {
                 continue;
             }
             match self
+                .handle
                 .with_store(move |store| store.write_beside(|db| db.claim_alerts(&name, now)))
                 .await
             {
@@ -98,7 +106,7 @@ impl Courier {
         let settle = move |store: &Store| {
             store.write_beside(|db| db.settle_alerts(&parcel, state, cause.as_deref(), now, pause))
         };
-        if let Err(error) = self.with_store(settle).await {
+        if let Err(error) = self.handle.with_store(settle).await {
             warn!(%error, "cannot record a delivery, which will be repeated");
         }
         self.handle.alert_bell.notify_one();
@@ -133,15 +141,6 @@ impl Courier {
         digest.url = Some(format!("{base}/"));
         (digest.count, digest.alerts) = (alerts.len() as u64, alerts);
         Some(digest)
-    }
-
-    async fn with_store<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let store = self.handle.store().clone();
-        let done = tokio::task::spawn_blocking(move || work(&store)).await;
-        done.map_err(|error| Error::Database(error.into()))?
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tocsin_actions::watch::{Absences, Departure, Scan, Settling};
 use tocsin_engine::{JobName, Pattern, Watch};
+use tocsin_store::NodeId;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
@@ -24,18 +25,21 @@ pub(super) struct Folder {
     pub(super) watch: Watch,
     /// Shared only with the one thread that is looking, while the task waits for it.
     pub(super) files: Arc<Mutex<Settling>>,
+    /// The claim under which it is watched, where several servers could.
+    claim: Option<NodeId>,
     pattern: Option<Arc<Pattern>>,
     /// The fault that the job was last told of, once it has been told anything.
     told: Option<Option<String>>,
 }
 
 impl Folder {
-    pub(super) fn new(handle: Handle, name: JobName, watch: Watch) -> Self {
+    pub(super) fn new(handle: Handle, name: JobName, watch: Watch, claim: Option<NodeId>) -> Self {
         Self {
             handle,
             name,
             files: Arc::new(Mutex::new(Settling::new(watch.settle, Vec::new()))),
             watch,
+            claim,
             pattern: None,
             told: None,
         }
@@ -102,14 +106,20 @@ impl Folder {
         }
     }
 
-    /// Does `work` in a pass, trying until one is committed. `None` if the job no longer watches these files.
+    /// Does `work` in a pass, trying until one is committed. `None` if these files are no longer this server's to watch.
     pub(super) async fn commit<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Pass<'_, '_>, &JobName) -> Result<T, Error> + Clone + Send + 'static,
     ) -> Option<T> {
         loop {
             let (name, watch, work) = (self.name.clone(), self.watch.clone(), work.clone());
+            let claim = self.claim;
             let done = self.handle.act(move |pass| {
+                if let Some(node) = claim
+                    && !pass.db().is_watched_by(&name, node)?
+                {
+                    return Ok(None);
+                }
                 let is_current = pass.job(&name)?.job().watch == Some(watch);
                 is_current.then(|| work(pass, &name)).transpose()
             });

@@ -43,7 +43,7 @@ shapes! {
     Why => why(),
     PreviewRequest => derived::<PreviewRequest>(),
     Preview => preview(),
-    Node => record(json!({"id": of("integer"), "name": of("string"), "started_at": instant()}), &[]),
+    Node => node(),
     NodePage => page(Shape::Node),
     Alert => alert(),
     AlertPage => page(Shape::Alert),
@@ -113,6 +113,22 @@ fn record(properties: Value, optional: &[&str]) -> Value {
     json!({"type": "object", "required": required, "properties": properties})
 }
 
+fn node() -> Value {
+    let node = json!({
+        "id": of("integer"),
+        "name": of("string"),
+        "started_at": instant(),
+        "labels": list(of("string")),
+        "version": of("string"),
+        "draining": of("boolean"),
+        "lease_until": or_null(instant()),
+        "running": of("integer"),
+        "watching": list(of("string")),
+        "jobs_file_refused_at": or_null(instant()),
+    });
+    record(node, &[])
+}
+
 fn alert() -> Value {
     let text = or_null(of("string"));
     let properties = json!({
@@ -152,6 +168,7 @@ fn job() -> Value {
         ("last_run", or_null(Shape::Run.reference())),
         ("last_success", or_null(instant())),
         ("catching_up", of("boolean")),
+        ("stranded", of("boolean")),
         ("warnings", list(of("string"))),
     ] {
         schema["readOnly"] = true.into();

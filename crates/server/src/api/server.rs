@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::call::Call;
 use super::openapi::document;
-use crate::ops::{alerts, metrics, preview, status, tokens};
+use crate::ops::{alerts, metrics, nodes, preview, status, tokens};
 use crate::problem::Result;
 
 pub(super) async fn preview(mut call: Call) -> Result<Response> {
@@ -17,7 +17,7 @@ pub(super) async fn preview(mut call: Call) -> Result<Response> {
 
 pub(super) async fn nodes(call: Call) -> Result<Response> {
     let after = call.cursor()?.unwrap_or_default();
-    Ok(Json(status::nodes(&call.service, after, call.limit()?).await?).into_response())
+    Ok(Json(nodes::list(&call.service, after, call.limit()?).await?).into_response())
 }
 
 pub(super) async fn alerts(call: Call) -> Result<Response> {

@@ -10,7 +10,7 @@ use tocsin_schedule::{Schedule, find_zone};
 use tocsin_store::{JobFilter, Origin, Reader, RunFilter, StoredJob};
 
 use super::page::Page;
-use super::words;
+use super::{nodes, words};
 use crate::problem::Result;
 use crate::service::Service;
 
@@ -28,6 +28,7 @@ pub const READ_ONLY: &[&str] = &[
     "last_run",
     "last_success",
     "catching_up",
+    "stranded",
     "warnings",
 ];
 
@@ -51,6 +52,7 @@ pub(crate) struct JobView {
     last_run: Option<Run>,
     last_success: Option<Timestamp>,
     catching_up: bool,
+    stranded: bool,
     pub(super) warnings: Vec<String>,
 }
 
@@ -75,6 +77,7 @@ fn view(
     let clock = state
         .ahead_of(now)
         .map(|until| words::clock_set_back(until, &zone));
+    let lack = nodes::lack(db, &stored)?;
     Ok(JobView {
         name: stored.name.clone(),
         revision: stored.revision,
@@ -91,7 +94,9 @@ fn view(
         last_run: recent.min_by_key(|run| run.state() == RunState::Skipped),
         last_success: state.last_success().map(|success| success.at),
         catching_up: state.is_catching_up(),
+        stranded: lack.is_some(),
         warnings: warnings
+            .chain(lack)
             .chain(clock)
             .chain(state.watch_fault().map(Into::into))
             .collect(),

@@ -60,6 +60,7 @@ fn stored(db: &mut Reader<'_>, now: Timestamp, registry: &mut Registry) -> Resul
         db.unfinished_by_state()?,
     );
     let (running, next_wake) = (db.running_attempts()?, db.next_wake()?);
+    let (nodes, groups) = (db.nodes()?, db.label_groups()?);
     let age = |since: Option<Timestamp>| {
         since.map_or(0.0, |since| {
             since.duration_until(now).as_secs_f64().max(0.0)
@@ -82,6 +83,14 @@ fn stored(db: &mut Reader<'_>, now: Timestamp, registry: &mut Registry) -> Resul
     gauges.by("pool", "pool_size", "A pool's limit", sizes);
     let used = pools.iter().map(|pool| (&pool.name, pool.running.into()));
     gauges.by("pool", "pool_running", "Attempts under way in a pool", used);
+
+    let help = "Servers that hold a lease, and are not draining";
+    let active = nodes.iter().filter(|node| !node.draining);
+    gauges.one("servers", help, active.count() as f64);
+    let stranded = groups.iter().filter(|group| group.is_stranded(&nodes));
+    let stranded: usize = stranded.map(|group| group.jobs).sum();
+    let help = "Enabled jobs that no server can take";
+    gauges.one("stranded_jobs", help, stranded as f64);
 
     gauges.one("jobs", "Jobs that are defined", jobs.len() as f64);
     let successes = jobs.iter().map(|job| {

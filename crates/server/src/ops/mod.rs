@@ -9,6 +9,7 @@ pub(crate) mod heartbeat;
 pub(crate) mod jobs;
 pub(crate) mod log;
 pub(crate) mod metrics;
+pub(crate) mod nodes;
 pub(crate) mod once;
 pub(crate) mod page;
 pub(crate) mod preview;

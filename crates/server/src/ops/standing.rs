@@ -47,6 +47,8 @@ pub(crate) struct Standing {
     pub(crate) jobs: usize,
     pub(crate) failing_jobs: usize,
     pub(crate) paused_jobs: usize,
+    /// The servers whose jobs file has an error.
+    pub(crate) refused_files: Vec<String>,
     pub(crate) failing: Vec<Entry>,
     /// One entry for each job.
     pub(crate) late: Vec<Entry>,
@@ -68,6 +70,7 @@ impl Standing {
                 paused: true,
                 ..JobSearch::default()
             })?,
+            refused_files: db.refused_files()?.into_keys().collect(),
             failing: db.failing_jobs(READ)?.into_iter().map(failure).collect(),
             late: late(db, &running, in_time, now)?,
             running: running.iter().map(under_way).collect(),
@@ -136,6 +139,9 @@ fn late(
     now: Timestamp,
 ) -> Result<Vec<Entry>> {
     let mut late = Vec::new();
+    for (job, lack) in super::nodes::stranded(db, READ)? {
+        late.push(Entry::of_job(job, "late", &lack, now));
+    }
     for (job, pause) in db.paused_by_failure(READ)? {
         let since = pause.map_or(now, |pause| pause.since);
         late.push(Entry::of_job(

@@ -8,6 +8,7 @@ mod layout;
 mod overview;
 mod run;
 mod security;
+mod servers;
 mod session;
 mod timeline;
 
@@ -47,6 +48,7 @@ fn pages(service: &Arc<Service>) -> Router<Arc<Service>> {
         .merge(session::routes())
         .merge(job::routes())
         .merge(run::routes())
+        .merge(servers::routes())
         .merge(timeline::routes())
         .layer(from_fn_with_state(service.clone(), layout::frame))
 }

@@ -113,6 +113,9 @@ impl Verdict {
                 format!("{} late", jobs_are(late, tally(late))),
                 String::new(),
             ),
+            Health::Working if !standing.refused_files.is_empty() => {
+                ("late", "The jobs file was refused".into(), String::new())
+            }
             Health::Working => ("succeeded", "All is well".into(), String::new()),
             Health::Failing(reason) => (
                 "failed",
@@ -122,7 +125,7 @@ impl Verdict {
             Health::Draining => (
                 "paused",
                 "The server is shutting down".into(),
-                "Nothing new starts, and running attempts may finish.".into(),
+                "It starts nothing new, and its running attempts may finish.".into(),
             ),
             _ => (
                 "failed",
@@ -255,6 +258,7 @@ struct Overview {
     jobs: usize,
     failing: usize,
     paused: usize,
+    refused_files: Vec<String>,
     lists: [List; 4],
     table: Table,
 }
@@ -301,6 +305,7 @@ async fn show(
         jobs: standing.jobs,
         failing: standing.failing_jobs,
         paused: standing.paused_jobs,
+        refused_files: standing.refused_files,
         lists,
         table,
     }))

@@ -27,3 +27,18 @@ CREATE TABLE outputs (
     value TEXT NOT NULL,
     PRIMARY KEY (job, run, step, item)
 );
+-- The server that watches the job's files. Its claim ends with its row in `nodes`.
+ALTER TABLE watchers ADD COLUMN node BIGINT;
+
+-- The enabled jobs that have `nodes`, and whether it has been told that no server can take them.
+CREATE TABLE job_labels (job TEXT PRIMARY KEY, labels TEXT NOT NULL, stranded BIGINT NOT NULL DEFAULT 0);
+CREATE INDEX job_labels_by_labels ON job_labels (labels, stranded, job);
+
+-- The contents that the jobs files, and each calendar's file, have had. The highest number is in force.
+CREATE TABLE file_versions (file TEXT NOT NULL, digest TEXT NOT NULL, number BIGINT NOT NULL, PRIMARY KEY (file, digest));
+
+-- The servers, by name, whose jobs file has an error.
+CREATE TABLE refused_files (node TEXT PRIMARY KEY, since BIGINT NOT NULL);
+
+-- The servers whose leases ran out, until one of the same name has joined.
+CREATE TABLE lost_nodes (id BIGINT PRIMARY KEY, name TEXT NOT NULL, told BIGINT NOT NULL DEFAULT 0);

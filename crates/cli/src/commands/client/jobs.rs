@@ -9,6 +9,7 @@ use tocsin_config::Diagnostic;
 use tocsin_engine::JobName;
 use tocsin_server::READ_ONLY_JOB_KEYS;
 
+use super::nodes;
 use super::session::{Session, facts, from_now};
 use crate::client::{Answer, Job, MAX_PAGE};
 use crate::failure::Failure;
@@ -51,6 +52,7 @@ impl Jobs {
             ]
         })?;
         jobs.iter().for_each(|job| warn(job));
+        nodes::warn_of_refused_files(&nodes::fetch(session)?);
         Ok(())
     }
 }
@@ -87,6 +89,7 @@ fn state(job: &Job) -> &'static str {
             ..
         } => "disabled",
         Job { pause: Some(_), .. } => "paused",
+        Job { stranded: true, .. } => "stranded",
         Job {
             catching_up: true, ..
         } => "catching up",

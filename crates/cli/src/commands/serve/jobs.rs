@@ -1,15 +1,18 @@
 //! Loading the jobs file, and loading it again when it changes.
 
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use tocsin_config::{Diagnostic, JobsFile, LoadOptions};
+use sha2::{Digest, Sha256};
+use tocsin_config::{Diagnostic, JobsFile, LoadOptions, MAX_FILE_BYTES};
 use tocsin_engine::{Alert, AlertKind};
-use tocsin_runtime::{Error, FileChanges, FileJobs, Handle};
+use tocsin_runtime::{Error, FileChanges, FileDigests, FileFate, FileJobs, FileReading, Handle};
 use tocsin_store::{Definition, Origin};
 use tracing::{error, info, warn};
 
@@ -18,6 +21,9 @@ const POLL: Duration = Duration::from_secs(1);
 
 /// An editor empties a file before it fills it, and that must not remove every job.
 const QUIET: Duration = Duration::from_millis(200);
+
+/// The name of all the jobs files together. A calendar's file has a history of its own.
+const JOBS_FILE: &str = "the jobs file";
 
 /// Enough of each file's metadata to tell that it has changed.
 type Stamp = Vec<(PathBuf, Option<[i64; 4]>)>;
@@ -30,22 +36,33 @@ pub(super) struct JobsSource {
     read: Stamp,
     /// The files that their calendars named.
     calendars: Vec<PathBuf>,
+    /// The last reading that was valid, and the one before it that the database has heard of.
+    pub(super) reading: FileReading,
 }
 
 impl JobsSource {
-    pub(super) fn new(path: PathBuf, host_zone: TimeZone, options: LoadOptions) -> Self {
+    pub(super) fn new(
+        path: PathBuf,
+        host_zone: TimeZone,
+        options: LoadOptions,
+        node: String,
+    ) -> Self {
         Self {
             path,
             host_zone,
             options,
             read: Stamp::new(),
             calendars: Vec::new(),
+            reading: FileReading {
+                node,
+                ..FileReading::default()
+            },
         }
     }
 
     pub(super) fn read(&mut self, now: Timestamp) -> Result<FileJobs, Vec<Diagnostic>> {
         self.read = self.stamp();
-        let known = self.calendars.clone();
+        let (known, digests) = (self.calendars.clone(), self.digests());
         let file = JobsFile::load_noting(
             &self.path,
             &self.host_zone,
@@ -58,6 +75,12 @@ impl JobsSource {
             return self.read(now);
         }
         let file = file?;
+        // The digests must be those of what was parsed.
+        if self.stamp() != self.read {
+            std::thread::sleep(QUIET);
+            return self.read(now);
+        }
+        self.reading.digests = digests;
         file.warnings
             .iter()
             .for_each(|warning| warn!("{}", warning.render(false)));
@@ -79,6 +102,38 @@ impl JobsSource {
             notifiers: file.notifiers,
             notify: file.notify,
         })
+    }
+
+    /// Nothing in them depends on where a server keeps its files.
+    fn digests(&self) -> FileDigests {
+        let files = JobsFile::files(&self.path).unwrap_or_default();
+        let first = files.first().and_then(|it| std::path::absolute(it).ok());
+        let folder = first.as_deref().and_then(Path::parent);
+        let calendars = self.calendars.iter().map(|path| {
+            let short = folder.and_then(|it| path.strip_prefix(it).ok());
+            let name = format!("the calendar file {}", short.unwrap_or(path).display());
+            (name, digest([path.as_path()]))
+        });
+        let jobs = digest(files.iter().map(PathBuf::as_path));
+        calendars.chain([(JOBS_FILE.into(), jobs)]).collect()
+    }
+
+    /// Takes note of what the database made of the last reading.
+    pub(super) fn settle(&mut self, fate: FileFate) {
+        self.reading.previous = self.reading.digests.clone();
+        match fate {
+            FileFate::Loaded(FileChanges {
+                added,
+                changed,
+                removed,
+                unchanged,
+            }) => info!(added, changed, removed, unchanged, "jobs loaded"),
+            FileFate::Superseded(file) => warn!(
+                "{file} has been superseded through another server, so nothing is loaded from here; \
+                 bring it up to date, or send HUP to load it as it is"
+            ),
+        }
+        release_memory();
     }
 
     fn stamp(&self) -> Stamp {
@@ -127,19 +182,23 @@ impl JobsSource {
                     break;
                 }
             }
-            let jobs = self.read(handle.now());
-            let result =
-                jobs.map(|jobs| tokio.block_on(handle.act(move |pass| pass.load_file(jobs))));
+            // An order stands until the database has heard it.
+            self.reading.is_ordered = asked || (unsaved && self.reading.is_ordered);
+            let result = self.read(handle.now()).map(|jobs| {
+                let reading = self.reading.clone();
+                tokio.block_on(handle.act(move |pass| pass.offer_file(jobs, &reading)))
+            });
             unsaved = matches!(result, Ok(Err(Error::Unavailable(_))));
+            let node = self.reading.node.clone();
             let refuse = |diagnostics: &[Diagnostic]| {
-                if let Err(error) =
-                    tokio.block_on(handle.raise_alert(refused(diagnostics, handle.now())))
-                {
+                let alert = refused(diagnostics, &node, handle.now());
+                let told = handle.act(move |pass| pass.refuse_file(&node, alert));
+                if let Err(error) = tokio.block_on(told) {
                     warn!(%error, "cannot raise an alert");
                 }
             };
             match result {
-                Ok(Ok(changes)) => loaded(changes),
+                Ok(Ok(fate)) => self.settle(fate),
                 Ok(Err(Error::Unavailable(_))) => {}
                 Ok(Err(error)) => refuse(&[Diagnostic::error(error.to_string())]),
                 Err(diagnostics) => refuse(&diagnostics),
@@ -148,20 +207,22 @@ impl JobsSource {
     }
 }
 
-pub(super) fn loaded(
-    FileChanges {
-        added,
-        changed,
-        removed,
-        unchanged,
-    }: FileChanges,
-) {
-    info!(added, changed, removed, unchanged, "jobs loaded");
-    release_memory();
+/// A file that cannot be read, or is too long, is refused when it is parsed.
+fn digest<'p>(files: impl IntoIterator<Item = &'p Path>) -> String {
+    let mut all = Sha256::new();
+    for path in files {
+        let mut bytes = Vec::new();
+        // Reading a pipe would leave nothing to parse.
+        if path.is_file() {
+            let _ = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
+        }
+        all.update(Sha256::digest(bytes));
+    }
+    hex::encode(all.finalize())
 }
 
 /// Logs a refusal, and gives its alert. That quotes nothing of the file, which may hold secrets.
-pub(super) fn refused(diagnostics: &[Diagnostic], now: Timestamp) -> Alert {
+pub(super) fn refused(diagnostics: &[Diagnostic], node: &str, now: Timestamp) -> Alert {
     const SUMMARY: &str = "the jobs file was refused; the last good one stays in force";
     diagnostics
         .iter()
@@ -169,7 +230,9 @@ pub(super) fn refused(diagnostics: &[Diagnostic], now: Timestamp) -> Alert {
     error!("{SUMMARY}");
     release_memory();
     let mut alert = Alert::new(AlertKind::ReloadRefused, now, SUMMARY);
-    alert.log = Some("The server's log and `tocsin check --jobs` show the errors.".into());
+    alert.log = Some(format!(
+        "The log of {node} and `tocsin check --jobs` show the errors."
+    ));
     alert
 }
 

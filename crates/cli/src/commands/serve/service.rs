@@ -7,20 +7,17 @@ use rustix::process::Signal;
 use tocsin_actions::{Executor, Output, Watchdog};
 use tocsin_config::Diagnostic;
 use tocsin_engine::Outcome;
-use tocsin_runtime::{
-    Clock, Error, Handle, Pass, Report, Runtime, Scheduler, Settings, SystemClock,
-};
-use tocsin_store::{JobFilter, Origin};
+use tocsin_runtime::{Clock, Handle, Report, Runtime, Scheduler, Settings, SystemClock};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
 use super::database::Database;
-use super::jobs::{self, JobsSource};
-use super::{Serve, failed, journal, systemd, token};
+use super::jobs::JobsSource;
+use super::{Serve, failed, first_pass, journal, systemd, token};
 use crate::failure::Failure;
+use crate::input;
 use crate::signals::{Received, Signals};
-use crate::{input, output};
 
 /// Answers that are under way when the scheduler ends get this long.
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
@@ -55,7 +52,7 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         public_url: args.public_url,
         host_zone: host_zone.clone(),
         base_dir: std::env::current_dir().map_err(failed)?,
-        admin_token: Some(token::administrators()?),
+        admin_token: Some(token::administrators(database.store.is_shared())?),
     };
 
     let watchdog = database
@@ -77,10 +74,9 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
     settings.labels = args.labels.into_iter().collect();
     let mut scheduler =
         Scheduler::join(database.store, &settings, SystemClock.now()).map_err(failed)?;
-    let mut source = args
-        .jobs
-        .map(|path| JobsSource::new(path, host_zone, args.crontab.load_options()));
-    let first = first_pass(&mut scheduler, source.as_mut())?;
+    let (options, node) = (args.crontab.load_options(), settings.node.clone());
+    let mut source = (args.jobs).map(|path| JobsSource::new(path, host_zone, options, node));
+    let first = first_pass::make(&mut scheduler, &settings, source.as_mut())?;
     let observe = |report: Report| journal::record(&report);
     let clock = scheduler.clock();
     let handle = Runtime::start(scheduler, first, executor, clock, observe).map_err(failed)?;
@@ -99,6 +95,7 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
     ));
     tokio::spawn(tocsin_runtime::prune_idle_jobs(handle.clone()));
     tokio::spawn(tocsin_runtime::watch_calendars(handle.clone()));
+    tokio::spawn(tocsin_runtime::watch_servers(handle.clone(), args.lease));
     tokio::spawn(tocsin_runtime::deliver_alerts(handle.clone(), base_url));
     tokio::spawn(systemd::keep_alive(handle.clone()));
     info!(
@@ -136,58 +133,6 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         )),
         _ => Ok(()),
     }
-}
-
-/// Loads the jobs before anything runs, so that no catch-up uses a definition that has been edited since.
-fn first_pass(
-    scheduler: &mut Scheduler,
-    source: Option<&mut JobsSource>,
-) -> Result<Report, Failure> {
-    let Some(source) = source else {
-        return start(scheduler, |_| Ok(()))
-            .map(|((), report)| report)
-            .map_err(failed);
-    };
-    let mut diagnostics = match source.read(scheduler.clock().now()) {
-        Err(diagnostics) => diagnostics,
-        Ok(file) => match start(scheduler, |pass| pass.load_file(file)) {
-            Ok((changes, report)) => {
-                jobs::loaded(changes);
-                return Ok(report);
-            }
-            Err(error @ Error::Store(_)) => return Err(failed(error)),
-            Err(error) => vec![Diagnostic::error(error.to_string())],
-        },
-    };
-    // After a reboot, a slip in the file must not stop the jobs that were running before it.
-    let from_files = JobFilter {
-        origin: Some(Origin::File),
-        ..JobFilter::default()
-    };
-    if scheduler
-        .store()
-        .read(|db| db.jobs(&from_files, 1))
-        .map_err(failed)?
-        .is_empty()
-        && let Some(last) = diagnostics.pop()
-    {
-        output::diagnostics(&diagnostics);
-        return Err(last.into());
-    }
-    let alert = jobs::refused(&diagnostics, scheduler.clock().now());
-    let passed = start(scheduler, |pass| Ok(pass.raise_alert(alert)?));
-    passed.map(|((), report)| report).map_err(failed)
-}
-
-/// A pass that does `work`, and then queues the `@reboot` jobs.
-fn start<T>(
-    scheduler: &mut Scheduler,
-    work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error>,
-) -> Result<(T, Report), Error> {
-    scheduler.pass(scheduler.clock().now(), |pass| {
-        let value = work(pass)?;
-        pass.server_started().map(|()| value)
-    })
 }
 
 async fn drain(handle: &Handle, signals: &mut Signals, patience: Duration) {

@@ -18,7 +18,7 @@ pub(super) async fn keep_alive(handle: Handle) {
     };
     loop {
         // A database that fails is an answer too, and a restart would not mend it.
-        let _ = handle.act(|_| Ok(())).await;
+        handle.probe().await;
         tell(NotifyState::Watchdog);
         tokio::time::sleep(period / 3).await;
     }

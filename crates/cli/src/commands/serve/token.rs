@@ -13,7 +13,7 @@ use crate::failure::Failure;
 use crate::state_dir;
 
 /// `TOCSIN_TOKEN`, or else the token file's, which the first start makes.
-pub(super) fn administrators() -> Result<String, Failure> {
+pub(super) fn administrators(is_shared: bool) -> Result<String, Failure> {
     if let Some(token) = env::var_os("TOCSIN_TOKEN").filter(|token| !token.is_empty()) {
         return usable(&token.to_string_lossy(), "TOCSIN_TOKEN");
     }
@@ -26,6 +26,11 @@ pub(super) fn administrators() -> Result<String, Failure> {
         ))
     })?;
     tracing::info!(file = %path.display(), "the administrator's token is in a file");
+    if is_shared {
+        tracing::warn!(
+            "only servers with that file accept it; give every server the same TOCSIN_TOKEN"
+        );
+    }
     usable(&token, &path.to_string_lossy())
 }
 

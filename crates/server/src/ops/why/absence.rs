@@ -133,7 +133,7 @@ impl Case<'_> {
             _ if at > self.now => {
                 format!("is not due for another {}", words::between(self.now, at))
             }
-            (None, Some((next, _))) => match self.standstill() {
+            (None, Some((next, _))) => match &self.standstill {
                 Some(reason) => format!("is due, but has not started, because {reason}"),
                 None if self.job.gate().is_some() && !state.is_catching_up() => {
                     "is due, and waits for the look at the job's files".into()

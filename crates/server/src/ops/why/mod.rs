@@ -17,7 +17,7 @@ use tocsin_store::{Reader, RunFilter, Store, StoredJob};
 
 pub(crate) use self::one_run::of_run;
 use super::timeline::Timeline;
-use super::{jobs, runs, words};
+use super::{jobs, nodes, runs, words};
 use crate::problem::{Problem, Result};
 use crate::service::{Service, blocking};
 
@@ -44,7 +44,7 @@ pub(crate) async fn why(service: &Service, name: JobName, at: Option<Timestamp>)
             .read(|db| db.job(&name))?
             .ok_or(Error::UnknownJob(name))?;
         let zone = jobs::zone(&stored, &host_zone)?;
-        let case = Case::new(&store, &stored, zone, now, health);
+        let case = Case::new(&store, &stored, zone, now, &health)?;
         let finding = match at {
             Some(at) => case.explain(at)?,
             None => case.explain_latest()?,
@@ -69,7 +69,8 @@ struct Case<'a> {
     timeline: Option<Timeline<'a>>,
     zone: TimeZone,
     now: Timestamp,
-    health: Health,
+    /// Why no server starts the job, if none does.
+    standstill: Option<String>,
 }
 
 struct Finding {
@@ -84,17 +85,17 @@ impl<'a> Case<'a> {
         stored: &'a StoredJob,
         zone: TimeZone,
         now: Timestamp,
-        health: Health,
-    ) -> Self {
-        Self {
+        health: &Health,
+    ) -> Result<Self> {
+        Ok(Self {
             store,
             stored,
             job: &stored.definition.job,
             timeline: Timeline::of(stored),
             zone,
             now,
-            health,
-        }
+            standstill: store.read(|db| nodes::standstill(db, stored, health))?,
+        })
     }
 
     fn explain(&self, asked: Timestamp) -> Result<Finding> {
@@ -334,15 +335,6 @@ impl<'a> Case<'a> {
                 words::count(repeat, "run")
             )
         })
-    }
-
-    /// Why the server starts nothing, if it does not.
-    fn standstill(&self) -> Option<&'static str> {
-        match self.health {
-            Health::Working => None,
-            Health::Failing(_) => Some("the database is failing"),
-            _ => Some("the server is shutting down"),
-        }
     }
 
     fn is_in_bounds(&self, at: Timestamp) -> bool {

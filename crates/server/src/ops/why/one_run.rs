@@ -23,7 +23,7 @@ pub(crate) async fn of_run(service: &Service, run: Run) -> Result<Account> {
         let stored = store.read(|db| db.job(&run.job))?;
         let stored = stored.ok_or_else(|| Error::UnknownJob(run.job.clone()))?;
         let zone = jobs::zone(&stored, &host_zone)?;
-        let case = Case::new(&store, &stored, zone, now, health);
+        let case = Case::new(&store, &stored, zone, now, &health)?;
         let subject = match run.trigger {
             Trigger::Schedule => "The occurrence at",
             Trigger::Backfill => "The backfill of",

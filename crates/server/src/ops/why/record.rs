@@ -164,7 +164,7 @@ impl Case<'_> {
         if let Some(hold) = self.hold().filter(|_| run.trigger == Trigger::Event) {
             return Ok(format!("because {hold}"));
         }
-        if let Some(reason) = self.standstill() {
+        if let Some(reason) = &self.standstill {
             return Ok(format!("because {reason}"));
         }
         let excludes = |other: &Run| {

@@ -154,12 +154,13 @@ impl Sheet {
         let schedule = stored.definition.job.schedule.as_ref();
         let members = schedule.into_iter().flat_map(Schedule::members);
         let warnings = members.flat_map(Schedule::warnings);
+        let lack = store.read(|db| crate::ops::nodes::lack(db, &stored))?;
         Ok(Self {
             zone_name: words::zone_name(&zone),
             standing: states.find(|&state| state != RunState::Skipped),
             description: spec.remove("description").map(written),
             sentence: schedule.map_or_else(|| "Only when triggered".into(), Schedule::describe),
-            warnings: warnings.map(ToString::to_string).collect(),
+            warnings: warnings.map(ToString::to_string).chain(lack).collect(),
             definition: (spec.into_iter().map(|(key, value)| (key, written(value)))).collect(),
             next: coming(&stored, &zone, now),
             month: Month::of(store, &stored, &zone, month, now)?,

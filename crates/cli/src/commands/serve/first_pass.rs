@@ -1,0 +1,69 @@
+//! What a server does before anything runs.
+
+use tocsin_config::Diagnostic;
+use tocsin_runtime::{Error, Pass, Report, Scheduler, Settings};
+use tocsin_store::{JobFilter, Origin};
+
+use super::failed;
+use super::jobs::{self, JobsSource};
+use crate::failure::Failure;
+use crate::output;
+
+/// Loads the jobs before anything runs, so that no catch-up uses a definition that has been edited since.
+pub(super) fn make(
+    scheduler: &mut Scheduler,
+    settings: &Settings,
+    source: Option<&mut JobsSource>,
+) -> Result<Report, Failure> {
+    let Some(source) = source else {
+        let has_no_file = |pass: &mut Pass<'_, '_>| pass.accept_file(&settings.node);
+        return start(scheduler, settings, has_no_file)
+            .map(|((), report)| report)
+            .map_err(failed);
+    };
+    let mut diagnostics = match source.read(scheduler.clock().now()) {
+        Err(diagnostics) => diagnostics,
+        Ok(file) => match start(scheduler, settings, |pass| {
+            pass.offer_file(file, &source.reading)
+        }) {
+            Ok((fate, report)) => {
+                source.settle(fate);
+                return Ok(report);
+            }
+            Err(error @ Error::Store(_)) => return Err(failed(error)),
+            Err(error) => vec![Diagnostic::error(error.to_string())],
+        },
+    };
+    // After a reboot, a slip in the file must not stop the jobs that were running before it.
+    let from_files = JobFilter {
+        origin: Some(Origin::File),
+        ..JobFilter::default()
+    };
+    if scheduler
+        .store()
+        .read(|db| db.jobs(&from_files, 1))
+        .map_err(failed)?
+        .is_empty()
+        && let Some(last) = diagnostics.pop()
+    {
+        output::diagnostics(&diagnostics);
+        return Err(last.into());
+    }
+    let alert = jobs::refused(&diagnostics, &settings.node, scheduler.clock().now());
+    let passed = start(scheduler, settings, |pass| {
+        pass.refuse_file(&settings.node, alert)
+    });
+    passed.map(|((), report)| report).map_err(failed)
+}
+
+/// A pass that does `work`, and then queues the `@reboot` jobs.
+fn start<T>(
+    scheduler: &mut Scheduler,
+    settings: &Settings,
+    work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error>,
+) -> Result<(T, Report), Error> {
+    scheduler.pass(scheduler.clock().now(), |pass| {
+        let value = work(pass)?;
+        pass.server_started_with(&settings.labels).map(|()| value)
+    })
+}

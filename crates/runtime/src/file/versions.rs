@@ -1,0 +1,94 @@
+//! Which of several servers' jobs files is in force.
+//!
+//! Clocks and modification times cannot tell, so the database remembers the order in which contents
+//! were loaded. A content that it has not seen is new, and one that it has seen replaced is old.
+
+use std::collections::BTreeMap;
+
+use tocsin_engine::{Alert, AlertKind};
+use tocsin_store::Error as StoreError;
+
+use crate::{Error, FileChanges, FileJobs, Pass};
+
+/// A digest of the contents of each file, under a name that is the same on every server.
+pub type FileDigests = BTreeMap<String, String>;
+
+/// How a server came by its jobs files.
+#[derive(Clone, Debug, Default)]
+pub struct FileReading {
+    /// The server's name.
+    pub node: String,
+    /// What it has just read.
+    pub digests: FileDigests,
+    /// What it had read before that; nothing at its start.
+    pub previous: FileDigests,
+    /// Whether an operator asked for these very files.
+    pub is_ordered: bool,
+}
+
+/// What became of valid jobs files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FileFate {
+    /// They are in force.
+    Loaded(FileChanges),
+    /// Nothing changed, because the file of this name has been replaced through another server.
+    Superseded(String),
+}
+
+impl Pass<'_, '_> {
+    /// Does [`load_file`](Self::load_file), unless that would undo what another server has loaded.
+    pub fn offer_file(&mut self, file: FileJobs, reading: &FileReading) -> Result<FileFate, Error> {
+        let fate = match self.superseded(reading)? {
+            Some(name) => FileFate::Superseded(name.clone()),
+            None => {
+                let changes = self.load_file(file)?;
+                for (name, digest) in &reading.digests {
+                    self.db.set_version(name, digest)?;
+                }
+                FileFate::Loaded(changes)
+            }
+        };
+        self.accept_file(&reading.node)?;
+        Ok(fate)
+    }
+
+    /// Records that the server `node` has no jobs file with an error, and tells if none has any more.
+    pub fn accept_file(&mut self, node: &str) -> Result<(), Error> {
+        self.db.accept_file(node)?;
+        if self.db.refused_files()?.is_empty() {
+            let summary = "the jobs file is valid again";
+            self.raise_alert(Alert::new(AlertKind::Reloaded, self.now(), summary))?;
+        }
+        Ok(())
+    }
+
+    /// Records that the jobs file of the server `node` has an error, and raises `alert`.
+    pub fn refuse_file(&mut self, node: &str, alert: Alert) -> Result<(), Error> {
+        let now = self.now();
+        self.db.refuse_file(node, now)?;
+        Ok(self.raise_alert(alert)?)
+    }
+
+    fn superseded<'r>(
+        &mut self,
+        reading: &'r FileReading,
+    ) -> Result<Option<&'r String>, StoreError> {
+        if reading.is_ordered || !self.db.is_shared() {
+            return Ok(None);
+        }
+        for (name, digest) in &reading.digests {
+            let Some(age @ 1..) = self.db.versions_since(name, digest)? else {
+                continue;
+            };
+            // Going back is a rollback. Going forward to an old version is a deployment that lags.
+            let went_back = match reading.previous.get(name) {
+                Some(previous) => self.db.versions_since(name, previous)?.unwrap_or(0) < age,
+                None => false,
+            };
+            if !went_back {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,80 @@
+//! Telling of the jobs that no server can take.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use tocsin_engine::{Alert, AlertKind};
+use tocsin_store::{Error as StoreError, LabelGroup};
+use tracing::{info, warn};
+
+use crate::{Error, Handle, Pass};
+
+type Labels = BTreeSet<String>;
+
+/// Jobs in one transaction.
+const BATCH: usize = 128;
+
+/// `missing` holds the labels that no server has, and since when.
+pub(super) async fn review(
+    handle: &Handle,
+    missing: &mut BTreeMap<Labels, Instant>,
+    grace: Duration,
+) -> Result<(), Error> {
+    let read = handle.with_store(|store| {
+        store.read(|db| Ok::<_, StoreError>((db.label_groups()?, db.nodes()?)))
+    });
+    let (groups, nodes) = read.await?;
+    let before = std::mem::take(missing);
+    for group in groups {
+        let is_news = if group.is_stranded(&nodes) {
+            let since = before.get(&group.labels).copied();
+            let since = since.unwrap_or_else(Instant::now);
+            missing.insert(group.labels.clone(), since);
+            !group.is_told && since.elapsed() >= grace
+        } else {
+            group.is_told
+        };
+        let mut has_more = is_news;
+        while has_more {
+            let group = group.clone();
+            has_more = handle.act(move |pass| Ok(pass.tell_of(&group)?)).await?;
+        }
+    }
+    Ok(())
+}
+
+/// What a job lacks, in words: "no live server has the label `gpu`".
+pub fn missing_labels(labels: &Labels) -> String {
+    let quoted: Vec<String> = labels.iter().map(|label| format!("`{label}`")).collect();
+    let noun = match quoted.len() {
+        1 => "the label",
+        _ => "all the labels",
+    };
+    format!("no live server has {noun} {}", quoted.join(", "))
+}
+
+impl Pass<'_, '_> {
+    /// Tells of some of a group's jobs, unless things have changed. Returns whether there may be more.
+    fn tell_of(&mut self, group: &LabelGroup) -> Result<bool, StoreError> {
+        let is_stranded = group.is_stranded(&self.db.nodes()?);
+        if is_stranded == group.is_told {
+            return Ok(false);
+        }
+        let jobs = self.db.jobs_in(group, BATCH)?;
+        for job in &jobs {
+            let mut alert = if is_stranded {
+                let summary = format!("{job} cannot run: {}", missing_labels(&group.labels));
+                warn!("{summary}");
+                Alert::new(AlertKind::Stranded, self.now(), &summary)
+            } else {
+                let summary = format!("{job} no longer waits for a server");
+                info!("{summary}");
+                Alert::new(AlertKind::Placeable, self.now(), &summary)
+            };
+            alert.job = Some(job.clone());
+            self.raise_alert(alert)?;
+            self.db.set_stranded(job, is_stranded)?;
+        }
+        Ok(jobs.len() == BATCH)
+    }
+}

@@ -1,0 +1,134 @@
+//! Sharing out the watched folders among servers, and following what the others do to their jobs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tocsin_engine::{JobName, later};
+use tocsin_store::{Error as StoreError, NodeId, Reader};
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use super::Tasks;
+use crate::{Error, Handle, JobUpdate};
+
+const PERIOD: Duration = Duration::from_millis(500);
+
+/// The period while a polling job is due, since any server may be the one that asks for the look.
+const EAGER_PERIOD: Duration = Duration::from_millis(100);
+
+/// What the database says of one server's watching.
+#[derive(Default)]
+struct Survey {
+    /// The jobs that it has claimed, and their versions.
+    claimed: HashMap<JobName, Option<i64>>,
+    /// Those of them that have changed.
+    updates: Vec<JobUpdate>,
+    /// Whether there are more that it could claim.
+    has_openings: bool,
+}
+
+/// Keeps `tasks` to the files that this server has claimed, and claims what nobody watches. Never returns.
+pub(super) async fn keep(handle: Handle, tasks: Arc<Mutex<Tasks>>, bell: Arc<Notify>) {
+    loop {
+        match refresh(&handle, &tasks).await {
+            Ok(true) => continue,
+            Ok(false) => {}
+            // The scheduler reports a failing database.
+            Err(error) => tracing::debug!(%error, "cannot see who watches the jobs' files"),
+        }
+        let period = tasks.lock().period();
+        let _ = timeout(period, bell.notified()).await;
+    }
+}
+
+/// Returns whether claims were made, which the next survey will show.
+async fn refresh(handle: &Handle, tasks: &Mutex<Tasks>) -> Result<bool, Error> {
+    let (node, known) = {
+        let tasks = tasks.lock();
+        (tasks.node_id(), tasks.claimed.clone())
+    };
+    let Some(node) = node else {
+        return Ok(false);
+    };
+    let read = handle.with_store(move |store| store.read(|db| survey(db, node, &known)));
+    let survey = read.await?;
+    let has_openings = survey.has_openings;
+    tasks.lock().adopt(node, survey);
+    if has_openings {
+        let claim = handle.act(move |pass| Ok(pass.db().claim_watches(node)?));
+        claim.await?;
+    }
+    Ok(has_openings)
+}
+
+fn survey(
+    db: &mut Reader<'_>,
+    node: NodeId,
+    known: &HashMap<JobName, Option<i64>>,
+) -> Result<Survey, StoreError> {
+    let (claims, mut survey) = (db.watch_claims()?, Survey::default());
+    if claims.is_empty() {
+        return Ok(survey);
+    }
+    let nodes = db.nodes()?;
+    for claim in claims {
+        survey.has_openings |= claim.is_open_to(node, &nodes);
+        if claim.holder(&nodes).is_some_and(|it| it.id == node) {
+            let version = Some(claim.version);
+            if known.get(&claim.job) != Some(&version) {
+                survey.updates.extend(stored(db, claim.job.clone())?);
+            }
+            survey.claimed.insert(claim.job, version);
+        }
+    }
+    Ok(survey)
+}
+
+/// A job as it is stored. One that is damaged is reported, and must not keep the others from being watched.
+pub(super) fn stored(db: &mut Reader<'_>, name: JobName) -> Result<Option<JobUpdate>, StoreError> {
+    match db.job(&name) {
+        Err(StoreError::Unreadable(error)) => {
+            tracing::error!(job = %name, %error, "a job's files are not watched");
+            Ok(None)
+        }
+        stored => Ok(stored?.map(|stored| JobUpdate {
+            name,
+            job: stored.definition.job,
+            state: stored.state,
+        })),
+    }
+}
+
+impl Tasks {
+    fn adopt(&mut self, node: NodeId, survey: Survey) {
+        if self.node_id() != Some(node) {
+            return;
+        }
+        for job in survey.claimed.keys() {
+            if !self.claimed.contains_key(job) {
+                tracing::info!(%job, "this server watches the job's files");
+            }
+        }
+        self.keep_only(|name| survey.claimed.contains_key(name));
+        self.claimed = survey.claimed;
+        for update in &survey.updates {
+            self.update(update);
+            if let Some(watcher) = self.running.get_mut(&update.name)
+                && (update.state.polled_at()).is_some_and(|at| Some(at) != watcher.asked_at)
+            {
+                watcher.ask();
+            }
+        }
+    }
+
+    fn period(&self) -> Duration {
+        let soon = later(self.handle.now(), PERIOD);
+        let is_due = self.running.values().any(|watcher| {
+            let JobUpdate { job, state, .. } = &*watcher.latest.borrow();
+            job.gate().is_some() && state.next_run(job).is_some_and(|at| at <= soon)
+        });
+        if is_due { EAGER_PERIOD } else { PERIOD }
+    }
+}
