@@ -1,4 +1,4 @@
-// The forms of a job's page, and the live log of a run's.
+// The forms of a job's page, and the live log and the graph of a run's.
 
 import { api, parseExactly, toast } from "./tocsin.js";
 
@@ -162,3 +162,13 @@ onSubmit("[data-backfill]", async ({ dataset }, fields) => {
 const view = document.getElementById("log");
 const status = document.getElementById("log-status");
 if (view && status) new Log(view, status).follow();
+
+// A graph that is larger than its frame opens on the step that matters most.
+const frame = document.querySelector(".graph");
+const step = ["[aria-current]", ".state-failed", ".state-waiting", ".state-running", ""]
+  .map((kind) => frame?.querySelector(`.step${kind}`))
+  .find(Boolean);
+if (frame && step) {
+  const [outer, inner] = [frame.getBoundingClientRect(), step.getBoundingClientRect()];
+  frame.scrollBy(inner.x - outer.x - (outer.width - inner.width) / 2, inner.y - outer.y - (outer.height - inner.height) / 2);
+}

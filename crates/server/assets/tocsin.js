@@ -149,7 +149,8 @@ document.addEventListener("click", async ({ target }) => {
   if (!(button instanceof HTMLElement) || button.ariaBusy) return;
   if (button.dataset.confirm && !confirm(button.dataset.confirm)) return;
   button.ariaBusy = "true";
-  await api("POST", button.dataset.post ?? "").catch((problem) => toast(problem.detail));
+  const { post = "", step } = button.dataset;
+  await api("POST", post, step ? { step } : undefined).catch((problem) => toast(problem.detail));
   await refresh();
   button.ariaBusy = null;
 });

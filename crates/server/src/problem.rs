@@ -123,6 +123,8 @@ impl From<Error> for Problem {
             Error::UnknownCalendar(_) => Self::invalid("/holidays/calendar", detail),
             Error::UnknownPool(_) => Self::invalid("/pool", detail),
             Error::UnknownNotifier(_) => Self::invalid("/notify", detail),
+            Error::Refused(Refusal::UnknownStep(..)) => Self::invalid("/step", detail),
+            Error::Refused(Refusal::OutputTooLarge(_)) => Self::invalid("/value", detail),
             Error::Refused(_) => Self::conflict(detail),
             _ => Self::unavailable(detail),
         }

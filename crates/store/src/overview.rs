@@ -168,6 +168,20 @@ impl Reader<'_> {
         self.all(sql, params![state.as_str(), limit], run)
     }
 
+    /// Up to `limit` runs with a step that waits for approval, the oldest first.
+    pub fn runs_awaiting_approval(&mut self, limit: usize) -> Result<Vec<Run>> {
+        // Heartbeat jobs wait too, and could be many: the pattern spares reading their runs.
+        let sql = "SELECT record, plan FROM runs WHERE state IN ('waiting', 'running') AND state <> 'succeeded' \
+            AND record LIKE '%\"state\":\"waiting\",\"needs\":%' ORDER BY scheduled_at, job, number LIMIT ?1";
+        let mut runs = self.all(sql, params![limit], run)?;
+        runs.retain(|run| {
+            run.steps
+                .iter()
+                .any(|step| step.state == tocsin_engine::StepState::Waiting)
+        });
+        Ok(runs)
+    }
+
     /// Up to `limit` queued runs scheduled from `from` until before `to`. Backfills are never on time, and are left out.
     pub fn queued_runs(
         &mut self,

@@ -68,8 +68,15 @@ fn run_routes() -> Vec<Route> {
             .gives(Shape::Run),
         Route::new(Method::GET, "/runs/{id}/log", Viewer, "getLog", "Read or follow a run's output", runs::log)
             .query("attempt", "integer", "Only this attempt, counted from 1; otherwise all, in order.")
-            .query("follow", "boolean", "Keep sending until the run, or the named attempt, has finished.")
+            .query("step", "string", "Only this step of a workflow.")
+            .query("item", "integer", "With `step`: only this item of its `for_each`, counted from 0.")
+            .query("follow", "boolean", "Keep sending until the run, or the part that is named, has finished.")
             .gives(Shape::Log),
+        Route::new(Method::GET, "/runs/{id}/outputs", Viewer, "getOutputs", "Read the outputs of a workflow's steps", runs::outputs)
+            .query("step", "string", "Only this step's.")
+            .gives(Shape::Outputs),
+        Route::new(Method::POST, "/runs/{id}/approve", Operator, "approveRun", "Approve a step that waits", runs::approve)
+            .takes(Shape::NewApproval).gives(Shape::Run),
         Route::new(Method::POST, "/runs/{id}/cancel", Operator, "cancelRun", "Cancel an unfinished run", runs::cancel)
             .gives(Shape::Run),
         Route::new(Method::POST, "/runs/{id}/retry", Operator, "retryRun", "Queue a failed or cancelled run again", runs::retry)

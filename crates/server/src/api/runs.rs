@@ -10,13 +10,13 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 use serde::Serialize;
-use tocsin_engine::RunState;
+use tocsin_engine::{RunState, StepName};
 use tocsin_store::RunFilter;
 
 use super::call::Call;
-use crate::ops::log::{LogReader, Piece};
+use crate::ops::log::{LogReader, Piece, Scope};
 use crate::ops::once::Once;
-use crate::ops::{backfill, events, runs, tokens, trigger};
+use crate::ops::{backfill, events, runs, steps, tokens, trigger};
 use crate::problem::{Problem, Result};
 
 const MAX_KEY_BYTES: usize = 255;
@@ -88,18 +88,42 @@ pub(super) async fn retry(call: Call) -> Result<Response> {
     Ok(Json(runs::retry(&call.service, call.run_id()?).await?).into_response())
 }
 
-pub(super) async fn log(call: Call) -> Result<Response> {
+pub(super) async fn approve(mut call: Call) -> Result<Response> {
+    let (id, request) = (call.run_id()?, call.take_body()?);
+    let unknown = || Problem::new(StatusCode::UNAUTHORIZED, "an approval needs a token");
+    let token = call.token.take().ok_or_else(unknown)?;
+    Ok(Json(steps::approve(&call.service, id, token, request).await?).into_response())
+}
+
+pub(super) async fn outputs(call: Call) -> Result<Response> {
+    let (id, only) = (call.run_id()?, step(&call)?);
+    Ok(Json(steps::outputs(&call.service, id, only).await?).into_response())
+}
+
+fn step(call: &Call) -> Result<Option<StepName>> {
+    call.parameter("step", "a step's name", |text| text.parse().ok())
+}
+
+fn scope(call: &Call) -> Result<Scope> {
     let attempt = call.parameter("attempt", "a number from 1", |text| {
         text.parse().ok().filter(|&number| number > 0)
     })?;
+    let item = call.parameter("item", "a number from 0", |text| text.parse().ok())?;
+    match (attempt, step(call)?, item) {
+        (None, None, None) => Ok(Scope::All),
+        (Some(number), None, None) => Ok(Scope::Attempt(number)),
+        (None, Some(step), item) => Ok(Scope::Step(step, item)),
+        (_, None, Some(_)) => Err(Problem::bad_request("`item` needs `step`")),
+        (Some(_), Some(_), _) => Err(Problem::bad_request(
+            "expected `attempt` or `step`, found both: attempts are counted through the whole run",
+        )),
+    }
+}
+
+pub(super) async fn log(call: Call) -> Result<Response> {
     let follows = call.parameter("follow", "`true` or `false`", |text| text.parse().ok())?;
-    let reader = LogReader::open(
-        &call.service,
-        call.run_id()?,
-        attempt,
-        follows.unwrap_or(false),
-    )
-    .await?;
+    let (scope, follows) = (scope(&call)?, follows.unwrap_or(false));
+    let reader = LogReader::open(&call.service, call.run_id()?, scope, follows).await?;
     let call = Arc::new(call);
     let pieces = stream::try_unfold(Some((reader, true)), move |state| {
         let call = call.clone();

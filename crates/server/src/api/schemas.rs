@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
-use tocsin_engine::{AlertKind, Outcome, RunState, SkipReason, Trigger};
+use tocsin_engine::{AlertKind, Outcome, RunState, SkipReason, StepState, Trigger};
 use tocsin_store::Role;
 
 use crate::ops::backfill::Backfill;
 use crate::ops::events::NewEvent;
 use crate::ops::heartbeat::NewBeat;
 use crate::ops::preview::PreviewRequest;
+use crate::ops::steps::NewApproval;
 use crate::ops::tokens::NewToken;
 use crate::ops::trigger::NewRun;
 use crate::problem;
@@ -34,6 +35,8 @@ shapes! {
     Run => run(),
     RunPage => page(Shape::Run),
     NewRun => derived::<NewRun>(),
+    NewApproval => derived::<NewApproval>(),
+    Outputs => json!({"type": "object", "description": "The output of each step that has succeeded, by the step's name."}),
     Event => derived::<NewEvent>(),
     Heartbeat => derived::<NewBeat>(),
     Metrics => json!({"type": "string", "description": "OpenMetrics text."}),
@@ -186,6 +189,8 @@ fn run() -> Value {
         "node": of("string"),
         "error": of("string"),
         "message": of("string"),
+        "step": of("string"),
+        "item": of("integer"),
     });
     let run = json!({
         "id": of("string"),
@@ -193,7 +198,8 @@ fn run() -> Value {
         "trigger": word(Trigger::ALL),
         "scheduled_at": instant(),
         "state": word(RunState::ALL),
-        "attempts": list(record(attempt, &["error", "message"])),
+        "attempts": list(record(attempt, &["error", "message", "step", "item"])),
+        "steps": list(step()),
         "due_at": instant(),
         "retry_at": instant(),
         "deadline": or_null(instant()),
@@ -207,6 +213,7 @@ fn run() -> Value {
     record(
         run,
         &[
+            "steps",
             "due_at",
             "retry_at",
             "deadline",
@@ -218,6 +225,35 @@ fn run() -> Value {
             "last_scheduled_at",
         ],
     )
+}
+
+fn step() -> Value {
+    let (count, time) = (of("integer"), or_null(instant()));
+    let tasks = json!({"total": count, "running": count, "succeeded": count, "failed": count});
+    let approval = json!({"deadline": time, "by": or_null(of("string")), "at": time});
+    let step = json!({
+        "name": of("string"),
+        "state": word(StepState::ALL),
+        "needs": list(of("string")),
+        "for_each": of("string"),
+        "tasks": record(tasks, &[]),
+        "started_at": time,
+        "ended_at": time,
+        "error": of("string"),
+        "approval": record(approval, &[]),
+        "output_bytes": count,
+        "output_items": count,
+        "earlier_attempts": count,
+    });
+    let optional = [
+        "for_each",
+        "error",
+        "approval",
+        "output_bytes",
+        "output_items",
+        "earlier_attempts",
+    ];
+    record(step, &optional)
 }
 
 fn backfilled() -> Value {

@@ -1,19 +1,122 @@
 //! Reading a run's output, as far as it goes or as it is written.
 
-use tocsin_engine::{AttemptId, Run, RunId};
+use std::collections::VecDeque;
+
+use tocsin_engine::{Attempt, AttemptId, Outcome, Run, RunId, StepName};
 use tocsin_store::Reader;
 
-use super::{runs, words};
+use super::{runs, steps, words};
 use crate::problem::{Problem, Result};
 use crate::service::Service;
 
+/// A piece ends with the attempt that brings it to either of these.
+const PIECE_BYTES: usize = 1 << 20;
+const PIECE_ATTEMPTS: usize = 500;
+
+/// Where tasks write side by side, an unfinished line waits for its end while it is this short.
+const HELD_BYTES: usize = 4096;
+
+/// Which of a run's attempts are meant.
+#[derive(Clone)]
+pub(crate) enum Scope {
+    All,
+    /// Counted from 1, through the whole run.
+    Attempt(u32),
+    /// A step's attempts, or those for one of its items.
+    Step(StepName, Option<u32>),
+}
+
+impl Scope {
+    pub(crate) fn covers(&self, number: u32, attempt: &Attempt) -> bool {
+        match self {
+            Self::All => true,
+            Self::Attempt(wanted) => number == *wanted,
+            Self::Step(step, item) => {
+                attempt.step.as_ref() == Some(step) && (item.is_none() || attempt.item == *item)
+            }
+        }
+    }
+
+    /// Turns down what `run` does not have, unless it is waited for and may yet come.
+    pub(crate) fn check(&self, run: &Run, waits: bool) -> Result<()> {
+        let may_come = waits && !run.state().is_finished();
+        let lack = match self {
+            Self::Attempt(number) if *number as usize > run.attempts.len() && !may_come => {
+                let made = words::count(run.attempts.len() as u64, "attempt");
+                format!("attempt {number}: it has made {made}")
+            }
+            Self::Step(name, item) if !(may_come && run.steps.is_empty()) => {
+                let step = steps::require(run, name.as_str())?;
+                let total = step.tasks.total;
+                match item {
+                    Some(item) if step.for_each.is_none() => {
+                        format!("item {item} in step `{name}`, which has no `for_each`")
+                    }
+                    Some(item) if *item >= total && !(may_come && total == 0) => {
+                        let items = words::count(total.into(), "item");
+                        format!("item {item} in step `{name}`, which has {items}, counted from 0")
+                    }
+                    _ => return Ok(()),
+                }
+            }
+            _ => return Ok(()),
+        };
+        Err(Problem::not_found(format!("run {} has no {lack}", run.id)))
+    }
+
+    /// Whether no further attempt of it will start, unless the run is retried.
+    fn is_closed(&self, run: &Run) -> bool {
+        let is_closed = match self {
+            Self::All => false,
+            Self::Attempt(number) => *number as usize <= run.attempts.len(),
+            Self::Step(name, item) => {
+                let step = run.steps.iter().find(|step| step.name == *name);
+                let succeeded = |(number, attempt): (u32, &Attempt)| {
+                    self.covers(number, attempt) && attempt.outcome == Some(Outcome::Succeeded)
+                };
+                // Until a retried run begins again, its steps stand as they ended.
+                run.steps.iter().any(|step| !step.state.is_finished())
+                    && step.is_none_or(|step| {
+                        let mut counted = (1..).zip(&run.attempts).skip(step.earlier_attempts);
+                        step.state.is_finished() || (item.is_some() && counted.any(succeeded))
+                    })
+            }
+        };
+        is_closed || run.state().is_finished()
+    }
+
+    /// The name to put over an attempt's output, where that of other tasks may stand beside it.
+    fn heading(&self, attempt: &Attempt) -> Option<String> {
+        let is_mixed = match self {
+            Self::All => true,
+            Self::Attempt(_) => false,
+            Self::Step(_, item) => item.is_none() && attempt.item.is_some(),
+        };
+        attempt.task().filter(|_| is_mixed)
+    }
+}
+
+/// How far one attempt's output has been read.
+#[derive(Clone, Copy)]
+struct Mark {
+    number: u32,
+    offset: u64,
+}
+
 /// A place in a run's output. It reads the store alone, so any server can follow any run.
+///
+/// It goes round the attempts, oldest first, and drops each once it has ended and been read.
 #[derive(Clone)]
 pub(crate) struct LogReader {
-    at: AttemptId,
-    offset: u64,
-    is_one_attempt: bool,
+    id: RunId,
+    scope: Scope,
     follows: bool,
+    /// How many of the run's attempts have been taken up or passed over.
+    seen: usize,
+    this_round: VecDeque<Mark>,
+    next_round: Vec<Mark>,
+    /// The attempt that wrote last, and whether it ended its line.
+    writer: Option<(u32, bool)>,
 }
 
 /// What a reader found, and what to do next.
@@ -26,57 +129,48 @@ pub(crate) struct Piece {
 }
 
 impl LogReader {
-    /// Reads one attempt, or all in order.
     pub(crate) async fn open(
         service: &Service,
         id: RunId,
-        attempt: Option<u32>,
+        scope: Scope,
         follows: bool,
     ) -> Result<Self> {
-        let run = runs::get(service, id).await?;
-        let may_come = follows && !run.state().is_finished();
-        if let Some(number) =
-            attempt.filter(|&number| number as usize > run.attempts.len() && !may_come)
-        {
-            let made = words::count(run.attempts.len() as u64, "attempt");
-            return Err(Problem::not_found(format!(
-                "run {} has no attempt {number}: it has made {made}",
-                run.id
-            )));
-        }
+        scope.check(&runs::get(service, id.clone()).await?, follows)?;
         Ok(Self {
-            at: AttemptId {
-                run: run.id,
-                number: attempt.unwrap_or(1),
-            },
-            offset: 0,
-            is_one_attempt: attempt.is_some(),
+            id,
+            scope,
             follows,
+            seen: 0,
+            this_round: VecDeque::new(),
+            next_round: Vec::new(),
+            writer: None,
         })
     }
 
-    /// Reads what is new in one attempt.
+    /// Reads some of what is new.
     pub(crate) async fn read(self, service: &Service) -> Result<Piece> {
         service.read(move |db| self.read_from(db)).await
     }
 
     fn read_from(mut self, db: &mut Reader<'_>) -> Result<Piece> {
         // The record is read first: all of an attempt's output is stored before its ending is.
-        let run = runs::require(db, &self.at.run)?;
+        let run = runs::require(db, &self.id)?;
+        if self.this_round.is_empty() {
+            self.begin_round(&run);
+        }
         let mut bytes = Vec::new();
-        for chunk in db.log(&self.at, self.offset)? {
-            if chunk.offset > self.offset {
-                let missing = words::count(chunk.offset - self.offset, "byte");
-                bytes.extend(format!("\n[{missing} left out]\n").as_bytes());
+        for _ in 0..PIECE_ATTEMPTS {
+            let Some(mark) = self.this_round.pop_front_if(|_| bytes.len() < PIECE_BYTES) else {
+                break;
+            };
+            if let Some(attempt) = run.attempts.get(mark.number as usize - 1) {
+                self.copy(db, mark, attempt, &mut bytes)?;
             }
-            self.offset = chunk.end();
-            bytes.extend(chunk.bytes);
         }
-        let is_behind = !self.is_one_attempt && (self.at.number as usize) < run.attempts.len();
-        if is_behind {
-            (self.at.number, self.offset) = (self.at.number + 1, 0);
-        }
-        let goes_on = is_behind || (self.follows && !self.is_complete(&run));
+        let is_behind =
+            !self.this_round.is_empty() || (self.follows && self.seen < run.attempts.len());
+        let is_complete = self.next_round.is_empty() && self.scope.is_closed(&run);
+        let goes_on = is_behind || (self.follows && !is_complete);
         Ok(Piece {
             bytes,
             rest: goes_on.then_some(self),
@@ -84,11 +178,65 @@ impl LogReader {
         })
     }
 
-    fn is_complete(&self, run: &Run) -> bool {
-        let attempt = run
-            .attempts
-            .get((self.at.number as usize).saturating_sub(1));
-        run.state().is_finished()
-            || (self.is_one_attempt && attempt.is_some_and(|attempt| attempt.outcome.is_some()))
+    fn begin_round(&mut self, run: &Run) {
+        let new = (1..).zip(&run.attempts).skip(self.seen);
+        let new = new.filter(|&(number, attempt)| self.scope.covers(number, attempt));
+        let new = new.map(|(number, _)| Mark { number, offset: 0 });
+        self.this_round = self.next_round.drain(..).chain(new).collect();
+        self.seen = run.attempts.len();
+    }
+
+    /// Adds what is new in one attempt to `out`.
+    fn copy(
+        &mut self,
+        db: &mut Reader<'_>,
+        mut mark: Mark,
+        attempt: &Attempt,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let id = AttemptId {
+            run: self.id.clone(),
+            number: mark.number,
+        };
+        let mut bytes = Vec::new();
+        for chunk in db.log(&id, mark.offset)? {
+            if chunk.offset > mark.offset {
+                let missing = words::count(chunk.offset - mark.offset, "byte");
+                bytes.extend(format!("\n[{missing} left out]\n").as_bytes());
+            }
+            mark.offset = chunk.end();
+            bytes.extend(chunk.bytes);
+        }
+        let heading = self.scope.heading(attempt);
+        if self.follows && attempt.outcome.is_none() {
+            let unfinished = bytes
+                .iter()
+                .rev()
+                .take_while(|&&byte| byte != b'\n')
+                .count();
+            if heading.is_some() && unfinished <= HELD_BYTES {
+                bytes.truncate(bytes.len() - unfinished);
+                mark.offset -= unfinished as u64;
+            }
+            self.next_round.push(mark);
+        }
+        let Some(&last) = bytes.last() else {
+            return Ok(());
+        };
+        let before = self.writer.replace((mark.number, last == b'\n'));
+        if let Some(heading) = heading {
+            let gap = match before {
+                None => Some(""),
+                Some((number, _)) if number == mark.number => None,
+                Some((_, true)) => Some("\n"),
+                Some((_, false)) => Some("\n\n"),
+            };
+            out.extend(
+                gap.into_iter()
+                    .flat_map(|gap| format!("{gap}==> {heading} <==\n").into_bytes()),
+            );
+        }
+        out.extend(bytes);
+        Ok(())
     }
 }

@@ -17,6 +17,7 @@ pub(crate) mod runs;
 pub(crate) mod sessions;
 pub(crate) mod standing;
 pub(crate) mod status;
+pub(crate) mod steps;
 mod timeline;
 pub(crate) mod tokens;
 pub(crate) mod trigger;

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use tocsin_engine::{JobName, ON_TIME, Progress, Run, RunId, RunState, SkipReason};
+use tocsin_engine::{
+    Attempt, JobName, ON_TIME, Progress, Run, RunId, RunState, SkipReason, StepState,
+};
 use tocsin_store::{FailingJob, JobSearch, Reader};
 
-use super::words;
+use super::{steps, words};
 use crate::problem::Result;
 
 /// The most entries of one list. One more is read, so that a longer list is known as such.
@@ -52,6 +54,7 @@ pub(crate) struct Standing {
     pub(crate) failing: Vec<Entry>,
     /// One entry for each job.
     pub(crate) late: Vec<Entry>,
+    pub(crate) approvals: Vec<Entry>,
     pub(crate) running: Vec<Entry>,
     pub(crate) next: Vec<Entry>,
 }
@@ -60,6 +63,7 @@ impl Standing {
     pub(crate) fn read(db: &mut Reader<'_>, now: Timestamp) -> Result<Self> {
         let in_time = now.checked_sub(ON_TIME).unwrap_or(now);
         let running = db.oldest_runs(RunState::Running, READ)?;
+        let unapproved = db.runs_awaiting_approval(READ)?;
         Ok(Self {
             jobs: db.count_jobs(&JobSearch::default())?,
             failing_jobs: db.count_jobs(&JobSearch {
@@ -72,19 +76,26 @@ impl Standing {
             })?,
             refused_files: db.refused_files()?.into_keys().collect(),
             failing: db.failing_jobs(READ)?.into_iter().map(failure).collect(),
-            late: late(db, &running, in_time, now)?,
+            late: late(db, running.iter().chain(&unapproved), in_time, now)?,
+            approvals: unapproved.iter().filter_map(approval).collect(),
             running: running.iter().map(under_way).collect(),
             next: next(db, in_time, now)?,
         })
     }
 }
 
-/// Why a run's last finished attempt came to nothing.
+/// Why a run's last finished attempt, or its failed step, came to nothing.
 fn cause(run: &Run) -> Option<String> {
-    let attempt = run
-        .attempts
-        .iter()
-        .rfind(|attempt| attempt.outcome.is_some())?;
+    if run.steps.is_empty() {
+        let mut attempts = run.attempts.iter();
+        return fault(attempts.rfind(|attempt| attempt.outcome.is_some())?);
+    }
+    let unexplained = run.failed_step().filter(|step| step.error.is_none());
+    let attempt = unexplained.and_then(|_| fault(run.telling_attempt()?.1));
+    (steps::note(run).into_iter().chain(attempt)).reduce(|note, fault| format!("{note} · {fault}"))
+}
+
+fn fault(attempt: &Attempt) -> Option<String> {
     let code = attempt.exit_code.map(|code| format!("exit code {code}"));
     let outcome = attempt
         .outcome
@@ -106,6 +117,9 @@ fn failure(job: FailingJob) -> Entry {
 }
 
 fn started(run: &Run) -> Timestamp {
+    if !run.steps.is_empty() {
+        return steps::began(run).unwrap_or(run.due());
+    }
     run.attempts
         .last()
         .map_or(run.due(), |attempt| attempt.started_at)
@@ -113,10 +127,20 @@ fn started(run: &Run) -> Timestamp {
 
 fn under_way(run: &Run) -> Entry {
     let note = match run.attempts.len() {
+        _ if !run.steps.is_empty() => steps::note(run).unwrap_or_default(),
         0 | 1 => String::new(),
         attempt => format!("attempt {attempt}"),
     };
     Entry::of_run(run, "running", &note, started(run))
+}
+
+fn approval(run: &Run) -> Option<Entry> {
+    let waiting = steps::in_state(run, StepState::Waiting);
+    let since = waiting.filter_map(|step| step.started_at).min()?;
+    let names = steps::named(run, StepState::Waiting, "")?;
+    let failed = steps::named(run, StepState::Failed, "").map(|it| format!(" · failed at {it}"));
+    let note = names + &failed.unwrap_or_default();
+    Some(Entry::of_run(run, "waiting", &note, since))
 }
 
 /// How many occurrences have been skipped because `run` is still going.
@@ -132,9 +156,9 @@ fn held_up(db: &mut Reader<'_>, run: &Run, now: Timestamp) -> Result<Option<u64>
     }))
 }
 
-fn late(
+fn late<'a>(
     db: &mut Reader<'_>,
-    running: &[Run],
+    running: impl Iterator<Item = &'a Run>,
     in_time: Timestamp,
     now: Timestamp,
 ) -> Result<Vec<Entry>> {
@@ -162,7 +186,8 @@ fn late(
     for run in running {
         if let Some(skipped) = held_up(db, run, now)? {
             let note = format!(
-                "still running; {} skipped",
+                "still {}; {} skipped",
+                run.state(),
                 words::count(skipped, "occurrence")
             );
             late.push(Entry::of_run(run, "late", &note, started(run)));
@@ -170,11 +195,10 @@ fn late(
     }
     for run in db.oldest_runs(RunState::Retrying, READ)? {
         if let Progress::Retrying { retry_at } = run.progress {
-            let note = format!(
-                "{} · attempt {} is to come",
-                cause(&run).unwrap_or_default(),
-                run.attempts.len() + 1
-            );
+            let mut note = cause(&run).unwrap_or_default();
+            if run.steps.is_empty() {
+                note += &format!(" · attempt {} is to come", run.attempts.len() + 1);
+            }
             late.push(Entry::of_run(&run, "retrying", &note, retry_at));
         }
     }

@@ -59,14 +59,25 @@ pub(crate) async fn role(service: &Service, hash: &TokenHash) -> Result<Role> {
     if service.admin_token.as_ref() == Some(hash) {
         return Ok(Role::Admin);
     }
-    let hash = hash.clone();
+    Ok(stored(service, hash.clone()).await?.role)
+}
+
+async fn stored(service: &Service, hash: TokenHash) -> Result<Token> {
     let token = service.read(move |db| Ok(db.token(&hash.0)?)).await?;
-    token.map(|token| token.role).ok_or_else(|| {
+    token.ok_or_else(|| {
         Problem::new(
             StatusCode::UNAUTHORIZED,
             "the token is unknown, or has been revoked",
         )
     })
+}
+
+/// What records call a token's holder. The server's own token gets a name that no other can have.
+pub(crate) async fn name(service: &Service, hash: TokenHash) -> Result<String> {
+    if service.admin_token.as_ref() == Some(&hash) {
+        return Ok("the administrator".into());
+    }
+    Ok(stored(service, hash).await?.name)
 }
 
 /// Turns down a token that is good only for some other job.

@@ -100,17 +100,25 @@ fn enqueue(
 }
 
 fn check_payload(payload: &Value) -> Result<()> {
-    let message = match (payload.to_string().len(), depth(payload)) {
-        (bytes, _) if bytes > MAX_PAYLOAD_BYTES => format!(
+    let bytes = payload.to_string().len();
+    if bytes > MAX_PAYLOAD_BYTES {
+        let message = format!(
             "expected at most {} KiB of JSON, which fits an environment variable, found {bytes} bytes",
             MAX_PAYLOAD_BYTES / 1024
-        ),
-        (_, depth) if depth > MAX_PAYLOAD_DEPTH => {
-            format!("expected JSON nested at most {MAX_PAYLOAD_DEPTH} deep, found {depth}")
-        }
-        _ => return Ok(()),
-    };
-    Err(Problem::invalid("/payload", message))
+        );
+        return Err(Problem::invalid("/payload", message));
+    }
+    check_depth("/payload", payload)
+}
+
+pub(super) fn check_depth(pointer: &str, value: &Value) -> Result<()> {
+    let depth = depth(value);
+    if depth > MAX_PAYLOAD_DEPTH {
+        let message =
+            format!("expected JSON nested at most {MAX_PAYLOAD_DEPTH} deep, found {depth}");
+        return Err(Problem::invalid(pointer, message));
+    }
+    Ok(())
 }
 
 fn depth(value: &Value) -> usize {

@@ -29,6 +29,7 @@ const ASSETS: &[(&str, &str, &str)] = &[
     asset!("editor-preview.js", SCRIPT),
     asset!("editor.css", CSS),
     asset!("editor.js", SCRIPT),
+    asset!("graph.css", CSS),
     asset!("icon.svg", "image/svg+xml"),
     asset!("overview.css", CSS),
     asset!("overview.js", SCRIPT),

@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tocsin_engine::{Attempt, Run};
 
+use crate::ops::steps;
+
 /// The chart always has room for this many runs, so that a few do not become slabs.
 pub(super) const BARS: usize = 40;
 
@@ -48,8 +50,19 @@ pub(super) fn length(length: Duration) -> String {
 
 /// How long an attempt took, or has taken so far.
 pub(super) fn took(attempt: &Attempt, now: Timestamp) -> Duration {
-    let end = attempt.ended_at.unwrap_or(now);
-    Duration::try_from(attempt.started_at.duration_until(end)).unwrap_or_default()
+    since(attempt.started_at, attempt.ended_at.unwrap_or(now))
+}
+
+/// How long a run's last attempt took, or a workflow as a whole.
+pub(super) fn run_took(run: &Run, now: Timestamp) -> Option<Duration> {
+    if run.steps.is_empty() {
+        return Some(took(run.attempts.last()?, now));
+    }
+    Some(since(steps::began(run)?, steps::ended(run).unwrap_or(now)))
+}
+
+pub(super) fn since(start: Timestamp, end: Timestamp) -> Duration {
+    Duration::try_from(start.duration_until(end)).unwrap_or_default()
 }
 
 /// `part` of `whole`, as an SVG length.
@@ -57,7 +70,7 @@ pub(super) fn percent(part: f64, whole: f64) -> String {
     format!("{:.2}%", 100.0 * part / whole)
 }
 
-/// The lengths of recent runs' last attempts, oldest on the left.
+/// The lengths of recent runs, oldest on the left.
 pub(super) struct Durations {
     pub(super) bars: Vec<Bar>,
     pub(super) bar_width: String,
@@ -82,7 +95,7 @@ impl Durations {
     pub(super) fn of(runs: &[Run], now: Timestamp) -> Option<Self> {
         let timed = runs
             .iter()
-            .filter_map(|run| Some((run, took(run.attempts.last()?, now))));
+            .filter_map(|run| Some((run, run_took(run, now)?)));
         let timed: Vec<_> = timed.take(BARS).collect();
         let mut lengths: Vec<_> = timed.iter().map(|&(_, took)| took).collect();
         lengths.sort_unstable();

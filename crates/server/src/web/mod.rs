@@ -3,6 +3,7 @@
 mod assets;
 mod charts;
 mod editor;
+mod graph;
 mod job;
 mod layout;
 mod overview;

@@ -259,7 +259,7 @@ struct Overview {
     failing: usize,
     paused: usize,
     refused_files: Vec<String>,
-    lists: [List; 4],
+    lists: [List; 5],
     table: Table,
 }
 
@@ -280,6 +280,13 @@ async fn show(
             ..List::new("failing", "Failing", "", standing.failing, &view)
         },
         List::new("late", "Late", "", standing.late, &view),
+        List::new(
+            "approvals",
+            "Waiting for approval",
+            "",
+            standing.approvals,
+            &view,
+        ),
         List::new(
             "running",
             "Running",

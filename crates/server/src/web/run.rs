@@ -1,4 +1,7 @@
-//! A run's page: what became of it, its attempts, and its log.
+//! A run's page: what became of it, its steps and attempts, and its log.
+
+mod attempts;
+mod step;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -10,11 +13,16 @@ use axum::response::Response;
 use axum::routing::get;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
-use tocsin_engine::{Attempt, InvalidId, Outcome, Run, RunState, Skip, SkipReason};
+use tocsin_engine::{
+    Attempt, InvalidId, Outcome, Run, RunState, Skip, SkipReason, StepName, StepState,
+};
 
-use super::charts::{Moment, length, took};
+use self::attempts::Attempts;
+use self::step::{Chosen, Output};
+use super::graph::Graph;
 use super::{Page, PageError};
-use crate::ops::{runs, why, words};
+use crate::ops::log::Scope;
+use crate::ops::{runs, steps, why, words};
 use crate::problem::Problem;
 use crate::service::Service;
 
@@ -22,9 +30,37 @@ pub(super) fn routes() -> Router<Arc<Service>> {
     Router::new().route("/runs/{id}", get(show))
 }
 
-#[derive(Deserialize)]
+/// The query, as it was typed.
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Asked {
     attempt: Option<String>,
+    step: Option<String>,
+    item: Option<String>,
+    /// The only state whose attempts are listed.
+    only: String,
+    page: String,
+}
+
+impl Asked {
+    fn scope(&self, run: &Run) -> Result<Scope, Problem> {
+        let number = |what: &str, text: &String, least| {
+            let missing = || Problem::not_found(format!("run {} has no {what} {text}", run.id));
+            text.parse()
+                .ok()
+                .filter(|&number: &u32| number >= least)
+                .ok_or_else(missing)
+        };
+        let scope = match (&self.attempt, &self.step) {
+            (Some(text), _) => Scope::Attempt(number("attempt", text, 1)?),
+            (None, Some(name)) => {
+                let item = self.item.as_ref().map(|text| number("item", text, 0));
+                Scope::Step(steps::require(run, name)?.name.clone(), item.transpose()?)
+            }
+            (None, None) => Scope::All,
+        };
+        scope.check(run, false).map(|()| scope)
+    }
 }
 
 #[derive(Template)]
@@ -37,20 +73,16 @@ struct RunPage {
     may_retry: bool,
     facts: Vec<(&'static str, String)>,
     payload: Option<String>,
-    attempts: Vec<AttemptRow>,
-    /// The attempt whose log is shown; all of them if unset.
-    shown: Option<usize>,
+    graph: Option<Graph>,
+    step: Option<Chosen>,
+    /// The attempts that are listed.
+    listed: Scope,
+    only: String,
+    attempts: Attempts,
+    /// The attempts whose log is shown.
+    shown: Scope,
     /// The address of that log.
     source: String,
-}
-
-struct AttemptRow {
-    number: usize,
-    state: &'static str,
-    started: Moment,
-    took: String,
-    node: String,
-    ending: String,
 }
 
 async fn show(
@@ -61,46 +93,103 @@ async fn show(
 ) -> Result<Response, PageError> {
     let id = named(&id)?;
     let run = runs::get(&service, id).await?;
-    let shown = asked.attempt.map(|text| {
-        let is_made = |number: &usize| (1..=run.attempts.len()).contains(number);
-        let missing = || Problem::not_found(format!("run {} has no attempt {text}", run.id));
-        text.parse().ok().filter(is_made).ok_or_else(missing)
-    });
-    let shown = shown.transpose()?;
+    let shown = asked.scope(&run)?;
+    let listed = match shown {
+        Scope::Attempt(number) => {
+            let made = &run.attempts[number as usize - 1];
+            (made.step.clone()).map_or(Scope::All, |step| Scope::Step(step, made.item))
+        }
+        _ => shown.clone(),
+    };
     let account = why::of_run(&service, run.clone()).await?;
-    let attempts = (1..).zip(&run.attempts).map(|(number, made)| AttemptRow {
-        number,
-        state: match made.outcome {
-            None => "running",
-            Some(Outcome::TimedOut | Outcome::Lost) => "failed",
-            Some(outcome) => outcome.as_str(),
-        },
-        started: Moment::new(made.started_at, &account.zone),
-        took: length(took(made, page.now)),
-        node: made.node.clone(),
-        ending: ending(made).unwrap_or_default(),
-    });
-    let attempts = attempts.collect();
-    let query = shown.map_or_else(String::new, |number| format!("?attempt={number}"));
-    let source = format!("{}/api/v1/runs/{}/log{query}", page.base, run.id);
+    let zone = &account.zone;
+    // An edit and a retry may have dropped the step of an old attempt.
+    let is_chosen = |name: &StepName| matches!(&listed, Scope::Step(chosen, _) if chosen == name);
+    let record = run.steps.iter().find(|step| is_chosen(&step.name));
+    let step = match record {
+        Some(record) => Some(Chosen::read(&service, &run, record, zone).await?),
+        None => None,
+    };
+    let graph = if run.steps.is_empty() {
+        let to_come = account.workflow.filter(|_| !run.state().is_finished());
+        to_come.as_ref().map(Graph::of_definition)
+    } else {
+        Some(Graph::of_run(&run, record.map(|step| &step.name), page.now))
+    };
+    let number = asked.page.parse().unwrap_or(1);
+    let source = format!("{}/api/v1/runs/{}/log?{}", page.base, run.id, query(&shown));
     Ok(page.clone().render(RunPage {
-        page,
         why: account.sentence,
         may_retry: !account.is_removed
             && matches!(run.state(), RunState::Failed | RunState::Cancelled),
-        facts: facts(&run, &account.zone),
+        facts: facts(&run, zone),
         payload: run.payload.as_ref().map(|payload| format!("{payload:#}")),
-        attempts,
+        attempts: Attempts::of(&run, &listed, &asked.only, number, zone, page.now),
+        only: asked.only,
+        source: source.trim_end_matches(['?', '&']).to_owned(),
+        graph,
+        step,
+        listed,
         shown,
-        source,
+        page,
         run,
     }))
+}
+
+/// The start of a query that means `scope`, both here and in the API.
+fn query(scope: &Scope) -> String {
+    match scope {
+        Scope::All => String::new(),
+        Scope::Attempt(number) => format!("attempt={number}&"),
+        Scope::Step(step, None) => format!("step={step}&"),
+        Scope::Step(step, Some(item)) => format!("step={step}&item={item}&"),
+    }
+}
+
+impl RunPage {
+    fn place(&self) -> String {
+        query(&self.listed)
+    }
+
+    fn item(&self) -> Option<u32> {
+        match self.listed {
+            Scope::Step(_, item) => item,
+            _ => None,
+        }
+    }
+
+    fn is_only(&self, state: &str) -> bool {
+        self.only == state
+    }
+
+    fn is_one_attempt(&self) -> bool {
+        matches!(self.shown, Scope::Attempt(_))
+    }
+
+    fn waiting(&self) -> Vec<&StepName> {
+        let waiting = steps::in_state(&self.run, StepState::Waiting);
+        waiting.map(|step| &step.name).collect()
+    }
+
+    fn has_log(&self) -> bool {
+        let is_approval = |step: &Chosen| step.record.approval.is_some();
+        self.run.state() != RunState::Skipped && !self.step.as_ref().is_some_and(is_approval)
+    }
+
+    fn log_title(&self) -> String {
+        match &self.shown {
+            Scope::All => "Log".into(),
+            Scope::Attempt(number) => format!("Log of attempt {number}"),
+            Scope::Step(step, None) => format!("Log of {step}"),
+            Scope::Step(step, Some(item)) => format!("Log of {step}[{item}]"),
+        }
+    }
 }
 
 fn facts(run: &Run, zone: &TimeZone) -> Vec<(&'static str, String)> {
     let event = run.event.as_deref();
     let file = run.file.as_ref().or(event.and_then(|it| it.file.as_ref()));
-    let facts = [
+    known([
         ("Trigger", Some(run.trigger.to_string())),
         ("Scheduled", Some(words::instant(run.scheduled_at, zone))),
         ("Due", run.due_at.map(|due| words::instant(due, zone))),
@@ -111,7 +200,12 @@ fn facts(run: &Run, zone: &TimeZone) -> Vec<(&'static str, String)> {
         ("Source", event.and_then(|it| it.source.clone())),
         ("User", event.and_then(|it| it.user.clone())),
         ("File", file.map(ToString::to_string)),
-    ];
+    ])
+}
+
+fn known<const N: usize>(
+    facts: [(&'static str, Option<String>); N],
+) -> Vec<(&'static str, String)> {
     let known = |(name, value): (_, Option<_>)| Some((name, value?));
     facts.into_iter().filter_map(known).collect()
 }

@@ -16,3 +16,4 @@ mod runs;
 mod sessions;
 mod support;
 mod why;
+mod workflows;

@@ -6,13 +6,13 @@ use serde_json::json;
 
 use crate::support::{ADMIN, Answer, HELD, Server};
 
-struct Visitor<'a> {
+pub(crate) struct Visitor<'a> {
     server: &'a Server,
     cookie: String,
 }
 
 impl<'a> Visitor<'a> {
-    fn with(server: &'a Server, token: &str) -> Self {
+    pub(crate) fn with(server: &'a Server, token: &str) -> Self {
         let client = Client::builder().no_proxy().redirect(Policy::none());
         let request = (client.build().unwrap())
             .post(format!("{}/sign-in", server.url))
@@ -28,14 +28,14 @@ impl<'a> Visitor<'a> {
     }
 
     #[track_caller]
-    fn gets(&self, path: &str, status: u16) -> String {
+    pub(crate) fn gets(&self, path: &str, status: u16) -> String {
         let request = self.server.bare("GET", path).header("cookie", &self.cookie);
         Answer::to(request).is(status).as_str().unwrap().to_owned()
     }
 
     /// Checks that a page has each of `present` and none of `absent`.
     #[track_caller]
-    fn sees(&self, path: &str, present: &[&str], absent: &[&str]) -> String {
+    pub(crate) fn sees(&self, path: &str, present: &[&str], absent: &[&str]) -> String {
         let html = self.gets(path, 200);
         for words in present {
             assert!(html.contains(words), "no `{words}` in {html}");

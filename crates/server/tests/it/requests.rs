@@ -134,11 +134,10 @@ fn check_keys(document: &Value, schema: &Value, value: &Value) {
                 );
             }
             for (key, value) in table {
-                assert!(
-                    schema["properties"][key].is_object(),
-                    "{key} is not in {schema}"
-                );
-                check_keys(document, &schema["properties"][key], value);
+                let named = schema["properties"].get(key);
+                let described = named.unwrap_or(&schema["additionalProperties"]);
+                assert!(described.is_object(), "{key} is not in {schema}");
+                check_keys(document, described, value);
             }
         }
         Value::Array(items) => items
@@ -155,6 +154,13 @@ fn answers_have_the_keys_that_the_openapi_document_gives() {
     server.token("viewer");
     server.pass_to("12:00");
     server.post("/jobs/a/pause").is(200);
+    let steps = json!({"gate": {"approval": true}, "each": {"noop": true, "for_each": "gate"}});
+    server.add("flow", json!({"steps": steps}));
+    server.post("/jobs/flow/runs").is(201);
+    server
+        .send("POST", "/runs/flow-1/approve", json!({"value": [1]}))
+        .is(200);
+    server.await_state("flow-1", "succeeded");
     assert_eq!(
         column(&server.get("/nodes").is(200), "name"),
         json!(["here"])

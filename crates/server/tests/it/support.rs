@@ -194,11 +194,11 @@ impl Server {
         Answer::to(self.request("POST", path))
     }
 
-    /// Adds a job, which does nothing unless it has a command.
+    /// Adds a job, which does nothing unless it has a command or steps.
     #[track_caller]
     pub(crate) fn add(&self, name: &str, mut job: Value) -> Value {
         job["name"] = name.into();
-        if job.get("command").is_none() {
+        if job.get("command").is_none() && job.get("steps").is_none() {
             job["noop"] = true.into();
         }
         self.send("POST", "/jobs", job).is(201)

@@ -5,6 +5,7 @@ mod heartbeat;
 mod holidays;
 mod one_run;
 mod record;
+mod workflow;
 
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! The sentence for one record, which need not be the only one at its instant.
 
 use jiff::tz::TimeZone;
-use tocsin_engine::{Run, Trigger};
+use tocsin_engine::{Run, Trigger, Workflow};
 use tocsin_runtime::Error;
 
 use super::Case;
@@ -14,6 +14,8 @@ pub(crate) struct Account {
     pub(crate) sentence: String,
     pub(crate) zone: TimeZone,
     pub(crate) is_removed: bool,
+    /// The job's steps as they are defined now.
+    pub(crate) workflow: Option<Workflow>,
 }
 
 pub(crate) async fn of_run(service: &Service, run: Run) -> Result<Account> {
@@ -34,6 +36,7 @@ pub(crate) async fn of_run(service: &Service, run: Run) -> Result<Account> {
         Ok(Account {
             sentence: format!("{subject} {} {}.", case.time(at), case.fate(&run, at)?),
             zone: case.zone,
+            workflow: stored.definition.job.workflow().cloned(),
             is_removed: stored.state.is_removed(),
         })
     })

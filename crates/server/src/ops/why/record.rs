@@ -9,7 +9,7 @@ use tocsin_engine::{
 use tocsin_store::RunFilter;
 
 use super::Case;
-use crate::ops::{runs, words};
+use crate::ops::{runs, steps, words};
 use crate::problem::Result;
 
 /// A start within this of its time is not worth a remark.
@@ -21,7 +21,7 @@ const LOOK_BACK: usize = 1000;
 impl Case<'_> {
     /// The rest of a sentence whose subject is the occurrence or trigger at `at`.
     pub(super) fn fate(&self, run: &Run, at: Timestamp) -> Result<String> {
-        if let Some(fate) = self.report(run) {
+        if let Some(fate) = self.workflow(run).or_else(|| self.report(run)) {
             return Ok(fate);
         }
         let id = &run.id;
@@ -64,12 +64,9 @@ impl Case<'_> {
         })
     }
 
-    fn start(&self, run: &Run) -> String {
+    pub(super) fn start(&self, run: &Run) -> String {
         let due = run.due();
-        let started = run
-            .attempts
-            .first()
-            .map_or(due, |attempt| attempt.started_at);
+        let started = steps::began(run).unwrap_or(due);
         let timing = if run.trigger == Trigger::Backfill {
             format!("at {}", self.time(started))
         } else if started >= later(due, PROMPT) {
@@ -147,7 +144,7 @@ impl Case<'_> {
         let earlier =
             self.read(|db| Ok(db.runs(&runs::until(&self.stored.name, at), LOOK_BACK)?))?;
         let was_unfinished = |run: &Run| {
-            let ended = run.attempts.last().and_then(|attempt| attempt.ended_at);
+            let ended = steps::ended(run);
             let was_asked_for = run.trigger != Trigger::Backfill || run.due() <= at;
             was_asked_for && (!run.state().is_finished() || ended >= Some(at))
         };
@@ -171,7 +168,7 @@ impl Case<'_> {
             self.job.overlap != Overlap::Allow
                 || (run.trigger == Trigger::Backfill && other.trigger == Trigger::Backfill)
         };
-        for state in [RunState::Running, RunState::Retrying] {
+        for state in [RunState::Running, RunState::Retrying, RunState::Waiting] {
             let under_way = RunFilter {
                 state: Some(state),
                 ..runs::until(&run.job, Timestamp::MAX)
@@ -188,7 +185,7 @@ impl Case<'_> {
 }
 
 /// How an attempt ended, as a predicate.
-fn ending(attempt: &Attempt) -> String {
+pub(super) fn ending(attempt: &Attempt) -> String {
     let took = words::between(
         attempt.started_at,
         attempt.ended_at.unwrap_or(attempt.started_at),

@@ -10,9 +10,9 @@ use tocsin_store::{RunCursor, RunFilter, Store};
 
 use super::calendar::midnight;
 use crate::ops::page::Page;
-use crate::ops::words;
+use crate::ops::{steps, words};
 use crate::problem::Result;
-use crate::web::charts::{Moment, length, took};
+use crate::web::charts::{Moment, length, run_took};
 use crate::web::run::{ending, skipped};
 
 const ROWS: usize = 25;
@@ -50,7 +50,7 @@ pub(super) fn read(
     }
     let records = runs.into_iter().map(|run| Record {
         scheduled: Moment::new(run.scheduled_at, zone),
-        took: (run.attempts.last()).map_or_else(String::new, |last| length(took(last, now))),
+        took: run_took(&run, now).map(length).unwrap_or_default(),
         note: note(&run, zone),
         run,
     });
@@ -67,10 +67,13 @@ fn note(run: &Run, zone: &TimeZone) -> String {
         }
         _ => None,
     };
-    let attempts = (run.attempts.len() > 1).then(|| format!("{} attempts", run.attempts.len()));
+    let is_retried = run.steps.is_empty() && run.attempts.len() > 1;
+    let attempts = is_retried.then(|| format!("{} attempts", run.attempts.len()));
     let file = run.file.as_ref().map(ToString::to_string);
     let parts = [
-        run.attempts.last().and_then(ending),
+        steps::note(run),
+        run.telling_attempt()
+            .and_then(|(_, attempt)| ending(attempt)),
         attempts,
         progress,
         file,

@@ -23,6 +23,7 @@ use tocsin_store::{Origin, RunFilter, Store, StoredJob};
 use self::calendar::Month;
 use self::history::Record;
 use super::charts::{BARS, Durations, Moment};
+use super::graph::Graph;
 use super::{Page, PageError};
 use crate::ops::backfill::MAX_OCCURRENCES;
 use crate::ops::{activity, jobs, page, why, words};
@@ -72,6 +73,7 @@ struct Sheet {
     sentence: String,
     warnings: Vec<String>,
     definition: Vec<(String, String)>,
+    graph: Option<Graph>,
     next: Vec<Coming>,
     month: Month,
     durations: Option<Durations>,
@@ -162,6 +164,7 @@ impl Sheet {
             sentence: schedule.map_or_else(|| "Only when triggered".into(), Schedule::describe),
             warnings: warnings.map(ToString::to_string).chain(lack).collect(),
             definition: (spec.into_iter().map(|(key, value)| (key, written(value)))).collect(),
+            graph: stored.definition.job.workflow().map(Graph::of_definition),
             next: coming(&stored, &zone, now),
             month: Month::of(store, &stored, &zone, month, now)?,
             durations: Durations::of(&recent, now),

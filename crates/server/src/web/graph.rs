@@ -1,0 +1,147 @@
+//! A workflow's graph, ready for a template.
+
+mod layers;
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use tocsin_engine::{Action, Run, StepName, StepRecord, StepState, Work, Workflow, WorkflowStep};
+
+use self::layers::Layout;
+pub(super) use self::layers::{BOX_HEIGHT, BOX_WIDTH};
+use super::charts::{length, since};
+
+/// A graph this narrow can still be read when it is shrunk to a phone's width.
+const SLIM_WIDTH: f64 = 420.0;
+const MAX_NAMED_NEEDS: usize = 8;
+
+pub(super) struct Graph {
+    pub(super) width: f64,
+    pub(super) height: f64,
+    pub(super) nodes: Vec<Node>,
+    /// `None` if there are too many to draw.
+    pub(super) edges: Option<Vec<Edge>>,
+}
+
+pub(super) struct Node {
+    pub(super) name: StepName,
+    needs: Vec<StepName>,
+    /// Unset in a definition.
+    pub(super) state: Option<StepState>,
+    pub(super) note: String,
+    /// Of a fan-out's tasks, how many have succeeded, and how many there are.
+    pub(super) progress: Option<(u32, u32)>,
+    pub(super) is_chosen: bool,
+    pub(super) corner: (f64, f64),
+}
+
+pub(super) struct Edge {
+    pub(super) path: String,
+    /// It touches the chosen step.
+    pub(super) is_chosen: bool,
+    /// The step that it comes from has not succeeded.
+    pub(super) is_ahead: bool,
+}
+
+impl Graph {
+    pub(super) fn of_definition(workflow: &Workflow) -> Self {
+        Self::new(workflow.steps().iter().map(Node::of_definition).collect())
+    }
+
+    pub(super) fn of_run(run: &Run, chosen: Option<&StepName>, now: Timestamp) -> Self {
+        let node = |step: &StepRecord| Node {
+            is_chosen: chosen == Some(&step.name),
+            ..Node::of_record(step, now)
+        };
+        Self::new(run.steps.iter().map(node).collect())
+    }
+
+    fn new(mut nodes: Vec<Node>) -> Self {
+        let places: HashMap<_, _> = nodes.iter().map(|node| &node.name).zip(0..).collect();
+        let needs = |node: &Node| {
+            let needs = node.needs.iter();
+            needs.filter_map(|need| places.get(need).copied()).collect()
+        };
+        let layout = Layout::of(&nodes.iter().map(needs).collect::<Vec<_>>());
+        for (node, corner) in nodes.iter_mut().zip(layout.corners) {
+            node.corner = corner;
+        }
+        let edges = layout.lines.map(|lines| {
+            let edges = lines.into_iter().map(|line| Edge {
+                path: line.path,
+                is_chosen: nodes[line.from].is_chosen || nodes[line.to].is_chosen,
+                is_ahead: (nodes[line.from].state).is_some_and(|it| it != StepState::Succeeded),
+            });
+            let mut edges: Vec<Edge> = edges.collect();
+            // What is drawn last lies on top.
+            edges.sort_by_key(|edge| edge.is_chosen);
+            edges
+        });
+        Self {
+            width: layout.width,
+            height: layout.height,
+            nodes,
+            edges,
+        }
+    }
+
+    pub(super) fn is_slim(&self) -> bool {
+        self.width <= SLIM_WIDTH
+    }
+}
+
+impl Node {
+    fn new(name: &StepName, needs: &[StepName], note: String) -> Self {
+        Self {
+            name: name.clone(),
+            needs: needs.to_vec(),
+            state: None,
+            note,
+            progress: None,
+            is_chosen: false,
+            corner: (0.0, 0.0),
+        }
+    }
+
+    fn of_definition(step: &WorkflowStep) -> Self {
+        let kind = match &step.work {
+            Work::Approval => "approval",
+            Work::Action(Action::Command(_)) => "command",
+            Work::Action(Action::Http(_)) => "HTTP",
+            Work::Action(Action::JavaScript(_)) => "JavaScript",
+            Work::Action(_) => "does nothing",
+        };
+        let each = step.for_each.as_ref().map_or("", |_| ", each item");
+        Self::new(&step.name, &step.needs, format!("{kind}{each}"))
+    }
+
+    fn of_record(step: &StepRecord, now: Timestamp) -> Self {
+        let tasks = step.tasks;
+        let progress = (step.for_each.is_some() && step.started_at.is_some())
+            .then_some((tasks.succeeded, tasks.total));
+        let note = match (progress, step.started_at) {
+            (Some(_), _) if tasks.failed > 0 => format!("{} failed", tasks.failed),
+            (Some((done, total)), _) if done == total => total.to_string() + " done",
+            (Some((done, total)), _) => format!("{done}/{total}"),
+            _ if step.for_each.is_some() => "each item".into(),
+            _ if step.approval.is_some() => "approval".into(),
+            (None, Some(start)) => length(since(start, step.ended_at.unwrap_or(now))),
+            (None, None) => String::new(),
+        };
+        Self {
+            state: Some(step.state),
+            progress: progress.filter(|&(_, total)| total > 0),
+            ..Self::new(&step.name, &step.needs, note)
+        }
+    }
+
+    /// What the lines show, for those who cannot see them.
+    pub(super) fn title(&self) -> String {
+        let needs: Vec<&str> = self.needs.iter().map(StepName::as_str).collect();
+        match needs.len() {
+            0 => self.name.to_string(),
+            1..=MAX_NAMED_NEEDS => format!("{} needs {}", self.name, needs.join(", ")),
+            count => format!("{} needs {count} steps", self.name),
+        }
+    }
+}
