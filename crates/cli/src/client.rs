@@ -15,7 +15,9 @@ use tocsin_config::Diagnostic;
 use self::access::Token;
 pub(crate) use self::access::{Address, DEFAULT_URL};
 pub(crate) use self::error::Error;
-pub(crate) use self::records::{Answer, Attempt, Backfilled, Job, Node, Run, TokenRecord, Why};
+pub(crate) use self::records::{
+    Answer, Attempt, Backfilled, Job, Node, Run, Step, TokenRecord, Why,
+};
 use crate::failure::Failure;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use tocsin_engine::OsText;
+use tocsin_engine::{Approval, OsText, Tasks};
 
 /// A `T` to read, which is written as the whole of the JSON that it came from.
 pub(crate) struct Answer<T> {
@@ -67,6 +67,8 @@ pub(crate) struct Run {
     pub(crate) scheduled_at: Timestamp,
     pub(crate) state: String,
     pub(crate) attempts: Vec<Attempt>,
+    #[serde(default)]
+    pub(crate) steps: Vec<Step>,
     pub(crate) payload: Option<Value>,
     pub(crate) event: Option<Event>,
     pub(crate) file: Option<OsText>,
@@ -111,6 +113,23 @@ pub(crate) struct Attempt {
     pub(crate) node: String,
     pub(crate) error: Option<String>,
     pub(crate) message: Option<String>,
+    pub(crate) step: Option<String>,
+    pub(crate) item: Option<u32>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Step {
+    pub(crate) name: String,
+    pub(crate) state: String,
+    pub(crate) needs: Vec<String>,
+    pub(crate) for_each: Option<String>,
+    pub(crate) tasks: Tasks,
+    pub(crate) started_at: Option<Timestamp>,
+    pub(crate) ended_at: Option<Timestamp>,
+    pub(crate) error: Option<String>,
+    pub(crate) approval: Option<Approval>,
+    #[serde(default)]
+    pub(crate) earlier_attempts: usize,
 }
 
 #[derive(Deserialize)]

@@ -10,6 +10,7 @@ mod lookup;
 mod nodes;
 mod runs;
 mod session;
+mod steps;
 mod token;
 mod trigger;
 mod why;
@@ -25,10 +26,12 @@ use crate::failure::{Failure, Outcome};
 pub(crate) enum ClientCommand {
     /// List the server's jobs, or show one
     Jobs(Connected<jobs::Jobs>),
-    /// List runs, newest first, or show one with its attempts
+    /// List runs, newest first, or show one with its steps and attempts
     Runs(Connected<runs::Runs>),
     /// Print the output of a run, or of a job's newest run
     Logs(Connected<logs::Logs>),
+    /// Print what the steps of a workflow's run have given, as JSON
+    Outputs(Connected<steps::Outputs>),
     /// Say what became of an occurrence, or why there was none
     Why(Connected<why::Why>),
     /// Run a job now, or at a later time
@@ -45,7 +48,9 @@ pub(crate) enum ClientCommand {
     Reset(Connected<jobs::Named>),
     /// Stop a run that has not finished
     Cancel(Connected<runs::Named>),
-    /// Try a failed or cancelled run again
+    /// Let a workflow that waits for approval go on
+    Approve(Connected<steps::Approve>),
+    /// Try a failed or cancelled run again; a workflow resumes where it stopped
     Retry(Connected<trigger::Retry>),
     /// Run a job for its occurrences in a past period
     Backfill(Connected<backfill::Backfill>),
@@ -78,6 +83,7 @@ impl ClientCommand {
             Self::Jobs(args) => args.run(jobs::Jobs::run),
             Self::Runs(args) => args.run(runs::Runs::run),
             Self::Logs(args) => args.run(logs::Logs::run),
+            Self::Outputs(args) => args.run(steps::Outputs::run),
             Self::Why(args) => args.run(why::Why::run),
             Self::Trigger(args) => args.run(trigger::Trigger::run),
             Self::Emit(args) => args.run(emit::Emit::run),
@@ -86,6 +92,7 @@ impl ClientCommand {
             Self::Resume(args) => args.run(|job, session| job.control("resume", session)),
             Self::Reset(args) => args.run(|job, session| job.control("reset", session)),
             Self::Cancel(args) => args.run(runs::Named::cancel),
+            Self::Approve(args) => args.run(steps::Approve::run),
             Self::Retry(args) => args.run(trigger::Retry::run),
             Self::Backfill(args) => args.run(backfill::Backfill::run),
             Self::Alerts(args) => args.run(alerts::Alerts::run),

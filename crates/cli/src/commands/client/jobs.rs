@@ -136,9 +136,21 @@ fn describe(out: &mut dyn Write, job: &Answer<Job>, session: &Session) -> io::Re
     let keys = job.json.as_object().into_iter().flatten();
     let definition =
         keys.filter(|(key, _)| *key != "name" && !READ_ONLY_JOB_KEYS.contains(&key.as_str()));
+    let mut lines = Vec::new();
+    for (key, value) in definition {
+        match value.as_object().filter(|_| key == "steps") {
+            Some(steps) => lines.extend(
+                steps
+                    .iter()
+                    .map(|(name, step)| (format!("steps.{name}"), step)),
+            ),
+            None => lines.push((key.clone(), value)),
+        }
+    }
+    let lines = lines.iter();
     facts(
         out,
-        definition.map(|(key, value)| (key.as_str(), Some(as_written(value)))),
+        lines.map(|(key, value)| (key.as_str(), Some(as_written(value)))),
     )
 }
 

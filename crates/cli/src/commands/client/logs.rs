@@ -7,6 +7,7 @@ use clap::Args;
 use reqwest::Method;
 use serde_json::json;
 use tocsin_config::{Diagnostic, printable};
+use tocsin_engine::StepName;
 
 use super::lookup::{Name, Preference, Subject};
 use super::session::Session;
@@ -23,13 +24,21 @@ pub(crate) struct Logs {
     #[arg(value_name = "RUN|JOB")]
     name: Name,
 
-    /// Go on printing until the run has finished
+    /// Go on printing until the run, or the part of it that is named, has finished
     #[arg(short, long)]
     follow: bool,
 
     /// Print only this attempt's output, counting from 1 [default: every attempt's, in order]
     #[arg(long, value_name = "N", value_parser = input::at_least_one::<NonZeroU32>)]
     attempt: Option<NonZeroU32>,
+
+    /// Print only this step of a workflow
+    #[arg(long, conflicts_with = "attempt")]
+    step: Option<StepName>,
+
+    /// Print only this item of the step's `for_each`, counting from 0
+    #[arg(long, value_name = "N", requires = "step")]
+    item: Option<u32>,
 
     #[command(flatten)]
     prefer: Preference,
@@ -45,6 +54,8 @@ impl Logs {
             .client
             .request(Method::GET, &["runs", &id, "log"])
             .query(&[("attempt", self.attempt)])
+            .query(&[("step", &self.step)])
+            .query(&[("item", self.item)])
             .query(&[("follow", self.follow)]);
         let mut log = session.client.stream(request)?;
         if session.json {
@@ -68,7 +79,11 @@ impl Logs {
         let run = session.run(id)?;
         let attempt = match self.attempt {
             Some(number) => run.attempts.get(number.get() as usize - 1),
-            None => run.attempts.last(),
+            None => run.attempts.iter().rfind(|attempt| {
+                let step = self.step.as_ref().map(StepName::as_str);
+                (step.is_none() || attempt.step.as_deref() == step)
+                    && (self.item.is_none() || attempt.item == self.item)
+            }),
         };
         if let Some(error) = attempt.and_then(|attempt| attempt.error.as_ref()) {
             output::message(printable(&format!("{id} printed nothing: {error}")));
@@ -80,7 +95,7 @@ impl Logs {
         let mut next_to_start = None;
         for run in session.runs_of(job, SEARCH_PAGE) {
             let run = run.map_err(|error| session.suggest_job(job, error))?;
-            if !run.attempts.is_empty() {
+            if !run.attempts.is_empty() || !run.steps.is_empty() {
                 return Ok(run.id.clone());
             }
             if self.follow && !run.is_finished() {

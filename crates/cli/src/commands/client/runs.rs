@@ -12,6 +12,7 @@ use tocsin_engine::{RunId, RunState};
 
 use super::lookup::{Name, Preference, Subject, suggest_run};
 use super::session::{Session, facts, from_now, table};
+use super::steps;
 use crate::client::{Answer, Attempt, Error, Run};
 use crate::failure::Failure;
 use crate::input;
@@ -119,7 +120,7 @@ pub(super) fn print_list(runs: &[Answer<Run>], session: &Session) -> Result<(), 
             run.state.clone(),
             session.time(run.scheduled_at),
             run.trigger.clone(),
-            run.attempts.last().map_or("-".into(), took),
+            run_took(run).unwrap_or("-".into()),
             detail(run, session).unwrap_or_default(),
         ]
     })
@@ -136,9 +137,11 @@ pub(super) fn detail(run: &Run, session: &Session) -> Option<String> {
             _ => reason.clone(),
         });
     }
+    let is_plain = run.steps.is_empty();
     let parts = [
-        (run.attempts.len() > 1).then(|| format!("{} attempts", run.attempts.len())),
-        run.attempts.last().and_then(cause),
+        (!is_plain).then(|| steps::summary(run)),
+        (is_plain && run.attempts.len() > 1).then(|| format!("{} attempts", run.attempts.len())),
+        run.attempts.last().filter(|_| is_plain).and_then(cause),
         run.retry_at
             .map(|at| format!("next attempt {}", from_now(at))),
         run.file.as_ref().map(|file| format!("file {file}")),
@@ -153,7 +156,7 @@ pub(super) fn detail(run: &Run, session: &Session) -> Option<String> {
         .reduce(|all, part| format!("{all}; {part}"))
 }
 
-fn cause(attempt: &Attempt) -> Option<String> {
+pub(super) fn cause(attempt: &Attempt) -> Option<String> {
     let status = attempt.exit_code.filter(|&code| code != 0);
     attempt
         .error
@@ -163,12 +166,23 @@ fn cause(attempt: &Attempt) -> Option<String> {
 }
 
 fn took(attempt: &Attempt) -> String {
-    let end = attempt.ended_at.unwrap_or_else(Timestamp::now);
-    human::length(
-        end.duration_since(attempt.started_at)
-            .try_into()
-            .unwrap_or_default(),
-    )
+    length(attempt.started_at, attempt.ended_at)
+}
+
+/// How long the last attempt took, or a workflow as a whole.
+fn run_took(run: &Run) -> Option<String> {
+    if run.steps.is_empty() {
+        return run.attempts.last().map(took);
+    }
+    let start = run.steps.iter().filter_map(|step| step.started_at).min()?;
+    let end = run.steps.iter().filter_map(|step| step.ended_at).max();
+    Some(length(start, end.filter(|_| run.is_finished())))
+}
+
+/// Without an end, up to now.
+pub(super) fn length(start: Timestamp, end: Option<Timestamp>) -> String {
+    let length = end.unwrap_or_else(Timestamp::now).duration_since(start);
+    human::length(length.try_into().unwrap_or_default())
 }
 
 fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()> {
@@ -199,13 +213,24 @@ fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()>
             ("Payload", run.payload.as_ref().map(ToString::to_string)),
         ],
     )?;
+    if !run.steps.is_empty() {
+        writeln!(out)?;
+        steps::write_table(out, run)?;
+    }
     if run.attempts.is_empty() {
         return Ok(());
     }
     writeln!(out)?;
-    let rows = run.attempts.iter().zip(1u32..).map(|(attempt, number)| {
+    // A step's line counts the items that succeeded, of which there may be thousands.
+    let is_listed = |(attempt, _): &(&Attempt, u32)| {
+        attempt.item.is_none() || attempt.outcome.as_deref() != Some("succeeded")
+    };
+    let listed = run.attempts.iter().zip(1u32..).filter(is_listed);
+    let rows = listed.map(|(attempt, number)| {
+        let item = attempt.item.map(|item| format!("[{item}]"));
         [
             number.to_string(),
+            attempt.step.clone().unwrap_or_default() + &item.unwrap_or_default(),
             attempt.outcome.clone().unwrap_or("running".into()),
             session.time(attempt.started_at),
             took(attempt),
@@ -213,9 +238,12 @@ fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()>
             cause(attempt).unwrap_or_default(),
         ]
     });
+    let task = if run.steps.is_empty() { "" } else { "TASK" };
     table(
         out,
-        ["ATTEMPT", "OUTCOME", "STARTED", "TOOK", "NODE", "DETAIL"],
+        [
+            "ATTEMPT", task, "OUTCOME", "STARTED", "TOOK", "NODE", "DETAIL",
+        ],
         rows,
     )
 }

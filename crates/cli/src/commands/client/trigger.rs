@@ -9,14 +9,15 @@ use reqwest::Method;
 use reqwest::header::HeaderValue;
 use serde::Serialize;
 use serde_json::Value;
-use tocsin_config::Diagnostic;
+use tocsin_config::{Diagnostic, printable};
 use tocsin_engine::JobName;
 
 use super::runs::{self, detail};
 use super::session::Session;
+use super::steps;
 use crate::client::{Answer, Run};
 use crate::failure::Failure;
-use crate::input;
+use crate::{input, output};
 
 const FIRST_POLL: Duration = Duration::from_millis(20);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
@@ -58,7 +59,7 @@ struct Body {
     delay: Option<String>,
 }
 
-fn payload(text: &str) -> Result<Value, String> {
+pub(super) fn payload(text: &str) -> Result<Value, String> {
     serde_json::from_str(text)
         .map_err(|error| format!(r#"expected JSON, such as '{{"day": 1}}' or '"text"': {error}"#))
 }
@@ -107,8 +108,15 @@ pub(crate) struct Retry {
 
 impl Retry {
     pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
-        self.ending
-            .report(self.run.post("retry", session)?, session)
+        let run = self.run.post("retry", session)?;
+        if let Some(resumption) = steps::resumption(&run) {
+            let line = format!("{} {resumption}", run.id);
+            if !self.ending.wait {
+                return session.say(&run, &line);
+            }
+            output::message(printable(&line));
+        }
+        self.ending.report(run, session)
     }
 }
 
@@ -138,10 +146,22 @@ impl Ending {
         } else {
             format!("{id} is {state}")
         };
-        session.say(&run, &line)?;
+        session.show(&run, |out| {
+            writeln!(out, "{}", printable(&line))?;
+            if self.wait && !run.steps.is_empty() {
+                writeln!(out)?;
+                steps::write_table(out, &run)?;
+            }
+            Ok(())
+        })?;
         if self.wait && state != "succeeded" {
+            let failed = run
+                .steps
+                .iter()
+                .find(|step| step.state == "failed" && step.error.is_none());
+            let step = failed.map_or_else(String::new, |step| format!(" --step {}", step.name));
             let error = Diagnostic::error(format!("{id} did not succeed"))
-                .with_help(format!("`tocsin logs {id}` prints its output"));
+                .with_help(format!("`tocsin logs {id}{step}` prints its output"));
             return Err(Failure::Failed(error));
         }
         Ok(())
@@ -151,7 +171,13 @@ impl Ending {
 fn finished(mut run: Answer<Run>, session: &Session) -> Result<Answer<Run>, Failure> {
     let mut pause = FIRST_POLL;
     let mut answered_at = Instant::now();
+    let mut reminded = None;
     while !run.is_finished() {
+        let reminder = steps::reminder(&run);
+        if let Some(line) = reminder.as_ref().filter(|_| reminder != reminded) {
+            output::message(printable(line));
+        }
+        reminded = reminder;
         thread::sleep(pause);
         pause = SLOWEST_POLL.min(pause * 2);
         match session.run(&run.id) {
