@@ -12,32 +12,12 @@ use tocsin_engine::{Command, Ending, Event, Launch, Outcome};
 
 use crate::account::Account;
 use crate::group::ProcessGroup;
+use crate::inheritance::not_inherited;
 use crate::pipes::{Capture, Feed};
 use crate::reaper::Exit;
 use crate::secrets::{Mask, Secrets};
 use crate::task::{self, TaskFiles};
 use crate::{Executor, Sink, StopSignal};
-
-/// The server's own secrets, and the details of a run that started Tocsin itself.
-pub(crate) const NOT_INHERITED: &[&str] = &[
-    "TOCSIN_TOKEN",
-    "TOCSIN_DB",
-    "TOCSIN_EVENT",
-    "TOCSIN_EVENT_TYPE",
-    "TOCSIN_EVENT_OUTCOME",
-    "TOCSIN_EVENT_SOURCE",
-    "TOCSIN_EVENT_USER",
-    "TOCSIN_FILE",
-    "TOCSIN_PAYLOAD",
-    "TOCSIN_STEP",
-    "TOCSIN_INPUTS",
-    "TOCSIN_OUTPUT",
-    "TOCSIN_ITEM",
-    "TOCSIN_ITEM_INDEX",
-    "NOTIFY_SOCKET",
-    "WATCHDOG_PID",
-    "WATCHDOG_USEC",
-];
 
 /// Where `name` would be found if it were run now.
 pub fn find_program(name: &OsStr) -> Option<PathBuf> {
@@ -118,7 +98,7 @@ pub(crate) fn process_of(action: &Command) -> process::Command {
     if let Some(cwd) = &action.cwd {
         command.current_dir(cwd.as_path());
     }
-    for name in NOT_INHERITED {
+    for name in not_inherited() {
         command.env_remove(name);
     }
     command

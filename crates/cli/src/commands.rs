@@ -4,6 +4,7 @@ pub(crate) mod calendar;
 pub(crate) mod check;
 pub(crate) mod client;
 pub(crate) mod convert;
+pub(crate) mod db;
 pub(crate) mod explain;
 pub(crate) mod import;
 pub(crate) mod list;

@@ -1,5 +1,6 @@
 //! Arguments that several commands share.
 
+mod database;
 mod holidays;
 mod host;
 mod instant;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use tocsin_config::Diagnostic;
 
+pub(crate) use self::database::location as database;
 pub(crate) use self::holidays::HolidayArgs;
 pub(crate) use self::host::{CrontabArg, ThisHost};
 pub(crate) use self::instant::{instant, now};

@@ -46,6 +46,7 @@ enum Command {
     Client(commands::client::ClientCommand),
     Simulate(commands::simulate::Simulate),
     Import(commands::import::Import),
+    Db(commands::db::Db),
     Schema(commands::schema::Schema),
     #[command(name = tocsin_actions::Watchdog::SUBCOMMAND, hide = true)]
     Watchdog(commands::watchdog::Watchdog),
@@ -64,6 +65,7 @@ fn main() -> ExitCode {
         Command::Client(command) => command.run(),
         Command::Simulate(command) => command.run(),
         Command::Import(command) => command.run(),
+        Command::Db(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Watchdog(command) => command.run(),
     };

@@ -36,6 +36,17 @@ pub enum Error {
         /// How that server described itself.
         holder: String,
     },
+    /// A database cannot be copied, or copied into.
+    #[error("cannot use {location}: {cause}")]
+    Unfit {
+        /// Where it is.
+        location: String,
+        /// Why not.
+        cause: String,
+    },
+    /// The database that was to be copied into holds something.
+    #[error("{0} is not empty, and has been left untouched")]
+    NotEmpty(String),
     /// The database was written by a later release.
     #[error(
         "the database has format {found}, from a newer Tocsin; this one reads up to format {known}, and has left it untouched"

@@ -35,6 +35,9 @@ impl WatchClaim {
     }
 }
 
+/// The function under which PostgreSQL indexes a path.
+const PATH_KEY: &str = "sha256";
+
 impl Reader<'_> {
     /// The jobs that have `watch`.
     pub fn watching_jobs(&mut self) -> Result<Vec<JobName>> {
@@ -96,11 +99,15 @@ impl Writer<'_> {
 
     /// Records that a job is told of a file. Returns `false` if it has been told of this version before.
     pub fn see_file(&mut self, job: &JobName, path: &Path, file: SeenFile) -> Result<bool> {
-        let changed = self.execute(
+        let key = self.on_postgres(PATH_KEY);
+        let sql = format!(
             "INSERT INTO seen_files (job, path, size, modified, device, folder) VALUES (?1, ?2, ?3, ?4, ?5, ?6) \
-             ON CONFLICT (job, path) DO UPDATE SET size = excluded.size, modified = excluded.modified, \
+             ON CONFLICT (job, {key}(path)) DO UPDATE SET size = excluded.size, modified = excluded.modified, \
              device = excluded.device, folder = excluded.folder \
-             WHERE seen_files.size <> excluded.size OR seen_files.modified <> excluded.modified",
+             WHERE seen_files.size <> excluded.size OR seen_files.modified <> excluded.modified"
+        );
+        let changed = self.execute(
+            &sql,
             params![
                 job,
                 path.as_os_str().as_bytes(),
@@ -115,8 +122,9 @@ impl Writer<'_> {
 
     /// Forgets a file that has gone.
     pub fn forget_file(&mut self, job: &JobName, path: &Path) -> Result<()> {
-        let sql = "DELETE FROM seen_files WHERE job = ?1 AND path = ?2";
-        self.execute(sql, params![job, path.as_os_str().as_bytes()])
+        let key = self.on_postgres(PATH_KEY);
+        let sql = format!("DELETE FROM seen_files WHERE job = ?1 AND {key}(path) = {key}(?2)");
+        self.execute(&sql, params![job, path.as_os_str().as_bytes()])
             .map(drop)
     }
 

@@ -5,9 +5,11 @@
 //! transaction, and what [`Store::write`] has returned is on disk.
 
 mod alerts;
+mod backup;
 mod batch;
 mod calendars;
 mod claims;
+mod copy;
 mod driver;
 mod error;
 mod events;
@@ -39,7 +41,9 @@ mod tokens;
 mod versions;
 
 pub use alerts::{ALERTS_KEPT, Delivery, DeliveryState, Parcel};
+pub use backup::back_up;
 pub use claims::{Claim, Claims, Line, Ticket};
+pub use copy::{CopiedTable, CopyProgress, Location, copy};
 pub use error::Error;
 pub use files::WatchClaim;
 pub use gauges::{JobGauge, PoolGauge};

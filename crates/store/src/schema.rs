@@ -12,6 +12,10 @@ const MIGRATIONS: &[&str] = &[
 /// The newest format that this release knows.
 pub(crate) const FORMAT: i64 = MIGRATIONS.len() as i64;
 
+/// PostgreSQL's index entries hold about 2,700 bytes, and a path may be longer.
+const HASHED_PATHS: &str = "ALTER TABLE seen_files DROP CONSTRAINT seen_files_pkey, REPLICA IDENTITY FULL; \
+    CREATE UNIQUE INDEX seen_files_key ON seen_files (job, sha256(path))";
+
 /// The database's format, which is 0 if it is empty. Writes nothing.
 pub(crate) fn format(db: &mut Reader<'_>) -> Result<usize> {
     let tables = db.driver.tables()?;
@@ -39,7 +43,12 @@ pub(crate) fn migrate(db: &mut Writer<'_>) -> Result<()> {
         db.driver.allow_long_calls()?;
         match db.driver.backend() {
             Backend::Sqlite => db.driver.script(script)?,
-            Backend::Postgres => db.driver.script(&sorted_bytewise(script))?,
+            Backend::Postgres => {
+                db.driver.script(&sorted_bytewise(script))?;
+                if done == 0 {
+                    db.driver.script(HASHED_PATHS)?;
+                }
+            }
         }
         db.execute(
             "INSERT INTO tocsin_format (version) VALUES (?1)",

@@ -115,7 +115,7 @@ impl Store {
         self.transact(Access::Beside, work)
     }
 
-    pub(crate) fn transact<T, E: From<Error>>(
+    fn transact<T, E: From<Error>>(
         &self,
         access: Access,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
@@ -147,7 +147,7 @@ pub(crate) fn transact<T, E: From<Error>>(
     work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
     driver.begin(access)?;
-    let result = work(&mut Writer(Reader { driver })).and_then(|value| {
+    let result = work(&mut Writer::new(driver)).and_then(|value| {
         driver.commit()?;
         Ok(value)
     });
@@ -211,7 +211,11 @@ impl Reader<'_> {
 /// The changes that can be made in a transaction. It is also a [`Reader`].
 pub struct Writer<'a>(Reader<'a>);
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    pub(crate) fn new(driver: &'a mut dyn Driver) -> Self {
+        Self(Reader { driver })
+    }
+
     pub(crate) fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
         self.0.driver.execute(sql, params)
     }

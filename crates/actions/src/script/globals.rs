@@ -10,8 +10,8 @@ use tocsin_engine::{JavaScript, Launch, OsText, Task};
 
 use super::host::Host;
 use super::{console, fetch, files, timers, values};
-use crate::command::NOT_INHERITED;
 use crate::http::idempotency_key;
+use crate::inheritance::not_inherited;
 use crate::secrets::Secrets;
 
 pub(super) type Variables = BTreeMap<OsString, OsString>;
@@ -22,7 +22,7 @@ pub(super) fn variables(
     secrets: &mut Secrets,
 ) -> std::result::Result<Variables, String> {
     let mut env: Variables = std::env::vars_os().collect();
-    for name in NOT_INHERITED {
+    for name in not_inherited() {
         env.remove(OsStr::new(name));
     }
     env.extend(

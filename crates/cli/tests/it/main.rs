@@ -11,6 +11,7 @@ mod client;
 mod cluster;
 mod convert;
 mod crontab;
+mod database;
 mod events;
 mod files;
 mod heartbeats;

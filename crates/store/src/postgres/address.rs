@@ -15,6 +15,7 @@ use super::tls::{Tls, TlsParams};
 use crate::{Error, Result};
 
 const DEFAULT_PORT: u16 = 5432;
+const PASSWORD_VARIABLE: &str = "PGPASSWORD";
 const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
 /// A `postgres://` address, and how to treat the database there.
@@ -27,6 +28,7 @@ pub struct PostgresOptions {
     pub(super) endpoints: Vec<Endpoint>,
     pub(super) tls: Tls,
     pub(super) patience: Duration,
+    password_variable: Option<&'static str>,
 }
 
 impl PostgresOptions {
@@ -36,6 +38,11 @@ impl PostgresOptions {
     pub fn patience(mut self, patience: Duration) -> Self {
         self.patience = patience.clamp(Duration::from_millis(1), Duration::from_hours(24));
         self
+    }
+
+    /// The environment variable that stands for the password, unless the address has its own.
+    pub fn password_variable(&self) -> Option<&'static str> {
+        self.password_variable
     }
 
     /// How long a statement may take. It may have to wait until a frozen server's locks are freed.
@@ -87,9 +94,8 @@ impl FromStr for PostgresOptions {
         let mut config: Config = format!("{base}?{}", others.join("&"))
             .parse()
             .map_err(|error| Error::Address(with_causes(&error)))?;
-        if config.get_password().is_none()
-            && let Some(password) = std::env::var_os("PGPASSWORD")
-        {
+        let password_variable = config.get_password().is_none().then_some(PASSWORD_VARIABLE);
+        if let Some(password) = password_variable.and_then(std::env::var_os) {
             config.password(password.as_bytes());
         }
         if config.get_application_name().is_none() {
@@ -99,6 +105,7 @@ impl FromStr for PostgresOptions {
             endpoints: endpoints(&config),
             tls: Tls::new(&tls).map_err(Error::Address)?,
             config,
+            password_variable,
             patience: Duration::from_secs(5),
         })
     }

@@ -121,11 +121,11 @@ impl Link {
                 Host::Tcp(name) => (name.as_str(), options.tls.tries()),
                 Host::Unix(_) => ("", &[SslMode::Disable][..]),
             };
-            for (tried, &mode) in modes.iter().enumerate() {
+            for &mode in modes {
                 match Self::sign_in(&address, name, mode, options) {
                     Ok(link) => return link.prepared(options),
                     // A wrong password says more than that plain text is not allowed either.
-                    Err(_) if tried > 0 && matches!(fault, Fault::Refused(_)) => {}
+                    Err(_) if mode == SslMode::Disable && matches!(fault, Fault::Refused(_)) => {}
                     Err(cause) => fault = cause,
                 }
                 if fault.is_silence() {

@@ -9,6 +9,8 @@ use super::{Postgres, PostgresOptions};
 use crate::driver::{Access, Driver};
 use crate::{Error, Result};
 
+const LANE_WIDTH: usize = 4;
+
 /// Readers and writers have connections of their own, so neither waits for the other's.
 pub(crate) struct Pool {
     pub(crate) options: Arc<PostgresOptions>,
@@ -16,8 +18,8 @@ pub(crate) struct Pool {
     writers: Lane,
 }
 
+#[derive(Default)]
 struct Lane {
-    limit: usize,
     state: Mutex<LaneState>,
     freed: Condvar,
 }
@@ -27,16 +29,6 @@ struct LaneState {
     /// The last one used is on top, since its statements are prepared.
     idle: Vec<Postgres>,
     lent: usize,
-}
-
-impl Lane {
-    fn new(limit: usize) -> Self {
-        Self {
-            limit,
-            state: Mutex::default(),
-            freed: Condvar::new(),
-        }
-    }
 }
 
 /// Frees a place in a lane even after a panic, which drops the connection and so rolls back.
@@ -53,8 +45,8 @@ impl Pool {
     pub(crate) fn new(options: PostgresOptions) -> Self {
         Self {
             options: Arc::new(options),
-            readers: Lane::new(4),
-            writers: Lane::new(4),
+            readers: Lane::default(),
+            writers: Lane::default(),
         }
     }
 
@@ -71,7 +63,7 @@ impl Pool {
         let bound = self.options.answer_bound();
         let deadline = Instant::now() + bound;
         let mut state = lane.state.lock();
-        while state.lent == lane.limit {
+        while state.lent == LANE_WIDTH {
             if lane.freed.wait_until(&mut state, deadline).timed_out() {
                 let cause = format!("no connection came free within {} s", bound.as_secs());
                 return Err(Error::Database(cause.into()));

@@ -5,11 +5,11 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tocsin_store::{PostgresOptions, Store};
+use tocsin_store::{Location, Store};
 
 use super::failed;
 use crate::failure::Failure;
-use crate::state_dir;
+use crate::input;
 
 pub(super) struct Database {
     pub(super) store: Store,
@@ -26,35 +26,31 @@ impl Database {
         holder: &str,
         lease: Duration,
     ) -> Result<Self, Failure> {
-        let path = match given {
-            Some(path) if path.as_os_str() == ":memory:" => {
-                return Ok(Self {
-                    store: Store::in_memory().map_err(failed)?,
-                    name: ":memory:".into(),
-                    file: None,
-                });
+        if given.is_some_and(|path| path.as_os_str() == ":memory:") {
+            return Ok(Self {
+                store: Store::in_memory().map_err(failed)?,
+                name: ":memory:".into(),
+                file: None,
+            });
+        }
+        let location = input::database(given)?;
+        let name = location.to_string();
+        let (store, file) = match location {
+            Location::Sqlite(path) => {
+                make_folder_for(&path)?;
+                (Store::sqlite(&path, holder), Some(path))
             }
-            Some(path) if path.to_string_lossy().contains("://") => {
-                let options: PostgresOptions = path.to_string_lossy().parse().map_err(failed)?;
+            Location::Postgres(options) => {
+                if let Some(variable) = options.password_variable() {
+                    tocsin_actions::withhold_variable(variable);
+                }
                 // A server that freezes must lose its locks well before its attempts are taken over.
                 let patience = (lease / 3).clamp(Duration::from_secs(1), Duration::from_secs(5));
-                let options = options.patience(patience);
-                return Ok(Self {
-                    name: options.to_string(),
-                    store: Store::postgres(options).map_err(failed)?,
-                    file: None,
-                });
+                (Store::postgres(options.patience(patience)), None)
             }
-            // Absolute, so that SQLite cannot take it for a `file:` address.
-            Some(path) => std::path::absolute(path).map_err(failed)?,
-            None => state_dir::folder()?.join("tocsin.db"),
         };
-        make_folder_for(&path)?;
-        Ok(Self {
-            store: Store::sqlite(&path, holder).map_err(failed)?,
-            name: path.display().to_string(),
-            file: Some(path),
-        })
+        let store = store.map_err(failed)?;
+        Ok(Self { store, file, name })
     }
 }
 

@@ -1,0 +1,35 @@
+//! `tocsin db`: moving a database, and backing one up.
+
+mod backup;
+mod copy;
+
+use clap::{Args, Subcommand};
+use tocsin_config::Diagnostic;
+
+use crate::failure::{Failure, Outcome};
+
+/// Copy or back up a database
+#[derive(Args)]
+pub(crate) struct Db {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Copy(copy::Copy),
+    Backup(backup::Backup),
+}
+
+impl Db {
+    pub(crate) fn run(self) -> Outcome {
+        match self.command {
+            Command::Copy(command) => command.run(),
+            Command::Backup(command) => command.run(),
+        }
+    }
+}
+
+fn failed(error: impl ToString) -> Failure {
+    Failure::Failed(Diagnostic::error(error.to_string()))
+}
