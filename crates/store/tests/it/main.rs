@@ -2,4 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod connections;
+mod contract;
+mod formats;
 mod leases;
+mod support;
+mod tls;

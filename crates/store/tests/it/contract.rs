@@ -1,0 +1,8 @@
+//! What a store promises, whichever database is behind it.
+
+mod access;
+mod alerts;
+mod claims;
+mod jobs;
+mod logs;
+mod runs;

@@ -1,0 +1,237 @@
+//! Definitions, and the ways to find them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::civil::{Weekday, date};
+use serde_json::json;
+use tocsin_engine::{
+    Event, FileStamp, FolderId, Machine, OnFailure, Outcome, SeenFile, Watch, WorkingDays,
+};
+use tocsin_store::{Definition, JobFilter, JobSearch, Origin, Store};
+
+use crate::support::*;
+
+on_both!(
+    a_definition_comes_back_and_an_edit_counts,
+    lists_are_in_byte_order_and_leave_removed_jobs_out,
+    a_search_takes_words_literally,
+    the_overview_finds_what_fails_and_what_comes,
+    an_event_reaches_those_that_wait_for_it,
+    a_file_is_new_once_whatever_its_path,
+    calendars_are_replaced,
+);
+
+fn tagged(tags: &[&str]) -> Definition {
+    definition("", |job| job.tags = texts(tags))
+}
+
+fn a_definition_comes_back_and_an_edit_counts(store: &Store) {
+    let (job, mut first) = (name("job"), definition("0 9 * * *", |_| {}));
+    first.origin = Origin::File;
+    first.spec = "{\"schedule\":\"@REBOOT\",\"note\":\"\0 é'?1\"}".into();
+    add(store, "job", &first);
+    let stored = read(store, |db| db.job(&job)).unwrap();
+    assert_eq!((stored.revision, &stored.definition), (1, &first));
+    assert_eq!(texts(read(store, |db| db.job_names(Origin::File))), ["job"]);
+    assert_eq!(
+        texts(read(store, |db| db.jobs_mentioning_reboot())),
+        ["job"]
+    );
+    let compare = |with: &Definition| read(store, |db| db.compare(&job, with));
+    assert_eq!(compare(&first), Some((Origin::File, true)));
+    assert_eq!(compare(&manual()), Some((Origin::File, false)));
+
+    assert_eq!(write(store, |db| db.define(&job, &manual())), 2);
+    assert_eq!(compare(&manual()), Some((Origin::Api, true)));
+    assert!(read(store, |db| db.job_names(Origin::File)).is_empty());
+    assert!(read(store, |db| db.jobs_mentioning_reboot()).is_empty());
+    assert!(read(store, |db| db.job(&name("other"))).is_none());
+}
+
+fn lists_are_in_byte_order_and_leave_removed_jobs_out(store: &Store) {
+    for called in ["b", "a_c", "a-d", "ab"] {
+        add(store, called, &tagged(&["apple", "Zoo", "nul\0"]));
+    }
+    add(store, "c", &manual());
+    add(store, "gone", &tagged(&["Zoo", "old"]));
+    step(store, "gone", at("09:00"), Machine::remove);
+    let list = |filter: JobFilter, limit| {
+        let jobs = read(store, |db| db.jobs(&filter, limit));
+        texts(jobs.into_iter().map(|job| job.name))
+    };
+    let all = ["a-d", "a_c", "ab", "b", "c"];
+    assert_eq!(list(JobFilter::default(), usize::MAX), all);
+    let filter = JobFilter {
+        tag: Some("nul\0".into()),
+        origin: Some(Origin::Api),
+        after: Some(name("a-d")),
+    };
+    assert_eq!(list(filter, 2), ["a_c", "ab"]);
+    assert_eq!(texts(read(store, |db| db.names_tagged(None))), all);
+    assert_eq!(
+        texts(read(store, |db| db.names_tagged(Some("Zoo")))),
+        all[..4]
+    );
+    assert_eq!(
+        read(store, |db| db.tags_in_use(9)),
+        ["Zoo", "apple", "nul\0"]
+    );
+    let gauges = read(store, |db| db.job_gauges());
+    assert_eq!(sorted(gauges.into_iter().map(|job| job.name)), all);
+    assert!(
+        read(store, |db| db.job(&name("gone")))
+            .unwrap()
+            .state
+            .is_removed()
+    );
+}
+
+fn a_search_takes_words_literally(store: &Store) {
+    for (called, description) in [("one", "100% Élan"), ("two", "a_b\\c!"), ("three", "axb")] {
+        let mut definition = tagged(&[called]);
+        definition.spec = json!({ "description": description }).to_string();
+        add(store, called, &definition);
+    }
+    let search = |words: &[&str], skip| {
+        let search = JobSearch {
+            words: texts(words),
+            ..JobSearch::default()
+        };
+        let found = read(store, |db| db.search_jobs(&search, skip, 9));
+        assert_eq!(read(store, |db| db.count_jobs(&search)), skip + found.len());
+        texts(found)
+    };
+    assert_eq!(search(&["%", "éLAN"], 0), ["one"]);
+    assert_eq!(search(&["a_b"], 0), ["two"]);
+    assert_eq!(search(&["\\c!"], 0), ["two"]);
+    assert_eq!(search(&[], 1), ["three", "two"]);
+    assert!(search(&["' OR 1=1 --"], 0).is_empty());
+}
+
+fn the_overview_finds_what_fails_and_what_comes(store: &Store) {
+    let brittle = definition("", |job| {
+        job.on_failure = OnFailure::Pause;
+        job.tags = texts(["tag"]);
+    });
+    add(store, "brittle", &brittle);
+    add(store, "flaky", &definition("0 12 * * *", |_| {}));
+    add(store, "sound", &definition("0 11 * * *", |_| {}));
+    for (job, time, outcome) in [
+        ("brittle", "09:00", Outcome::Failed),
+        ("flaky", "09:10", Outcome::Failed),
+        ("sound", "09:20", Outcome::Succeeded),
+    ] {
+        step(store, job, at(time), |machine| run_once(machine, outcome));
+    }
+    let failing = read(store, |db| db.failing_jobs(9)).into_iter();
+    let failing: Vec<_> = failing
+        .map(|job| (job.run.unwrap().id.to_string(), job.at))
+        .collect();
+    assert_eq!(
+        failing,
+        [
+            ("flaky-1".into(), at("09:10")),
+            ("brittle-1".into(), at("09:00"))
+        ]
+    );
+    let paused = read(store, |db| db.paused_by_failure(9));
+    assert_eq!(texts(paused.iter().map(|(name, _)| name)), ["brittle"]);
+    let search = JobSearch {
+        tag: Some("tag".into()),
+        failing: true,
+        paused: true,
+        ..JobSearch::default()
+    };
+    assert_eq!(
+        texts(read(store, |db| db.search_jobs(&search, 0, 9))),
+        ["brittle"]
+    );
+    let next = read(store, |db| db.next_runs(at("11:00"), at("12:00"), 9));
+    assert_eq!(next, [(name("sound"), at("11:00"))]);
+    let mut gauges = read(store, |db| db.job_gauges());
+    gauges.sort_by_key(|job| job.name.clone());
+    let gauges: Vec<_> = gauges
+        .iter()
+        .map(|job| (job.failures, job.last_success))
+        .collect();
+    assert_eq!(gauges, [(1, None), (1, None), (0, Some(at("09:20")))]);
+
+    step(store, "sound", at("11:00"), Machine::tick);
+    let ahead = read(store, |db| db.jobs_ahead_of(at("10:59"), 9));
+    assert_eq!(ahead, [(name("sound"), at("11:00"))]);
+}
+
+fn an_event_reaches_those_that_wait_for_it(store: &Store) {
+    add(store, "any", &definition("on new file arrives", |_| {}));
+    add(
+        store,
+        "bad",
+        &definition("on new file arrives failure", |_| {}),
+    );
+    let from_ftp = definition("on new file arrives", |job| job.source = Some("ftp".into()));
+    add(store, "ftp", &from_ftp);
+    let reached = |source: &str| {
+        let mut event: Event =
+            serde_json::from_value(json!({ "type": "file_arrives", "outcome": "success" }))
+                .unwrap();
+        event.source = Some(source.into());
+        texts(read(store, |db| db.jobs_awaiting(&event)))
+    };
+    assert_eq!(reached("ftp"), ["any", "ftp"]);
+    assert_eq!(reached("\0"), ["any"]);
+    step(store, "any", at("09:00"), Machine::remove);
+    assert_eq!(reached("ftp"), ["ftp"]);
+}
+
+fn a_file_is_new_once_whatever_its_path(store: &Store) {
+    let watch = Watch {
+        base: PathBuf::from("/in").into_os_string().into(),
+        glob: "*".into(),
+        settle: Watch::SETTLE,
+    };
+    add(
+        store,
+        "job",
+        &definition("on new file arrives", |job| job.watch = Some(watch)),
+    );
+    assert_eq!(texts(read(store, |db| db.watching_jobs())), ["job"]);
+    // As long as a path can be, not text, and too mixed to be compressed.
+    let mut random = fastrand::Rng::with_seed(1);
+    let bytes: Vec<u8> = (0..4095).map(|_| random.u8(1..)).collect();
+    let (job, path) = (name("job"), Path::new(OsStr::from_bytes(&bytes)));
+    let file = |size| SeenFile {
+        stamp: FileStamp { size, modified: -1 },
+        folder: FolderId {
+            device: u64::MAX,
+            inode: 2,
+        },
+    };
+    let see = |path, size| write(store, |db| db.see_file(&job, path, file(size)));
+    assert_eq!(
+        [see(path, 1), see(path, 1), see(path, 2)],
+        [true, false, true]
+    );
+    assert!(see("other".as_ref(), 1));
+    write(store, |db| db.forget_file(&job, "other".as_ref()));
+    assert_eq!(
+        read(store, |db| db.seen_files(&job)),
+        [(path.to_owned(), file(2))]
+    );
+
+    write(store, |db| db.define(&job, &manual()));
+    assert!(read(store, |db| db.watching_jobs()).is_empty());
+    assert!(read(store, |db| db.seen_files(&job)).is_empty());
+}
+
+fn calendars_are_replaced(store: &Store) {
+    let days = Arc::new(WorkingDays::new([date(2026, 12, 25)], [Weekday::Sunday]));
+    for called in ["first", "second"] {
+        let calendars = BTreeMap::from([(called.to_owned(), days.clone())]);
+        write(store, |db| db.set_calendars(&calendars));
+        assert_eq!(read(store, |db| db.calendars()), calendars);
+    }
+}
