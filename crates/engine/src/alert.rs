@@ -34,7 +34,7 @@ words! {
         Reloaded = "reloaded",
         /// A holiday calendar runs out within 90 days.
         CalendarEnding = "calendar_ending",
-        /// No live server has a job's labels.
+        /// No active server has a job's labels.
         Stranded = "stranded",
         /// The job no longer waits for one.
         Placeable = "placeable",

@@ -43,14 +43,14 @@ pub(super) async fn review(
     Ok(())
 }
 
-/// What a job lacks, in words: "no live server has the label `gpu`".
+/// What a job lacks, in words: "no active server has the label `gpu`".
 pub fn missing_labels(labels: &Labels) -> String {
     let quoted: Vec<String> = labels.iter().map(|label| format!("`{label}`")).collect();
     let noun = match quoted.len() {
         1 => "the label",
         _ => "all the labels",
     };
-    format!("no live server has {noun} {}", quoted.join(", "))
+    format!("no active server has {noun} {}", quoted.join(", "))
 }
 
 impl Pass<'_, '_> {
