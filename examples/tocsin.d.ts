@@ -8,9 +8,9 @@ declare const run: {
   readonly id: string;
   /** The nominal time, in RFC 3339 and UTC. */
   readonly scheduledAt: string;
-  /** Counts from 1. */
+  /** Counts from 1. In a workflow, it counts the attempts of this task. */
   readonly attempt: number;
-  /** The same for all attempts of this run, and for no other run. */
+  /** The same for all attempts of this run, or of this task in a workflow, and for no other. */
   readonly idempotencyKey: string;
   readonly event: {
     readonly type: "file_arrives" | "session_ends";
@@ -23,6 +23,14 @@ declare const run: {
   readonly file: string | null;
   /** The JSON that came with the trigger, or `null`. */
   readonly payload: any;
+  /** In a workflow, this step's name. The script's default export is its output. */
+  readonly step: string | null;
+  /** The output of each step that this one needs, directly or not, by name. */
+  readonly inputs: Record<string, any>;
+  /** Under `for_each`, this task's item; otherwise `null`. */
+  readonly item: any;
+  /** The item's place in its list, from 0. */
+  readonly itemIndex: number | null;
 };
 
 /** The server's variables, then the job's `env_file` and `env`. */

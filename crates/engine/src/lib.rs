@@ -61,8 +61,8 @@ pub use state::{JobState, Pause, PauseCause, Success};
 pub use step::{Launch, Notice, Step};
 pub use tocsin_schedule::{HolidayRule, WorkingDays};
 pub use workflow::{
-    Approval, Input, InvalidWorkflow, StepEntry, StepRecord, StepState, Task, TaskOutput, Tasks,
-    Work, Workflow, WorkflowProblem, WorkflowStep,
+    Approval, Input, InvalidWorkflow, Shelves, StepEntry, StepRecord, StepState, Task, TaskOutput,
+    Tasks, Work, Workflow, WorkflowProblem, WorkflowStep,
 };
 
 use jiff::Timestamp;

@@ -167,6 +167,9 @@ pub struct Run {
     /// A workflow's steps, once it has begun.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepRecord>,
+    /// In order, the shelves whose attempts are left out of `attempts`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) shelved: Vec<usize>,
     /// Data that came with the trigger.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payload: Option<Arc<serde_json::Value>>,
@@ -197,6 +200,7 @@ impl Run {
             progress,
             attempts: Vec::new(),
             steps: Vec::new(),
+            shelved: Vec::new(),
             payload: None,
             event: None,
             file: None,

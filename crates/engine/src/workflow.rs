@@ -3,6 +3,7 @@
 mod order;
 pub(crate) mod plan;
 mod record;
+mod shelves;
 mod task;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::order::{InvalidWorkflow, StepEntry, WorkflowProblem};
 pub use self::record::{Approval, StepRecord, StepState, Tasks};
+pub use self::shelves::Shelves;
 pub use self::task::{Input, Task, TaskOutput};
 use crate::{Action, Job, Retry, StepName};
 

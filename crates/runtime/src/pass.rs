@@ -207,7 +207,8 @@ impl<'a, 'db> Pass<'a, 'db> {
         let (mut definitions, mut steps) = (Vec::new(), Vec::new());
         for (name, claimed) in jobs {
             let job = claimed.machine.job().clone();
-            let step = claimed.machine.finish();
+            let mut step = claimed.machine.finish();
+            self.db.shelve(&mut step)?;
             self.report.left_waiting |= step.ready_since.is_some() && !claimed.waits_for_pool;
             self.has_all_due &= step.wake_at.is_none_or(|at| at > step.at);
             steps.push(JobStep {

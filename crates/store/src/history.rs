@@ -99,6 +99,7 @@ impl Reader<'_> {
             "ORDER BY scheduled_at DESC, job DESC, number DESC LIMIT ?",
             params![limit],
         );
-        self.select(&select, run)
+        let found = self.select(&select, run)?;
+        self.whole(found)
     }
 }

@@ -33,6 +33,7 @@ mod receipts;
 mod runs;
 mod schema;
 mod sessions;
+mod shelves;
 mod signals;
 mod sqlite;
 mod steps;

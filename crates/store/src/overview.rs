@@ -165,7 +165,8 @@ impl Reader<'_> {
     pub fn oldest_runs(&mut self, state: RunState, limit: usize) -> Result<Vec<Run>> {
         let sql = "SELECT record, plan FROM runs WHERE state = ?1 AND state <> 'succeeded' \
             ORDER BY scheduled_at, job, number LIMIT ?2";
-        self.all(sql, params![state.as_str(), limit], run)
+        let found = self.all(sql, params![state.as_str(), limit], run)?;
+        self.whole(found)
     }
 
     /// Up to `limit` runs with a step that waits for approval, the oldest first.

@@ -16,6 +16,7 @@ impl Reader<'_> {
     /// One run, unless it has been pruned.
     pub fn run(&mut self, id: &RunId) -> Result<Option<Run>> {
         let sql = "SELECT record, plan FROM runs WHERE job = ?1 AND number = ?2";
-        self.first(sql, params![&id.job, id.number], run)
+        let found = self.all(sql, params![&id.job, id.number], run)?;
+        Ok(self.whole(found)?.pop())
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -p tocsin-cli --bench server [-- SECTION…]`. Linux only: it reads `/proc`.
 
+mod fan_out;
 mod files;
 mod idle;
 mod lateness;
@@ -12,6 +13,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Section = fn() -> Result<()>;
 
 const SECTIONS: &[(&str, Section)] = &[
+    ("fan-out", fan_out::run),
     ("files", files::run),
     ("idle", idle::run),
     ("lateness", lateness::run),

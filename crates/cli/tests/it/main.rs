@@ -34,3 +34,4 @@ mod site;
 mod support;
 mod watchdog;
 mod workflow_client;
+mod workflow_tasks;

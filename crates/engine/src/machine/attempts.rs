@@ -122,6 +122,7 @@ impl Machine {
             return next_task(run, self.moment.now).is_some();
         }
         matches!(run.progress, Progress::Queued | Progress::Retrying { .. })
+            && !run.is_abridged()
             && not_before(run).is_none_or(|at| at <= self.moment.now)
     }
 
@@ -203,7 +204,7 @@ pub(super) fn due_at(run: &Run, now: Timestamp) -> Timestamp {
 pub(super) fn last_attempt(run: &Run) -> AttemptId {
     AttemptId {
         run: run.id.clone(),
-        number: u32::try_from(run.attempts.len()).unwrap_or(u32::MAX),
+        number: u32::try_from(run.attempt_count()).unwrap_or(u32::MAX),
     }
 }
 

@@ -134,7 +134,7 @@ impl Machine {
                 lane: Lane::Manual,
                 not_before: Some(self.moment.now),
                 occurrence: self.window_at(self.moment.now),
-                earlier_attempts: run.attempts.len(),
+                earlier_attempts: run.attempt_count(),
                 ..Plan::default()
             };
             self.admit(Run {

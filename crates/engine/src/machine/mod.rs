@@ -111,13 +111,20 @@ impl Machine {
 
     /// Adds a stored run that a request names, unless the machine has its own, newer, copy.
     pub fn include(&mut self, run: Run) {
-        if self.run(run.id.number).is_none() {
+        let number = run.id.number;
+        if let Some(own) = self
+            .live
+            .get_mut(&number)
+            .or(self.finished.get_mut(&number))
+        {
+            own.complete_from(&run);
+        } else {
             let runs = if run.state().is_finished() {
                 &mut self.finished
             } else {
                 &mut self.live
             };
-            runs.insert(run.id.number, run);
+            runs.insert(number, run);
         }
     }
 

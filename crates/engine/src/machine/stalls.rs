@@ -24,12 +24,7 @@ impl Machine {
     pub(super) fn notice_stall(&mut self, due: u64) {
         let under_way = self.live.values().filter(|run| run.is_under_way());
         let oldest = under_way
-            .filter_map(|run| {
-                Some((
-                    run.attempts.get(run.plan.earlier_attempts)?.started_at,
-                    &run.id,
-                ))
-            })
+            .filter_map(|run| Some((run.first_counted_attempt()?.started_at, &run.id)))
             .min();
         let Some((since, by)) = oldest else {
             return;

@@ -92,7 +92,10 @@ impl Machine {
         let flows = self.live.values().filter_map(|run| run.plan.flow.as_ref());
         let retries = flows.flat_map(|flow| flow.retry_times().filter(|&at| at > now));
         let timeouts = self.live.values().flat_map(deadlines);
-        let begins = self.next_to_begin().map(|_| now);
+        // Resuming reads every attempt, so an abridged run has to be stored, and made whole, first.
+        let mut changed = self.changed.iter().filter_map(|it| self.live.get(it));
+        let resumes = changed.any(|run| run.plan.flow.is_none() && run.is_abridged());
+        let begins = (resumes || self.next_to_begin().is_some()).then_some(now);
         retries.chain(timeouts).chain(begins).min()
     }
 
@@ -164,12 +167,12 @@ fn deadlines(run: &Run) -> impl Iterator<Item = Timestamp> {
 
 /// When the job's own retry policy resumes a run whose steps have failed.
 fn retry_time(job: &Job, run: &mut Run, now: Timestamp) -> Option<Timestamp> {
-    let count = run.plan.failed_rounds.get_or_insert(0);
-    *count = count.saturating_add(1);
-    let first = run.attempts.get(run.plan.earlier_attempts);
+    let count = run.plan.failed_rounds.unwrap_or(0).saturating_add(1);
+    run.plan.failed_rounds = Some(count);
+    let first = run.first_counted_attempt();
     let failure = Failure {
         now,
-        count: *count,
+        count,
         first_started_at: first.map_or(now, |attempt| attempt.started_at),
         occurrence: run.plan.occurrence,
     };

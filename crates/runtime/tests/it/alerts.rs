@@ -11,7 +11,7 @@ use tocsin_store::{ALERTS_KEPT, DeliveryState, Parcel};
 use crate::world::{World, at, job, short};
 
 /// A server at 10:00 with one job, and the default notifier `ops`.
-fn watched(job: Job) -> World {
+pub(crate) fn watched(job: Job) -> World {
     let mut world = World::empty("10:00");
     let channel = Channel::Command(Command::new(Program::shell("sh", "true")));
     let notifier = Notifier {
@@ -32,7 +32,7 @@ fn watched(job: Job) -> World {
     world
 }
 
-fn alerts(world: &World) -> Vec<Alert> {
+pub(crate) fn alerts(world: &World) -> Vec<Alert> {
     let all = world
         .simulation
         .store()

@@ -19,4 +19,5 @@ mod overlap;
 mod pools;
 mod retry;
 mod tenure;
+mod workflows;
 mod world;

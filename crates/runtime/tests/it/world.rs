@@ -1,6 +1,7 @@
 //! A simulated server, with short ways to write times and read what happened.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -80,11 +81,22 @@ pub(crate) fn describe(run: &Run) -> String {
     }
 }
 
+/// `step` or `step[item]`.
+pub(crate) fn task_name(launch: &Launch) -> String {
+    let task = launch.task.as_ref().expect("a task");
+    match task.item {
+        Some((_, item)) => format!("{}[{item}]", task.step),
+        None => task.step.to_string(),
+    }
+}
+
 type Behave = Box<dyn FnMut(&Launch, Timestamp) -> Behaviour>;
 
 pub(crate) struct World {
     pub(crate) simulation: Simulation<Behave>,
     behaviour: Rc<RefCell<Behaviour>>,
+    /// What tasks do in its place, by `step` or `step[item]`.
+    pub(crate) tasks: Rc<RefCell<BTreeMap<String, Behaviour>>>,
     pub(crate) launches: Rc<RefCell<Vec<(Timestamp, Launch)>>>,
     _database: Option<Database>,
 }
@@ -100,9 +112,15 @@ impl World {
             Rc::<RefCell<Vec<_>>>::default(),
         );
         let (told, log) = (behaviour.clone(), launches.clone());
+        let tasks = Rc::<RefCell<BTreeMap<String, Behaviour>>>::default();
+        let told_tasks = tasks.clone();
         let behave: Behave = Box::new(move |launch, now| {
             log.borrow_mut().push((now, launch.clone()));
-            *told.borrow()
+            let tasks = told_tasks.borrow();
+            let own = launch.task.as_ref().and_then(|task| {
+                (tasks.get(&task_name(launch))).or_else(|| tasks.get(task.step.as_str()))
+            });
+            own.copied().unwrap_or(*told.borrow())
         });
         let database = Database::if_chosen();
         let store = match &database {
@@ -113,6 +131,7 @@ impl World {
         Self {
             simulation,
             behaviour,
+            tasks,
             launches,
             _database: database,
         }

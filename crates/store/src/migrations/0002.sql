@@ -42,3 +42,12 @@ CREATE TABLE refused_files (node TEXT PRIMARY KEY, since BIGINT NOT NULL);
 
 -- The servers whose leases ran out, until one of the same name has joined.
 CREATE TABLE lost_nodes (id BIGINT PRIMARY KEY, name TEXT NOT NULL, told BIGINT NOT NULL DEFAULT 0);
+
+-- Ended attempts of a long workflow, as a JSON list. They go back into its record when it ends.
+CREATE TABLE shelves (
+    job TEXT NOT NULL,
+    run BIGINT NOT NULL,
+    shelf BIGINT NOT NULL,
+    attempts TEXT NOT NULL,
+    PRIMARY KEY (job, run, shelf)
+);

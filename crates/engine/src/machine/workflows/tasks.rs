@@ -80,10 +80,11 @@ impl Machine {
         let (number, now) = (id.run.number, self.moment.now);
         let job = self.definition_of(self.live.get(&number)?).clone();
         let run = self.live.get_mut(&number)?;
+        let position = run.position((id.number as usize).checked_sub(1)?)?;
         let flow = run.plan.flow.as_mut()?;
         let mut tries = flow.running.remove(&id.number)?;
         let step = run.steps.get_mut(tries.step)?;
-        let attempt = run.attempts.get_mut(id.number as usize - 1)?;
+        let attempt = run.attempts.get_mut(position)?;
         attempt.end(ending, now);
         step.tasks.running -= 1;
 

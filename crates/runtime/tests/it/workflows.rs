@@ -1,0 +1,150 @@
+//! Workflows on the virtual clock, and short ways to write them.
+
+mod approvals;
+mod fan_out;
+mod graphs;
+mod random;
+mod stopping;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use serde_json::{Value, json};
+use tocsin_engine::{Action, Http, Job, Run, RunId, StepName, Work, Workflow, WorkflowStep};
+use tocsin_runtime::{Behaviour, Error};
+
+use crate::world::{World, job, short, span, task_name};
+
+fn step_name(text: &str) -> StepName {
+    text.parse().expect("a step's name")
+}
+
+/// Reads `a; ok? a; b ok *a`: each name and its needs, with `?` for an approval and `*` for `for_each`.
+fn steps(text: &str) -> Vec<WorkflowStep> {
+    let step = |text: &str| {
+        let mut words = text.split_whitespace();
+        let name = words.next().expect("a name");
+        let mut step = match name.strip_suffix('?') {
+            Some(name) => WorkflowStep::new(step_name(name), Work::Approval),
+            None => {
+                let action = Action::Http(Http::new("http://example.invalid"));
+                WorkflowStep::new(step_name(name), Work::Action(action))
+            }
+        };
+        for word in words {
+            match word.strip_prefix('*') {
+                Some(list) => step.for_each = Some(step_name(list)),
+                None => step.needs.push(step_name(word)),
+            }
+        }
+        step
+    };
+    text.split(';').map(step).collect()
+}
+
+fn workflow(text: &str, adjust: impl FnOnce(&mut Job, &mut [WorkflowStep])) -> Job {
+    job("", |job| {
+        let mut steps = steps(text);
+        adjust(job, &mut steps);
+        job.action = Action::Workflow(Workflow::new(steps).expect("a workflow"));
+    })
+}
+
+/// A server at 10:00 with this job, whose attempts take a minute. The pool `pool` has `places`.
+fn pooled(places: u32, mut job: Job) -> World {
+    let mut world = World::empty("10:00");
+    let pools = BTreeMap::from([("pool".into(), NonZeroU32::new(places).expect("a size"))]);
+    let set = world
+        .simulation
+        .act(|pass| Ok(pass.db().set_pools(&pools)?));
+    set.expect("the store works");
+    job.pool = Some("pool".into());
+    world.define("job", job).takes("1m");
+    world
+}
+
+fn world(job: Job) -> World {
+    pooled(100, job)
+}
+
+fn first() -> RunId {
+    "job-1".parse().expect("an id")
+}
+
+impl World {
+    /// Says what a task does: words such as `5m`, `fails` and `items=3`.
+    fn task(&mut self, task: &str, does: &str) -> &mut Self {
+        let mut behaviour = Behaviour {
+            takes: span("1m"),
+            ..Behaviour::default()
+        };
+        for word in does.split_whitespace() {
+            match word.strip_prefix("items=") {
+                Some(count) => behaviour.items = count.parse().ok(),
+                None if word == "fails" => behaviour.fails = true,
+                None => behaviour.takes = span(word),
+            }
+        }
+        self.tasks.borrow_mut().insert(task.into(), behaviour);
+        self
+    }
+
+    fn start_run(&mut self) -> &mut Self {
+        self.ask(|job| job.trigger(None, None));
+        self
+    }
+
+    fn retry_run(&mut self) -> &mut Self {
+        self.simulation
+            .act(|pass| pass.retry(&first()))
+            .expect("it can be retried");
+        self
+    }
+
+    fn cancel_run(&mut self) -> &mut Self {
+        self.simulation
+            .act(|pass| pass.cancel(&first()))
+            .expect("it can be cancelled");
+        self
+    }
+
+    fn approve(&mut self, step: Option<&str>, value: Option<Value>) -> Result<StepName, Error> {
+        let step = step.map(step_name);
+        self.simulation
+            .act(|pass| pass.approve(&first(), step.as_ref(), "ops", value))
+    }
+
+    fn first_run(&self) -> Run {
+        let run = self.simulation.store().read(|db| db.run(&first()));
+        run.expect("the store works").expect("a run")
+    }
+
+    /// The first run's state, and its steps'.
+    fn standing(&self) -> String {
+        let run = self.first_run();
+        let steps = run
+            .steps
+            .iter()
+            .map(|it| format!("{} {}", it.name, it.state));
+        format!("{}: {}", run.state(), steps.collect::<Vec<_>>().join(", "))
+    }
+
+    /// Each task that started, and when.
+    fn started(&self) -> String {
+        let launches = self.launches.borrow();
+        let starts = launches
+            .iter()
+            .map(|(at, it)| format!("{} {}", short(*at), task_name(it)));
+        starts.collect::<Vec<_>>().join(", ")
+    }
+
+    /// What the latest attempt of a task was given.
+    fn inputs_of(&self, task: &str) -> Value {
+        let launches = self.launches.borrow();
+        let (_, launch) = launches
+            .iter()
+            .rfind(|(_, it)| task_name(it) == task)
+            .expect("it ran");
+        json!(launch.task.as_ref().expect("a task").inputs)
+    }
+}

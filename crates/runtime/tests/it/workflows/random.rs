@@ -1,0 +1,145 @@
+//! Random graphs under random failures, crashes, cancels and retries.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tocsin_engine::{Job, OnLost, Outcome, Run, RunState, StepName, StepState, Work, later};
+
+use super::{pooled, workflow};
+use crate::world::{World, attempts, span};
+
+fn random_job(rng: &mut Rng) -> Job {
+    let mut graph = Vec::new();
+    for index in 0..rng.usize(1..9) {
+        let is_approval = rng.u8(..6) == 0;
+        let mut step = format!("s{index}{}", if is_approval { "?" } else { "" });
+        for need in (0..index).filter(|_| rng.u8(..3) == 0) {
+            step += &format!(" s{need}");
+        }
+        if index > 0 && !is_approval && rng.u8(..3) == 0 {
+            step += &format!(" *s{}", rng.usize(..index));
+        }
+        graph.push(step);
+    }
+    rng.shuffle(&mut graph);
+    workflow(&graph.join(";"), |job, steps| {
+        job.on_lost = [OnLost::Fail, OnLost::Rerun][rng.usize(..2)];
+        job.retry = attempts(rng.u32(..3), ["0s", "3m"][rng.usize(..2)]);
+        job.timeout = (rng.u8(..4) == 0).then(|| span("20m"));
+        for step in steps {
+            step.timeout = rng.bool().then(|| span("4m"));
+            step.retry = attempts(rng.u32(..3), "90s").filter(|_| step.work != Work::Approval);
+        }
+    })
+}
+
+fn approve_all(world: &mut World) {
+    for step in world.first_run().steps {
+        if step.state == StepState::Waiting {
+            let list = serde_json::json!([0, 1]);
+            world.approve(Some(step.name.as_str()), Some(list)).unwrap();
+        }
+    }
+}
+
+fn pass_time(world: &mut World, seconds: u64) {
+    let end = later(world.simulation.now(), Duration::from_secs(seconds));
+    world.simulation.run_until(end).unwrap();
+}
+
+fn check(run: &Run, places: u32, seed: u64) {
+    let open = run
+        .attempts
+        .iter()
+        .filter(|it| it.outcome.is_none())
+        .count();
+    let counted: u32 = run.steps.iter().map(|step| step.tasks.running).sum();
+    assert!(
+        counted as usize == open && counted <= places,
+        "seed {seed}: {run:#?}"
+    );
+    if run.state().is_finished() {
+        assert!(
+            run.steps.iter().all(|it| it.state.is_finished()),
+            "seed {seed}: {run:#?}"
+        );
+    }
+    let step = |name: &StepName| run.steps.iter().find(|it| it.name == *name).unwrap();
+    let mut done_or_running = BTreeSet::new();
+    for attempt in &run.attempts {
+        let own = step(attempt.step.as_ref().unwrap());
+        for need in own.needs.iter().map(step) {
+            let is_met =
+                need.state == StepState::Succeeded && need.ended_at <= Some(attempt.started_at);
+            assert!(is_met, "seed {seed}: {attempt:?} came before {need:?}");
+        }
+        assert!(
+            !done_or_running.contains(&attempt.task()),
+            "seed {seed}: {attempt:?} ran twice"
+        );
+        if matches!(attempt.outcome, None | Some(Outcome::Succeeded)) {
+            done_or_running.insert(attempt.task());
+        }
+    }
+}
+
+#[test]
+fn no_task_runs_early_or_twice_or_beyond_its_pool_and_none_is_stuck() {
+    for seed in 0..150 {
+        let rng = &mut Rng::with_seed(seed);
+        let places = rng.u32(1..5);
+        let mut world = pooled(places, random_job(rng));
+        let lengths: Vec<_> = (0..9).map(|_| [0, 1, 3, 70][rng.usize(..4)]).collect();
+        for turn in 0..25 {
+            for (index, items) in lengths.iter().enumerate() {
+                let fails = if rng.u8(..5) == 0 { "fails" } else { "" };
+                let takes = ["0s", "0s", "1m", "5m"][rng.usize(..4)];
+                world.task(
+                    &format!("s{index}"),
+                    &format!("{takes} items={items} {fails}"),
+                );
+            }
+            if turn == 0 {
+                world.start_run();
+            }
+            pass_time(&mut world, rng.u64(..200));
+            match (rng.u8(..10), world.first_run().state()) {
+                (_, RunState::Succeeded) => break,
+                (0..5, RunState::Failed | RunState::Cancelled) => _ = world.retry_run(),
+                (0, _) => _ = world.cancel_run(),
+                (1, _) => {
+                    world.simulation.crash();
+                    pass_time(&mut world, rng.u64(..400));
+                    world.wake();
+                }
+                (2..6, _) => approve_all(&mut world),
+                _ => {}
+            }
+            check(&world.first_run(), places, seed);
+        }
+
+        for (index, items) in lengths.iter().enumerate() {
+            world.task(&format!("s{index}"), &format!("0s items={items}"));
+        }
+        for _ in 0..30 {
+            approve_all(&mut world);
+            pass_time(&mut world, 60);
+            if matches!(
+                world.first_run().state(),
+                RunState::Failed | RunState::Cancelled
+            ) {
+                world.retry_run();
+            }
+        }
+        let run = world.first_run();
+        check(&run, places, seed);
+        assert_eq!(run.state(), RunState::Succeeded, "seed {seed}: {run:#?}");
+        let succeeded = run
+            .attempts
+            .iter()
+            .filter(|it| it.outcome == Some(Outcome::Succeeded));
+        let tasks: u32 = run.steps.iter().map(|step| step.tasks.total).sum();
+        assert_eq!(succeeded.count(), tasks as usize, "seed {seed}");
+    }
+}
