@@ -100,12 +100,11 @@ impl Trial {
 }
 
 fn each_state_change(failure: Failure) {
-    let rerun = "on_lost = 'rerun'";
     let retry = "retry = { attempts = 2, backoff = '100ms' }";
     let jobs = [
         job("queue", "", ""),
-        job("start", rerun, ""),
-        job("end", rerun, ""),
+        job("start", "", ""),
+        job("end", "", ""),
         job("retry", retry, "[ $TOCSIN_ATTEMPT = 2 ]"),
         job("cancel-here", "nodes = ['a']", "gate never"),
         job("cancel-there", "nodes = ['b']", "gate never"),
@@ -118,20 +117,15 @@ fn each_state_change(failure: Failure) {
     trial.fail("runs", "NEW.job = 'queue'", || trial.trigger("queue"));
     assert_eq!(trial.ends("queue", "succeeded", 1), ["succeeded"]);
 
-    // A start that is stored without the server's knowledge was never made, and is lost.
-    let started: &[_] = match failure {
-        Failure::AnswerLost => &["lost", "succeeded"],
-        Failure::Refused | Failure::Cut => &["succeeded"],
-    };
     trial.fail("places", "NEW.job = 'start'", || trial.trigger("start"));
-    assert_eq!(trial.ends("start", "succeeded", 1), started);
+    assert_eq!(trial.ends("start", "succeeded", 1), ["succeeded"]);
 
     let due = json!({
-        "name": "due", "schedule": "every 300ms", "repeat": 1, "on_lost": "rerun",
+        "name": "due", "schedule": "every 300ms", "repeat": 1,
         "command": ". ./witness",
     });
     trial.fail("runs", "NEW.job = 'due'", || a.post("/jobs", due));
-    assert_eq!(trial.ends("due", "succeeded", 1), started);
+    assert_eq!(trial.ends("due", "succeeded", 1), ["succeeded"]);
 
     trial.fail("runs", "NEW.state = 'succeeded'", || trial.trigger("end"));
     assert_eq!(trial.ends("end", "succeeded", 1), ["succeeded"]);
