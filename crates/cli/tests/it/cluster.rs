@@ -18,3 +18,4 @@ mod startup;
 mod stops;
 mod tripwire;
 pub(crate) mod witness;
+mod workflows;

@@ -12,8 +12,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tocsin_testing::Postgres;
 
-use super::harness::{Cluster, attempts, instant, listening, sleep_until};
-use super::witness::{EACH_SECOND, POOL, check_each_second, job};
+use super::harness::{Cluster, attempts, instant, list, listening, sleep_until};
+use super::witness::{EACH_SECOND, POOL, check_each_second, job, step};
 use crate::process::{Running, eventually};
 use crate::server::Server;
 use crate::watchdog::lives;
@@ -39,6 +39,26 @@ const JOBS: &[(&str, &str, &str)] = &[
     ("pool-2", "pool = 'pair'", "alone; pooled; sleep 0.7"),
     ("pool-3", "pool = 'pair'", "alone; pooled; sleep 0.7"),
     ("pool-4", "pool = 'pair'", "alone; pooled; sleep 0.7"),
+];
+
+/// The steps of the workflow `flow`, in the same form. Each fails unless those that it needs have run.
+const STEPS: &[(&str, &str, &str)] = &[
+    ("first", "", "alone; touch $TOCSIN_RUN_ID.first"),
+    (
+        "slow",
+        "needs = ['first']",
+        "alone; sleep 1; cp $TOCSIN_RUN_ID.first $TOCSIN_RUN_ID.slow",
+    ),
+    (
+        "flaky",
+        "needs = ['first']\nretry = { attempts = 3, backoff = '200ms' }",
+        "alone; [ $TOCSIN_ATTEMPT != 1 ] && cp $TOCSIN_RUN_ID.first $TOCSIN_RUN_ID.flaky",
+    ),
+    (
+        "last",
+        "needs = ['slow', 'flaky']",
+        "alone; cat $TOCSIN_RUN_ID.slow $TOCSIN_RUN_ID.flaky",
+    ),
 ];
 
 #[derive(Clone, Copy, Debug)]
@@ -128,6 +148,16 @@ fn settle(server: &Server, names: &[&str]) {
     }
 }
 
+/// Each step succeeded once, and was not started after that.
+fn check_steps(run: &Value) {
+    for (name, ..) in STEPS {
+        let tries = list(&run["attempts"]).iter();
+        let mut tries = tries.filter(|attempt| attempt["step"] == *name);
+        let has_succeeded = tries.any(|attempt| attempt["outcome"] == "succeeded");
+        assert!(has_succeeded && tries.next().is_none(), "{name}: {run:#}");
+    }
+}
+
 #[test]
 fn three_servers_under_random_faults_keep_every_promise() {
     let seed = setting("TOCSIN_SOAK_SEED", 1);
@@ -141,6 +171,9 @@ fn three_servers_under_random_faults_keep_every_promise() {
         jobs += &job(name, &format!("{common}\n{keys}"), script);
         names.push(*name);
     }
+    jobs += &format!("[jobs.flow]\n{common}\non_lost = 'rerun'\n");
+    jobs.extend((STEPS.iter()).map(|(name, keys, script)| step("flow", name, keys, script)));
+    names.push("flow");
     let postgres = Postgres::start();
     let cluster = &Cluster::at(postgres.url(), &jobs).with_lease(LEASE);
     let servers = NAMES.map(|name| (name, listening(launch(cluster, name)).process));
@@ -171,6 +204,8 @@ fn three_servers_under_random_faults_keep_every_promise() {
         check_each_second(&runs);
         records.extend(runs);
     }
+    let workflows = records.iter().filter(|run| run["job"] == "flow");
+    (workflows.filter(|run| run["state"] != "skipped")).for_each(check_steps);
     assert_eq!(postgres.sql("SELECT count(*) FROM places"), [["0"]]);
     eventually("only the living are listed", || {
         (servers[0].nodes().len() == NAMES.len()).then_some(())

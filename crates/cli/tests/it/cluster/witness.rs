@@ -19,10 +19,10 @@ pub(crate) const EACH_SECOND: &str = "schedule = '* * * * * *'";
 
 /// Each command reads this first. The kernel frees a lock when the last process of its holder has gone.
 const SCRIPT: &str = r#"
-me="$TOCSIN_JOB $TOCSIN_RUN_ID ${STEP:--} $TOCSIN_ATTEMPT $TOCSIN_SCHEDULED_AT $SERVER $$"
+me="$TOCSIN_JOB $TOCSIN_RUN_ID ${TOCSIN_STEP:--} $TOCSIN_ATTEMPT $TOCSIN_SCHEDULED_AT $SERVER $$"
 echo "$me" >> starts
 breach() { echo "$me: $1" >> breaches; }
-alone() { exec 9>> "$TOCSIN_JOB.$STEP.lock"; flock -n 9 || breach "overlaps another attempt"; }
+alone() { exec 9>> "$TOCSIN_JOB.$TOCSIN_STEP.lock"; flock -n 9 || breach "overlaps another attempt"; }
 pooled() {
     for place in 1 2; do exec 8>> "pool.$place"; flock -n 8 && return; done
     breach "exceeds the pool"
@@ -48,6 +48,11 @@ pub(super) fn install(folder: &Path) {
 /// - `gate NAME`, to wait for [`Cluster::open`].
 pub(crate) fn job(name: &str, keys: &str, script: &str) -> String {
     format!("[jobs.{name}]\n{keys}\ncommand = '''. ./witness; {script}'''\n")
+}
+
+/// The same for a step of a workflow, where `alone` looks for other attempts of that step.
+pub(crate) fn step(workflow: &str, name: &str, keys: &str, script: &str) -> String {
+    job(&format!("{workflow}.steps.{name}"), keys, script)
 }
 
 /// One start of a command.
