@@ -105,12 +105,12 @@ fn bare_round(due: Timestamp, commands: usize) -> Result<Vec<SignedDuration>> {
         .collect()
 }
 
-fn lateness(due: Timestamp, printed: &str) -> Result<SignedDuration> {
+pub(crate) fn lateness(due: Timestamp, printed: &str) -> Result<SignedDuration> {
     Ok(due.duration_until(Timestamp::from_nanosecond(printed.trim().parse()?)?))
 }
 
 /// The median and the 99th percentile, in milliseconds.
-fn percentiles(mut samples: Vec<SignedDuration>) -> [f64; 2] {
+pub(crate) fn percentiles(mut samples: Vec<SignedDuration>) -> [f64; 2] {
     samples.sort();
     [50, 99].map(|percent| samples[(samples.len() * percent).div_ceil(100) - 1].as_millis_f64())
 }

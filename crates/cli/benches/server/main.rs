@@ -8,6 +8,7 @@ mod idle;
 mod lateness;
 mod pages;
 mod server;
+mod takeover;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Section = fn() -> Result<()>;
@@ -18,6 +19,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("idle", idle::run),
     ("lateness", lateness::run),
     ("history", lateness::run_with_history),
+    ("takeover", takeover::run),
     ("pages", pages::run),
 ];
 

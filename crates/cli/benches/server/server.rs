@@ -28,16 +28,15 @@ impl Server {
     /// Serves `jobs` on the database in `folder`.
     pub(crate) fn start(folder: &TempDir, jobs: &str) -> Result<Self> {
         fs::write(folder.path().join("jobs.toml"), jobs)?;
-        let log = folder.path().join("log");
+        Self::with(folder, "only", &["jobs.toml", "--db", "tocsin.db"])
+    }
+
+    /// Starts the server `node` in `folder`, with more arguments.
+    pub(crate) fn with(folder: &TempDir, node: &str, args: &[&str]) -> Result<Self> {
+        let log = folder.path().join(node).with_extension("log");
         let child = Command::new(env!("CARGO_BIN_EXE_tocsin"))
-            .args([
-                "serve",
-                "jobs.toml",
-                "--db",
-                "tocsin.db",
-                "--listen",
-                "127.0.0.1:0",
-            ])
+            .args(["serve", "--listen", "127.0.0.1:0", "--node", node])
+            .args(args)
             .current_dir(folder)
             .env("TOCSIN_TOKEN", TOKEN)
             .stderr(File::create(&log)?)
