@@ -6,3 +6,4 @@ mod claims;
 mod jobs;
 mod logs;
 mod runs;
+mod servers;

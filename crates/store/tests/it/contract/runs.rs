@@ -16,6 +16,7 @@ on_both!(
     unfinished_runs_are_counted_and_listed,
     history_is_pruned_with_its_logs,
     a_steps_output_is_kept,
+    a_run_that_waits_for_approval_is_found,
 );
 
 fn ids(runs: &[Run]) -> Vec<String> {
@@ -149,4 +150,22 @@ fn a_steps_output_is_kept(store: &Store) {
         Some(&output)
     );
     assert_eq!(read(store, |db| db.outputs(&run)), [(only, output)].into());
+}
+
+fn a_run_that_waits_for_approval_is_found(store: &Store) {
+    let steps = vec![WorkflowStep::new("ask".parse().unwrap(), Work::Approval)];
+    let action = Action::Workflow(Workflow::new(steps).unwrap());
+    add(store, "asks", &definition("", |job| job.action = action));
+    add(store, "plain", &manual());
+    for job in ["asks", "plain"] {
+        step(store, job, at("09:00"), |machine| {
+            machine.trigger(None, None);
+            machine.tick();
+            machine.start_next("here")
+        });
+    }
+    assert_eq!(
+        ids(&read(store, |db| db.runs_awaiting_approval(9))),
+        ["asks-1"]
+    );
 }
