@@ -38,14 +38,16 @@ fn approve_all(world: &mut World) {
     for step in world.first_run().steps {
         if step.state == StepState::Waiting {
             let list = serde_json::json!([0, 1]);
-            world.approve(Some(step.name.as_str()), Some(list)).unwrap();
+            world
+                .approve(Some(step.name.as_str()), Some(list))
+                .expect("it waits");
         }
     }
 }
 
 fn pass_time(world: &mut World, seconds: u64) {
     let end = later(world.simulation.now(), Duration::from_secs(seconds));
-    world.simulation.run_until(end).unwrap();
+    world.simulation.run_until(end).expect("the store works");
 }
 
 fn check(run: &Run, places: u32, seed: u64) {
@@ -65,10 +67,15 @@ fn check(run: &Run, places: u32, seed: u64) {
             "seed {seed}: {run:#?}"
         );
     }
-    let step = |name: &StepName| run.steps.iter().find(|it| it.name == *name).unwrap();
+    let step = |name: &StepName| {
+        run.steps
+            .iter()
+            .find(|it| it.name == *name)
+            .expect("a step")
+    };
     let mut done_or_running = BTreeSet::new();
     for attempt in &run.attempts {
-        let own = step(attempt.step.as_ref().unwrap());
+        let own = step(attempt.step.as_ref().expect("a task"));
         for need in own.needs.iter().map(step) {
             let is_met =
                 need.state == StepState::Succeeded && need.ended_at <= Some(attempt.started_at);
