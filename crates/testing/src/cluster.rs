@@ -22,11 +22,22 @@ pub struct Postgres {
     folder: PathBuf,
     port: u16,
     keeper: Child,
+    settings: &'static str,
 }
 
 impl Postgres {
     /// Makes a cluster and starts it.
     pub fn start() -> Self {
+        // No test cuts the power, so nothing needs to reach the disk.
+        Self::with_settings("-c fsync=off -c shared_buffers=32MB")
+    }
+
+    /// Starts one with PostgreSQL's default settings, which sync every commit.
+    pub fn durable() -> Self {
+        Self::with_settings("")
+    }
+
+    fn with_settings(settings: &'static str) -> Self {
         let folder = tempfile::Builder::new().prefix("tocsin-pg-").tempdir();
         let folder = folder.expect("a temporary folder").keep();
         chown(&folder, other_user(), other_user()).expect("the folder changes hands");
@@ -43,6 +54,7 @@ impl Postgres {
             folder,
             port: 0,
             keeper,
+            settings,
         };
         let args = [
             "-Ddata",
@@ -133,11 +145,11 @@ impl Postgres {
     }
 
     fn try_to_start(&self) -> bool {
-        // No test cuts the power, so nothing needs to reach the disk.
         let settings = format!(
-            "-p {} -h 127.0.0.1 -k '{}' -c fsync=off -c shared_buffers=32MB",
+            "-p {} -h 127.0.0.1 -k '{}' {}",
             self.port,
-            self.folder.display()
+            self.folder.display(),
+            self.settings
         );
         self.control(&["start", "-l", "log", "-o", &settings])
             .is_ok()

@@ -4,11 +4,13 @@
 
 mod fan_out;
 mod files;
+mod floor;
 mod idle;
 mod lateness;
 mod pages;
 mod server;
 mod takeover;
+mod throughput;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Section = fn() -> Result<()>;
@@ -21,6 +23,8 @@ const SECTIONS: &[(&str, Section)] = &[
     ("history", lateness::run_with_history),
     ("takeover", takeover::run),
     ("pages", pages::run),
+    ("sqlite", throughput::on_sqlite),
+    ("postgres", throughput::on_postgres),
 ];
 
 fn main() -> Result<()> {
