@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tocsin_schedule::{Cursor, HolidayCursor, Occurrence, Placed};
+use tocsin_schedule::{Cursor, HolidayCursor, Occurrence, Placed, Schedule};
 
 use crate::heartbeat::LastBeat;
 use crate::machine::ON_TIME;
@@ -70,6 +70,19 @@ pub(crate) struct Position {
     /// Under a holiday calendar, this takes the place of `cursor`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) detour: Option<Box<Detour>>,
+    /// How far a backlog has been counted, so that each of its runs does not count it afresh.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) counted: Option<Box<Counted>>,
+}
+
+/// Some occurrences that follow a position's next one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Counted {
+    /// At least one.
+    pub(crate) count: u64,
+    pub(crate) last: Occurrence,
+    /// It stands just past `last`.
+    pub(crate) cursor: Cursor,
 }
 
 /// A position under a holiday calendar.
@@ -89,6 +102,20 @@ impl Position {
         self.detour
             .as_ref()
             .map_or(self.next, |detour| detour.next.due)
+    }
+
+    /// Counts the occurrences after the next one that start by `until`.
+    pub(crate) fn count_until(&self, schedule: &Schedule, until: Timestamp) -> Option<Counted> {
+        let known = self.counted.as_deref().filter(|it| it.last.start <= until);
+        let mut cursor = known.map_or(&self.cursor, |known| &known.cursor).clone();
+        match schedule.skip(&mut cursor, until, u64::MAX) {
+            None => known.cloned(),
+            Some(more) => Some(Counted {
+                count: known.map_or(0, |known| known.count) + more.count,
+                last: more.last,
+                cursor,
+            }),
+        }
     }
 
     /// The next occurrence and all that follow.

@@ -19,13 +19,14 @@ pub(crate) struct Claimed {
 }
 
 impl Claimed {
-    pub(crate) fn new(machine: Machine, revision: i64, ticket: Ticket) -> Self {
-        Self {
+    /// Boxed, because a machine is large and a pass moves it about.
+    pub(crate) fn new(machine: Machine, revision: i64, ticket: Ticket) -> Box<Self> {
+        Box::new(Self {
             machine,
             revision,
             ticket,
             waits_for_pool: false,
-        }
+        })
     }
 }
 
@@ -38,7 +39,7 @@ impl Pass<'_, '_> {
                 return Err(error);
             }
         }
-        Ok(self.jobs.get_mut(name))
+        Ok(self.jobs.get_mut(name).map(Box::as_mut))
     }
 
     /// Claims jobs for the scheduler's own work, waiting for any that another server holds.

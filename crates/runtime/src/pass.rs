@@ -22,7 +22,7 @@ pub struct Pass<'a, 'db> {
     pub(crate) moment: Moment,
     pub(crate) listening_since: Timestamp,
     pub(crate) definitions: &'a Definitions,
-    pub(crate) jobs: BTreeMap<JobName, Claimed>,
+    pub(crate) jobs: BTreeMap<JobName, Box<Claimed>>,
     /// Attempts whose places have yet to be given back.
     ended: Vec<AttemptId>,
     /// It has left no job due that it could have taken.
@@ -202,7 +202,7 @@ impl<'a, 'db> Pass<'a, 'db> {
 
     fn store_steps(
         &mut self,
-        jobs: impl IntoIterator<Item = (JobName, Claimed)>,
+        jobs: impl IntoIterator<Item = (JobName, Box<Claimed>)>,
     ) -> Result<Vec<JobUpdate>, StoreError> {
         let (mut definitions, mut steps) = (Vec::new(), Vec::new());
         for (name, claimed) in jobs {

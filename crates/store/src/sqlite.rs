@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params, params_from_iter};
 
@@ -26,6 +27,8 @@ impl Sqlite {
 
     fn new(connection: Connection) -> Result<Self> {
         connection.set_prepared_statement_cache_capacity(64);
+        // Otherwise a statement is planned again whenever its LIMIT is bound.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.busy_timeout(Duration::from_secs(5))?;
         Ok(Self(connection))
     }

@@ -17,7 +17,7 @@ use crate::floor::{self, Connection, OnPostgres, OnSqlite};
 use crate::server::{Server, folder};
 
 const JOBS: usize = 1000;
-const RUNS_A_JOB: usize = 200;
+const RUNS_A_JOB: usize = 100;
 
 pub(crate) fn on_sqlite() -> Result<()> {
     let folder = folder()?;

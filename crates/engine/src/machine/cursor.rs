@@ -21,6 +21,7 @@ impl Machine {
                     due_at: from,
                     cursor,
                     detour: None,
+                    counted: None,
                 });
             }
             let mut position = self.position(schedule, self.opening_cursor(schedule, from))?;
@@ -98,6 +99,7 @@ impl Machine {
             due_at: self.jittered(schedule, next, &cursor),
             cursor,
             detour: None,
+            counted: None,
         })
     }
 
@@ -168,14 +170,21 @@ impl Machine {
         if position.detour.is_some() {
             return self.count_kept(instant).0;
         }
-        let mut cursor = position.cursor.clone();
         let until = self.job.until.map_or(instant, |until| until.min(instant));
         // Jitter never passes the following occurrence, so only the newest can still be waiting.
-        1 + schedule
-            .skip(&mut cursor, until, u64::MAX)
-            .map_or(0, |rest| {
-                rest.count - u64::from(self.jittered(schedule, rest.last, &cursor) > instant)
-            })
+        1 + position.count_until(schedule, until).map_or(0, |rest| {
+            rest.count - u64::from(self.jittered(schedule, rest.last, &rest.cursor) > instant)
+        })
+    }
+
+    /// Notes how long the backlog is now, so that later steps count only what has joined it.
+    pub(super) fn count_backlog(&mut self) {
+        if let (Some(schedule), Some(position)) = (&self.job.schedule, &mut self.state.position)
+            && position.detour.is_none()
+        {
+            let counted = position.count_until(schedule, self.moment.now);
+            position.counted = counted.map(Box::new);
+        }
     }
 
     /// Moves past the next `count` occurrences, and returns the first and last nominal times.
@@ -187,12 +196,22 @@ impl Machine {
         let rest = count.checked_sub(1)?;
         let schedule = self.job.schedule.as_ref()?;
         let Position {
-            next, mut cursor, ..
+            next,
+            mut cursor,
+            counted,
+            ..
         } = self.state.position.take()?;
         let last = schedule
             .skip(&mut cursor, self.moment.now, rest)
             .map_or(next, |rest| rest.last);
         self.state.position = self.position(schedule, cursor);
+        if let (Some(position), Some(mut counted)) = (&mut self.state.position, counted)
+            && counted.count > count
+            && counted.last.start <= self.moment.now
+        {
+            counted.count -= count;
+            position.counted = Some(counted);
+        }
         self.state.dealt_until = self.state.dealt_until.max(last.start);
         // A first run that is made at once knows no calendar, but what follows it does.
         self.seat_on_calendar(|next| next.due.start <= last.start);

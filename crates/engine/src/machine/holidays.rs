@@ -68,6 +68,7 @@ impl Machine {
                 .filter(|_| !next.is_dropped)
                 .unwrap_or(next.due.start),
             cursor: old.cursor,
+            counted: None,
             detour: Some(Box::new(Detour {
                 next,
                 next_run,

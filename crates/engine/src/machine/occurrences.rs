@@ -32,6 +32,9 @@ impl Machine {
     }
 
     fn take_kept(&mut self) {
+        if self.state.catching_up {
+            self.count_backlog();
+        }
         let due = self.count_due(self.moment.now);
         let was_queued = std::mem::take(&mut self.state.polls_when_free);
         if self.state.is_held(&self.job) {

@@ -14,8 +14,9 @@ impl Machine {
             return (next > self.moment.now && self.job.until.is_none_or(|until| next <= until))
                 .then_some(next);
         }
-        let mut cursor = self.state.position.as_ref()?.cursor.clone();
-        schedule.skip(&mut cursor, self.moment.now, u64::MAX);
+        let position = self.state.position.as_ref()?;
+        let counted = position.count_until(schedule, self.moment.now);
+        let mut cursor = counted.map_or_else(|| position.cursor.clone(), |it| it.cursor);
         let next = schedule.advance(&mut cursor)?.start;
         (next > self.moment.now && self.job.until.is_none_or(|until| next <= until)).then_some(next)
     }
