@@ -174,3 +174,31 @@ pub(crate) fn check_each_second(runs: &[Value]) {
         assert_eq!(instant(last).as_second() + 1, expected, "miscounted: {run}");
     }
 }
+
+#[test]
+fn the_checks_refuse_evidence_of_each_fault() {
+    use std::panic::catch_unwind;
+
+    let at = |second: u8| format!("2030-01-01T00:00:0{second}Z");
+    let run = serde_json::json!({
+        "id": "j-1", "scheduled_at": at(0), "attempts": [{"node": "a", "exit_code": 0}],
+    });
+    let skip = |first, count, last| serde_json::json!({"scheduled_at": at(first), "count": count, "last_scheduled_at": at(last)});
+    let start = |attempt, server| Start::parse(&format!("j j-1 - {attempt} {} {server} 1", at(0)));
+    let [good, unrecorded, elsewhere] =
+        [start(1, "a"), start(2, "a"), start(1, "b")].map(Option::unwrap);
+
+    let accepts = |starts: &[&Start]| {
+        let starts: Vec<_> = starts.iter().copied().cloned().collect();
+        let runs = std::slice::from_ref(&run);
+        catch_unwind(|| check_recorded(&starts, runs)).is_ok()
+            && catch_unwind(|| check_witnessed(&starts, runs)).is_ok()
+    };
+    assert!(accepts(&[&good]));
+    assert!(!accepts(&[&good, &good]) && !accepts(&[&good, &unrecorded]));
+    assert!(!accepts(&[&elsewhere]) && !accepts(&[]));
+
+    let follows = |next: Value| catch_unwind(|| check_each_second(&[run.clone(), next])).is_ok();
+    assert!(follows(skip(1, 2, 2)));
+    assert!(!follows(skip(2, 1, 2)) && !follows(skip(0, 2, 1)) && !follows(skip(1, 2, 3)));
+}
