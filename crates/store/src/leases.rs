@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::driver::{Backend, Driver, params};
 use crate::nodes::DATABASE_NOW;
-use crate::postgres::Postgres;
+use crate::postgres::{END_STALLED, Postgres};
 use crate::{Error, NodeId, Reader, Result, Store, Writer, schema};
 
 /// A connection that nothing else can hold up, for leases and [signals](crate::Signal).
@@ -88,8 +88,10 @@ impl Lifeline {
 
     /// Removes the servers whose leases have run out, so that their attempts are [abandoned](Reader::abandoned).
     ///
-    /// One that is behind a [fence](Writer::fence) is left until its transaction has ended.
+    /// One that is behind a [fence](Writer::fence) is left until its transaction has ended, which
+    /// the database is told to bring about.
     pub fn reap(&mut self) -> Result<u64> {
+        self.driver.script(END_STALLED)?;
         let sql = format!(
             "WITH gone AS (DELETE FROM nodes WHERE id IN (SELECT id FROM nodes \
                  WHERE coalesce(lease_until, 0) <= {DATABASE_NOW} FOR UPDATE SKIP LOCKED) \

@@ -115,8 +115,12 @@ impl Writer<'_> {
             self.execute("DELETE FROM nodes", params![])?;
         }
         let lease_until = database_time.map(|now| tocsin_engine::later(now, applicant.lease));
+        let mark = match self.driver.backend() {
+            Backend::Postgres => "current_setting('tocsin.mark')::bigint",
+            Backend::Sqlite => "NULL",
+        };
         let sql = format!(
-            "INSERT INTO nodes ({COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6) RETURNING {COLUMNS}"
+            "INSERT INTO nodes ({COLUMNS}, mark) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6, {mark}) RETURNING {COLUMNS}"
         );
         let values = params![
             id,

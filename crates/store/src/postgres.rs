@@ -24,6 +24,21 @@ const BEGIN_BESIDE: &str =
     "BEGIN; SELECT pg_advisory_xact_lock_shared(x'746f6373696e0001'::bigint)";
 const LOCK_ALERTS: &str = "SELECT pg_advisory_xact_lock(x'746f6373696e0002'::bigint)";
 
+/// Ends the transactions that other servers began under a lease which has since run out. No timeout
+/// of the database's applies to a client that froze in the middle of a result or a statement.
+///
+/// A server that has joined again is not frozen, and a database may have yet to be migrated.
+pub(crate) const END_STALLED: &str = "DO $$ BEGIN \
+    PERFORM pg_terminate_backend(activity.pid) FROM nodes \
+    JOIN pg_locks ON locktype = 'advisory' AND objsubid = 1 AND ((classid::bigint << 32) | objid::bigint) = mark \
+    JOIN pg_stat_activity activity ON activity.pid = pg_locks.pid \
+    WHERE to_timestamp(lease_until / 1000.0) BETWEEN xact_start AND clock_timestamp() \
+    AND datname = current_database() AND pg_has_role(usesysid, 'USAGE') \
+    AND mark <> current_setting('tocsin.mark')::bigint \
+    AND NOT EXISTS (SELECT FROM nodes later WHERE later.mark = nodes.mark \
+        AND to_timestamp(later.lease_until / 1000.0) > clock_timestamp()); \
+    EXCEPTION WHEN undefined_table OR undefined_column OR insufficient_privilege THEN NULL; END $$";
+
 /// How long a migration or a copy may wait for one answer.
 const LONG_CALL: Duration = Duration::from_hours(6);
 
@@ -135,6 +150,10 @@ impl Driver for Postgres {
             }
         }
         self.link = Some(Link::open(&self.options)?);
+        // A server reaps only once it has joined, and the lock that it needs for that may be a frozen one's.
+        if access != Access::Read {
+            self.script(END_STALLED).inspect_err(|_| self.link = None)?;
+        }
         self.script(sql).inspect_err(|_| self.link = None)
     }
 
@@ -158,7 +177,8 @@ impl Driver for Postgres {
     fn allow_long_calls(&mut self) -> Result<()> {
         self.call(|link| {
             link.script(
-                "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min'",
+                "SET LOCAL statement_timeout = 0; SET LOCAL tcp_user_timeout = '10min'; \
+                 SET LOCAL idle_in_transaction_session_timeout = '10min'",
             )?;
             link.bound = LONG_CALL;
             Ok(())

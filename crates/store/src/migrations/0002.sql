@@ -51,3 +51,6 @@ CREATE TABLE shelves (
     attempts TEXT NOT NULL,
     PRIMARY KEY (job, run, shelf)
 );
+
+-- The key of the advisory lock that each of the server's sessions holds, by which they are found. Null on SQLite.
+ALTER TABLE nodes ADD COLUMN mark BIGINT;

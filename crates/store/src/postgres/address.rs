@@ -28,6 +28,8 @@ pub struct PostgresOptions {
     pub(super) endpoints: Vec<Endpoint>,
     pub(super) tls: Tls,
     pub(super) patience: Duration,
+    /// Tells the sessions of one store from all others.
+    pub(super) mark: i64,
     password_variable: Option<&'static str>,
 }
 
@@ -107,6 +109,7 @@ impl FromStr for PostgresOptions {
             config,
             password_variable,
             patience: Duration::from_secs(5),
+            mark: 0,
         })
     }
 }

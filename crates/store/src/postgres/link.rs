@@ -191,9 +191,12 @@ impl Link {
                 "the server is read-only, as a standby is".into(),
             ));
         }
+        let (bound, mark) = (options.statement_bound().as_millis(), options.mark);
+        // The lock excludes nobody. It shows other sessions whose this one is.
         self.script(&format!(
-            "{SESSION}; SET statement_timeout = {}; SET idle_in_transaction_session_timeout = {}",
-            options.statement_bound().as_millis(),
+            "{SESSION}; SET statement_timeout = {bound}; SET tcp_user_timeout = {bound}; \
+             SET idle_in_transaction_session_timeout = {}; \
+             SET tocsin.mark = '{mark}'; SELECT pg_advisory_lock_shared({mark})",
             options.patience.as_millis(),
         ))?;
         self.bound = options.answer_bound();

@@ -1,5 +1,6 @@
 //! The connections of one store.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -42,7 +43,8 @@ impl Drop for Loan<'_> {
 }
 
 impl Pool {
-    pub(crate) fn new(options: PostgresOptions) -> Self {
+    pub(crate) fn new(mut options: PostgresOptions) -> Self {
+        options.mark = (RandomState::new().hash_one(()) >> 1).cast_signed();
         Self {
             options: Arc::new(options),
             readers: Lane::default(),

@@ -5,5 +5,6 @@ mod connections;
 mod contract;
 mod formats;
 mod leases;
+mod stalls;
 mod support;
 mod tls;
