@@ -100,7 +100,10 @@ async fn exchange(
 fn output_of(body: &[u8]) -> Result<Value, String> {
     task::check_size("the answer's body", body.len())?;
     let (text, _, _) = encoding_rs::UTF_8.decode(body);
-    Ok(task::parse(&text).unwrap_or_else(|_| text.into()))
+    match task::parse(&text) {
+        Ok(value) => task::check_integers("the answer's body", &text).map(|()| value),
+        Err(_) => Ok(text.into()),
+    }
 }
 
 fn request(action: &Http, launch: &Launch, secrets: &mut Secrets) -> Result<Request, String> {

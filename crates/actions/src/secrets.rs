@@ -14,6 +14,9 @@ use tocsin_engine::{Launch, Task};
 pub use self::mask::{Mask, MaskedStream};
 use crate::task;
 
+/// A shorter value, such as a port or a flag, turns up in outputs by chance.
+const SHORTEST_SECRET: usize = 8;
+
 /// Why a text could not be expanded. It never shows a value.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -58,7 +61,8 @@ pub enum Error {
 /// The variables that one attempt can refer to, and the values that it has used.
 pub struct Secrets {
     file: BTreeMap<String, String>,
-    used: BTreeSet<String>,
+    /// Each value with the name of its variable.
+    used: BTreeMap<String, String>,
     /// Its data can be referred to as well, and is no secret.
     task: Option<Box<Task>>,
 }
@@ -71,7 +75,7 @@ impl Secrets {
                 .map(env_file::read)
                 .transpose()?
                 .unwrap_or_default(),
-            used: BTreeSet::new(),
+            used: BTreeMap::new(),
             task: None,
         })
     }
@@ -152,7 +156,7 @@ impl Secrets {
             } else if is_name(name) {
                 let value = self.value(name)?;
                 expanded += &value;
-                self.used.insert(value);
+                self.used.insert(value, name.into());
             } else {
                 return Err(Error::BadReference);
             }
@@ -163,13 +167,26 @@ impl Secrets {
 
     /// Hides every value that has been expanded so far.
     pub fn mask(&self) -> Mask {
-        Mask::new(&self.used)
+        self.mask_of(|value| vec![value.to_owned()])
     }
 
     /// As [`mask`](Self::mask), and also hides the forms that the values take in URLs and JSON.
     pub(crate) fn web_mask(&self) -> Mask {
-        let forms = self.used.iter().flat_map(|value| encoded::forms(value));
-        Mask::new(forms.collect::<BTreeSet<_>>())
+        self.mask_of(|value| encoded::forms(value).into_iter().collect())
+    }
+
+    fn mask_of(&self, forms: fn(&str) -> Vec<String>) -> Mask {
+        let hidden: BTreeSet<_> = self.used.keys().flat_map(|value| forms(value)).collect();
+        let secrets = self
+            .used
+            .iter()
+            .filter(|(value, _)| value.len() >= SHORTEST_SECRET);
+        Mask::new(hidden).guarding(secrets.flat_map(|(value, name)| {
+            let forms = forms(value)
+                .into_iter()
+                .filter(|form| form.len() >= SHORTEST_SECRET);
+            forms.map(move |form| (form, name.clone()))
+        }))
     }
 
     fn value(&self, name: &str) -> Result<String, Error> {

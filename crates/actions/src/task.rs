@@ -1,12 +1,14 @@
 //! A workflow's task: what it is given, and what it gives.
 
 mod files;
+mod numbers;
 mod references;
 
 use serde_json::Value;
 use tocsin_engine::{Ending, Outcome, Task, Workflow};
 
 pub(crate) use self::files::{TaskFiles, remove_abandoned};
+pub(crate) use self::numbers::check_integers;
 pub(crate) use self::references::{look_up, text_of};
 use crate::secrets::Mask;
 
@@ -43,15 +45,23 @@ pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
     }
 }
 
-/// Adds its output, without secrets, to the ending of an attempt that succeeded; or fails it.
+/// Adds its output, unaltered, to the ending of an attempt that succeeded; or fails it.
 pub(crate) fn with_output(
     mut ending: Ending,
     output: Result<Value, String>,
     mask: &Mask,
 ) -> Ending {
-    match output {
-        Ok(value) => ending.output = Some(Box::new(mask.json(value))),
-        Err(cause) => (ending.outcome, ending.error) = (Outcome::Failed, Some(mask.text(&cause))),
+    let output = output.map_err(|cause| mask.text(&cause));
+    let checked = output.and_then(|value| match mask.leak_in(&value) {
+        None => Ok(value),
+        Some(name) => Err(format!(
+            "its output holds the value of `${{{name}}}`, which may be a secret and is never stored; \
+             leave it out, or if it is no secret, write the value in the job or let a command's shell read `${name}`"
+        )),
+    });
+    match checked {
+        Ok(value) => ending.output = Some(Box::new(value)),
+        Err(cause) => (ending.outcome, ending.error) = (Outcome::Failed, Some(cause)),
     }
     ending
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use memchr::memmem::Finder;
 use serde_json::Value;
@@ -10,7 +11,11 @@ const HIDDEN: &[u8] = b"***";
 
 /// Values to hide. Where several overlap, all of them are hidden.
 #[derive(Clone)]
-pub struct Mask(Vec<Finder<'static>>);
+pub struct Mask {
+    finders: Vec<Finder<'static>>,
+    /// The values that no output may hold, each with its variable's name.
+    guarded: Arc<[(String, String)]>,
+}
 
 impl Mask {
     /// Hides each of `values` that is not empty.
@@ -19,7 +24,18 @@ impl Mask {
             .into_iter()
             .filter(|value| !value.as_ref().is_empty())
             .map(|value| Finder::new(value.as_ref()).into_owned());
-        Self(finders.collect())
+        Self {
+            finders: finders.collect(),
+            guarded: Arc::default(),
+        }
+    }
+
+    /// Also keeps these values, each with its variable's name, out of outputs.
+    pub(super) fn guarding(self, values: impl Iterator<Item = (String, String)>) -> Self {
+        Self {
+            guarded: values.collect(),
+            ..self
+        }
     }
 
     /// Masks a whole text, such as an error.
@@ -29,27 +45,20 @@ impl Mask {
         String::from_utf8_lossy(&stream.finish()).into()
     }
 
-    /// Masks every key, string and number in a value. A number that held a secret becomes a string.
-    pub(crate) fn json(&self, value: Value) -> Value {
-        let holds_secret = |text: &str| !self.places(text.as_bytes()).is_empty();
-        let masked = |text: String| {
-            if holds_secret(&text) {
-                self.text(&text)
-            } else {
-                text
-            }
+    /// A variable whose value is part of a key or string of `output`, or the whole of a number.
+    pub(crate) fn leak_in(&self, output: &Value) -> Option<&str> {
+        let find = |is_leak: &dyn Fn(&str) -> bool| {
+            let found = self.guarded.iter().find(|(value, _)| is_leak(value));
+            found.map(|(_, name)| name.as_str())
         };
-        match value {
-            Value::String(text) => masked(text).into(),
-            Value::Number(number) if holds_secret(&number.to_string()) => {
-                self.text(&number.to_string()).into()
-            }
-            Value::Array(items) => items.into_iter().map(|item| self.json(item)).collect(),
-            Value::Object(table) => table
-                .into_iter()
-                .map(|(key, item)| (masked(key), self.json(item)))
-                .collect(),
-            other => other,
+        match output {
+            Value::String(text) => find(&|value| text.contains(value)),
+            Value::Number(number) => find(&|value| number.to_string() == value),
+            Value::Array(items) => items.iter().find_map(|item| self.leak_in(item)),
+            Value::Object(table) => table.iter().find_map(|(key, item)| {
+                find(&|value| key.contains(value)).or_else(|| self.leak_in(item))
+            }),
+            Value::Null | Value::Bool(_) => None,
         }
     }
 
@@ -64,7 +73,7 @@ impl Mask {
 
     /// Where a value may have begun that `bytes` ends too soon to show.
     fn undecided_from(&self, bytes: &[u8]) -> usize {
-        let starts = self.0.iter().map(Finder::needle).filter_map(|value| {
+        let starts = self.finders.iter().map(Finder::needle).filter_map(|value| {
             let earliest = bytes.len().saturating_sub(value.len() - 1);
             (earliest..bytes.len()).find(|&at| value.starts_with(&bytes[at..]))
         });
@@ -74,7 +83,7 @@ impl Mask {
     /// Every place where a value is, by its start.
     fn places(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let mut places = Vec::new();
-        for finder in &self.0 {
+        for finder in &self.finders {
             let mut from = 0;
             while let Some(start) = finder.find(&bytes[from..]).map(|at| from + at) {
                 places.push(start..start + finder.needle().len());
@@ -98,7 +107,7 @@ pub struct MaskedStream {
 impl MaskedStream {
     /// Takes the next piece, and returns what is now safe to show.
     pub fn push<'a>(&mut self, piece: &'a [u8]) -> Cow<'a, [u8]> {
-        if self.mask.0.is_empty() {
+        if self.mask.finders.is_empty() {
             return piece.into();
         }
         self.held.extend_from_slice(piece);

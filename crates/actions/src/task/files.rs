@@ -1,5 +1,6 @@
 //! The private folder through which a command gets its inputs and gives its output.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -18,6 +19,9 @@ const PREFIX: &str = "tocsin-task-";
 const INPUTS: &str = "inputs.json";
 const OUTPUT: &str = "output.json";
 const WHAT: &str = "the file named by TOCSIN_OUTPUT";
+
+/// Linux starts no program with a variable of 128 KiB, and the name counts too.
+const VARIABLE_BYTES: usize = 127 << 10;
 
 /// The folder goes when this is dropped.
 pub(crate) struct TaskFiles {
@@ -43,9 +47,19 @@ impl TaskFiles {
             .env("TOCSIN_INPUTS", files.folder.path().join(INPUTS))
             .env("TOCSIN_OUTPUT", files.folder.path().join(OUTPUT));
         if let (Some((_, index)), Some(item)) = (&task.item, task.item_value()) {
-            command
-                .env("TOCSIN_ITEM", item.to_string())
-                .env("TOCSIN_ITEM_INDEX", index.to_string());
+            command.env("TOCSIN_ITEM_INDEX", index.to_string());
+            match item.to_string() {
+                json if json.len() <= VARIABLE_BYTES => command.env("TOCSIN_ITEM", json),
+                _ => command.env_remove("TOCSIN_ITEM"),
+            };
+        }
+        let size = |value: Option<&OsStr>| value.map_or(0, OsStr::len);
+        if let Some((name, value)) = command.get_envs().find(|it| size(it.1) > VARIABLE_BYTES) {
+            return Err(format!(
+                "the variable `{}` would have {} bytes; expected at most 127 KiB, so read large data from the file named by TOCSIN_INPUTS",
+                name.display(),
+                size(value)
+            ));
         }
         Ok(files)
     }
@@ -84,9 +98,10 @@ impl TaskFiles {
         if malformed {
             return Err(format!("{WHAT} is not UTF-8"));
         }
-        super::parse(&text).map_err(|error| {
+        let value = super::parse(&text).map_err(|error| {
             format!("{WHAT} is not JSON: {error}; it takes one value, with any text in quotes")
-        })
+        })?;
+        super::check_integers(WHAT, &text).map(|()| value)
     }
 
     /// Follows no link, since the server may be allowed to read more than the command is.

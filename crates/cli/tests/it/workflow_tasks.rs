@@ -22,7 +22,10 @@ fn start(jobs: &str) -> Server {
 
 fn start_in(folder: tempfile::TempDir) -> Server {
     let temp = folder.path().join("tmp").display().to_string();
-    server_with(folder, &[("SECRET", SECRET), ("TMPDIR", &temp)])
+    server_with(
+        folder,
+        &[("SECRET", SECRET), ("RETRIES", "1"), ("TMPDIR", &temp)],
+    )
 }
 
 fn task_folders(server: &Server) -> usize {
@@ -80,7 +83,11 @@ fn outputs_pass_through_commands_requests_and_scripts() {
 
 #[test]
 fn a_bad_output_fails_its_attempt_with_the_reason() {
-    let site = Site::start(|_, _| answer(200, "", &"x".repeat((1 << 20) + 1)));
+    let site = Site::start(|request, _| match &*request.target {
+        "/wide" => answer(200, "", "[-9223372036854775809]"),
+        _ => answer(200, "", &"x".repeat((1 << 20) + 1)),
+    });
+    let wide = format!("http.url = '{}/wide'", site.url);
     let big = format!("http.url = '{}'", site.url);
     let cases = [
         (
@@ -113,6 +120,14 @@ fn a_bad_output_fails_its_attempt_with_the_reason() {
         ),
         (&big, "limit of 1 MiB"),
         (
+            &wide,
+            "the integer -9223372036854775809, which does not fit",
+        ),
+        (
+            "command = 'echo [1, 18446744073709551616] > $TOCSIN_OUTPUT'",
+            "the integer 18446744073709551616, which does not fit",
+        ),
+        (
             "javascript.source = 'export default `x`.repeat(1 << 20)'",
             "limit of 1 MiB",
         ),
@@ -139,24 +154,66 @@ fn a_bad_output_fails_its_attempt_with_the_reason() {
 }
 
 #[test]
-fn secrets_are_masked_in_outputs() {
+fn an_output_that_holds_a_secret_fails_and_names_its_variable() {
     let site =
         Site::start(|request, _| answer(200, "", &json!([request.headers["x-key"]]).to_string()));
     let server = start(&format!(
         r#"
-        [jobs.leak.steps]
-        command = {{ env.KEY = "${{SECRET}}", command = '''printf '{{"s3cr3t-\\"value": 1}}' > $TOCSIN_OUTPUT''' }}
-        request.http = {{ url = "{}", headers.x-key = "${{SECRET}}" }}
-        script = {{ env.KEY = "${{SECRET}}", javascript.source = "return 'is ' + env.KEY" }}
-        save = {{ needs = ["command", "request", "script"], {SAVE} }}
+        jobs.command.steps.leak = {{ env.KEY = "${{SECRET}}", command = '''printf '{{"s3cr3t-\\"value": 1}}' > $TOCSIN_OUTPUT''' }}
+        jobs.request.steps.leak.http = {{ url = "{}", headers.x-key = "${{SECRET}}" }}
+        jobs.script.steps.leak = {{ env.KEY = "${{SECRET}}", javascript.source = "return {{ a: ['is ' + env.KEY] }}" }}
         "#,
         site.url
     ));
-    server.carry_out("leak").succeeds();
-    assert_eq!(
-        saved(&server, "saved.json"),
-        json!({ "command": { "***": 1 }, "request": ["***"], "script": "is ***" })
-    );
+    for job in ["command", "request", "script"] {
+        server
+            .carry_out(job)
+            .is("failed", "its output holds the value of `${SECRET}`");
+        assert!(
+            !server
+                .get(&format!("/runs/{job}-1"))
+                .to_string()
+                .contains("s3cr3t")
+        );
+    }
+}
+
+#[test]
+fn an_output_is_passed_on_exactly_as_it_was_given() {
+    let server = start(&format!(
+        r#"
+        [jobs.exact.steps]
+        give = {{ env.V = "${{RETRIES}}", command = 'cp given.json $TOCSIN_OUTPUT' }}
+        save = {{ needs = ["give"], {SAVE} }}
+        "#
+    ));
+    let given = json!({
+        "host": "web1", "n": 10, "1": [u64::MAX, i64::MIN, 1e30, 0.5],
+        "text": ["\\", "\" 18446744073709551616"],
+    });
+    fs::write(server.path("given.json"), given.to_string()).unwrap();
+    server.carry_out("exact").succeeds();
+    assert_eq!(saved(&server, "saved.json")["give"], given);
+}
+
+#[test]
+fn an_item_too_large_for_a_variable_is_only_in_the_inputs() {
+    let list = r#"list.javascript.source = "return ['x'.repeat(200000)]""#;
+    let server = start(&format!(
+        r#"
+        [jobs.file.steps]
+        {list}
+        each = {{ for_each = "list", command = 'test "${{TOCSIN_ITEM-unset}} $TOCSIN_ITEM_INDEX" = "unset 0" && cp $TOCSIN_INPUTS saved.json' }}
+        [jobs.variable.steps]
+        {list}
+        each = {{ for_each = "list", env.BIG = "${{item}}", command = 'true' }}
+        "#
+    ));
+    server.carry_out("file").succeeds();
+    assert_eq!(saved(&server, "saved.json")["list"], "x".repeat(200_000));
+    server
+        .carry_out("variable")
+        .is("failed", "`BIG` would have 200000 bytes");
 }
 
 #[test]
