@@ -1,5 +1,7 @@
 //! What is remembered about a job between steps.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_schedule::{Cursor, HolidayCursor, Occurrence, Placed, Schedule};
@@ -26,6 +28,9 @@ pub struct JobState {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) pause: Option<Pause>,
     pub(crate) removed: bool,
+    /// The `nodes` of the run that is next to start, where an edit has since given the job others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) kept_labels: Option<BTreeSet<String>>,
     /// A backlog is being worked off. It waits in the cursor, so its length costs nothing.
     pub(crate) catching_up: bool,
     /// When a look for files was asked for, until it is answered.
@@ -154,6 +159,16 @@ pub enum PauseCause {
 }
 
 impl JobState {
+    /// The labels that a server needs to start the next attempt of `job`.
+    pub fn labels<'a>(&'a self, job: &'a Job) -> &'a BTreeSet<String> {
+        self.kept_labels.as_ref().unwrap_or(&job.nodes)
+    }
+
+    /// Whether those are the labels of an earlier definition, which a waiting run has kept.
+    pub fn has_kept_labels(&self) -> bool {
+        self.kept_labels.is_some()
+    }
+
     /// When the next scheduled run falls due; `None` if none will, as things stand.
     pub fn next_run(&self, job: &Job) -> Option<Timestamp> {
         self.upcoming(job)

@@ -35,6 +35,8 @@ pub struct Step {
     pub wake_at: Option<Timestamp>,
     /// Set if an attempt could start but was given no place: when it fell due.
     pub ready_since: Option<Timestamp>,
+    /// The job's definition, if its [labels](JobState::labels) may differ from those last stored.
+    pub relabelled: Option<Arc<Job>>,
 }
 
 /// An attempt to carry out, once the step that started it is safely stored.

@@ -12,12 +12,17 @@ use crate::Pass;
 /// The greatest is first in line: highest priority, then longest wait.
 type Turn = (i32, Reverse<Timestamp>, Reverse<JobName>);
 
-fn turn(name: &JobName, machine: &Machine) -> Option<Turn> {
-    Some((
-        machine.job().priority,
-        Reverse(machine.ready_since()?),
-        Reverse(name.clone()),
-    ))
+/// `None` unless the job has an attempt for a server with `labels`.
+fn turn(name: &JobName, machine: &Machine, labels: &BTreeSet<String>) -> Option<Turn> {
+    let since = machine.ready_since()?;
+    let fits = machine.next_labels().is_subset(labels);
+    fits.then(|| {
+        (
+            machine.job().priority,
+            Reverse(since),
+            Reverse(name.clone()),
+        )
+    })
 }
 
 impl Pass<'_, '_> {
@@ -63,7 +68,7 @@ impl Pass<'_, '_> {
             room -= 1;
             taken.push((launch.id.clone(), job));
             self.report.launches.push(launch);
-            queue.extend(turn(&name, &claimed.machine));
+            queue.extend(turn(&name, &claimed.machine, labels));
         }
         let places = taken.iter().map(|(id, job)| (id, job.pool.as_deref()));
         self.db.take_places(node.id, places)
@@ -76,8 +81,7 @@ impl Pass<'_, '_> {
     ) -> impl Iterator<Item = (Turn, &'a Machine)> {
         self.jobs
             .iter()
-            .filter(|(_, claimed)| claimed.machine.job().nodes.is_subset(labels))
-            .filter_map(|(name, it)| Some((turn(name, &it.machine)?, &it.machine)))
+            .filter_map(|(name, it)| Some((turn(name, &it.machine, labels)?, &it.machine)))
     }
 
     /// The free places of each pool in which this server could start something.

@@ -46,7 +46,8 @@ impl Reader<'_> {
 
     /// Who watches for each job that has `watch`.
     pub fn watch_claims(&mut self) -> Result<Vec<WatchClaim>> {
-        let sql = "SELECT job, version, labels, node FROM watchers JOIN job_states ON name = job";
+        let sql =
+            "SELECT job, version, defined_labels, node FROM watchers JOIN job_states ON name = job";
         self.all(sql, params![], |row| {
             Ok(WatchClaim {
                 job: row.parse(0)?,

@@ -192,10 +192,10 @@ impl Writer<'_> {
         self.define_labels(name, job)?;
         self.subscribe(name, job)?;
         let revision = self.first(
-            "INSERT INTO job_states (name, revision, version, removed, pool, priority, labels, state) \
-             VALUES (?1, 1, 0, 0, ?2, ?3, ?4, '{}') ON CONFLICT (name) DO UPDATE SET \
+            "INSERT INTO job_states (name, revision, version, removed, pool, priority, labels, defined_labels, state) \
+             VALUES (?1, 1, 0, 0, ?2, ?3, ?4, ?4, '{}') ON CONFLICT (name) DO UPDATE SET \
              revision = job_states.revision + 1, pool = excluded.pool, priority = excluded.priority, \
-             labels = excluded.labels \
+             labels = excluded.labels, defined_labels = excluded.labels \
              RETURNING revision",
             params![name, job.pool.as_deref().unwrap_or_default(), job.priority, Value::json(&job.nodes)?],
             |row| row.number(0),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tocsin_engine::{Job, JobName};
+use tocsin_engine::{Job, JobName, Step};
 
 use crate::driver::{Value, params};
 use crate::{Node, Reader, Result, Writer};
@@ -70,14 +70,34 @@ impl Writer<'_> {
     }
 
     pub(crate) fn define_labels(&mut self, name: &JobName, job: &Job) -> Result<()> {
-        if job.nodes.is_empty() || !job.enabled {
+        self.ask_for_labels(name, &job.nodes, job.enabled)
+    }
+
+    /// Moves a job to the line of the run that is next to start, which may have an earlier definition.
+    pub(crate) fn relabel(&mut self, name: &JobName, step: &Step) -> Result<()> {
+        let Some(job) = &step.relabelled else {
+            return Ok(());
+        };
+        let labels = step.state.labels(job);
+        let sql = "UPDATE job_states SET labels = ?2 WHERE name = ?1";
+        self.execute(sql, params![name, Value::json(labels)?])?;
+        self.ask_for_labels(name, labels, job.enabled || step.state.has_kept_labels())
+    }
+
+    fn ask_for_labels(
+        &mut self,
+        name: &JobName,
+        labels: &BTreeSet<String>,
+        has_work: bool,
+    ) -> Result<()> {
+        if labels.is_empty() || !has_work {
             // The row stays, since the end of its trouble may have to be told.
             let sql = "UPDATE job_labels SET labels = '[]' WHERE job = ?1";
             return self.execute(sql, params![name]).map(drop);
         }
         let sql = "INSERT INTO job_labels (job, labels) VALUES (?1, ?2) \
             ON CONFLICT (job) DO UPDATE SET labels = excluded.labels";
-        self.execute(sql, params![name, Value::json(&job.nodes)?])
+        self.execute(sql, params![name, Value::json(labels)?])
             .map(drop)
     }
 

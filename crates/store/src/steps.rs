@@ -93,6 +93,7 @@ impl Writer<'_> {
         self.execute_batch(&UPDATE_RUNS, old_runs)?;
         self.execute_batch(&INSERT_RUNS, new_runs)?;
         self.put_outputs(steps.iter().flat_map(|job| &job.step.outputs))?;
+        (steps.iter()).try_for_each(|job| self.relabel(&job.name, &job.step))?;
         for JobStep { name, .. } in steps.iter().filter(|job| job.step.state.is_removed()) {
             self.unlist_job(name)?;
             self.end_watch(name)?;

@@ -1,5 +1,6 @@
 //! Starting attempts, and what follows when they end.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -16,6 +17,12 @@ impl Machine {
     /// If an attempt could start now, when it fell due.
     pub fn ready_since(&self) -> Option<Timestamp> {
         self.next_ready().map(|run| due_at(run, self.moment.now))
+    }
+
+    /// The labels that a server needs for the attempt that is first in line, by its run's definition.
+    pub fn next_labels(&self) -> &BTreeSet<String> {
+        let next = self.next_ready();
+        &next.map_or(&self.job, |run| self.definition_of(run)).nodes
     }
 
     /// Starts the attempt that is first in line, on `node`.

@@ -149,6 +149,11 @@ impl Machine {
     pub fn finish(mut self) -> Step {
         let wake_at = self.wake_at();
         let ready_since = self.ready_since();
+        let kept = Some(self.next_labels())
+            .filter(|&labels| *labels != self.job.nodes)
+            .cloned();
+        let is_relabelled = kept.is_some() || self.state.has_kept_labels();
+        self.state.kept_labels = kept;
         let under_way = self.live.values().find(|run| run.is_under_way());
         let busy_with = under_way.map(|run| run.id.clone());
         self.live.append(&mut self.finished);
@@ -169,6 +174,7 @@ impl Machine {
             busy_with,
             wake_at,
             ready_since,
+            relabelled: is_relabelled.then_some(self.job),
         }
     }
 

@@ -58,7 +58,7 @@ pub(crate) async fn list(service: &Service, after: String, limit: usize) -> Resu
 
 /// Why no server can take a job, if none can.
 pub(crate) fn lack(db: &mut Reader<'_>, stored: &StoredJob) -> Result<Option<String>> {
-    let labels = &stored.definition.job.nodes;
+    let labels = stored.state.labels(&stored.definition.job);
     let is_stranded =
         !labels.is_empty() && !stored.state.is_removed() && is_stranded(labels, &db.nodes()?);
     Ok(is_stranded.then(|| missing_labels(labels)))

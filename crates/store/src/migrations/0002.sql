@@ -54,3 +54,6 @@ CREATE TABLE shelves (
 
 -- The key of the advisory lock that each of the server's sessions holds, by which they are found. Null on SQLite.
 ALTER TABLE nodes ADD COLUMN mark BIGINT;
+
+-- The present definition's `nodes`. `labels` differs while a run with an earlier definition is next to start.
+ALTER TABLE job_states ADD COLUMN defined_labels TEXT NOT NULL DEFAULT '[]';

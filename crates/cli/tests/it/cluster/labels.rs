@@ -198,3 +198,34 @@ fn another_server_delivers_the_alerts_of_one_that_died() {
     let _b = cluster.serve("b");
     assert_eq!(cluster.lines_in("pages", 1), ["failed broken"]);
 }
+
+#[test]
+fn a_run_that_is_under_way_keeps_its_labels_through_an_edit() {
+    let cluster = Cluster::new(PAGER).with_lease(SHORT_LEASE);
+    let a = cluster.serve("a");
+    let define = |label: &str| {
+        let steps = json!({"ok": {"approval": true}, "work": {"needs": ["ok"], "noop": true}});
+        let job = json!({"nodes": [label], "steps": steps, "overlap": "queue"});
+        assert!(a.send(Method::PUT, "/jobs/train", Some(job)).0 < 300);
+    };
+    define("gpu");
+    let gpu = cluster.serve("gpu");
+    let old = a.trigger_run("train");
+    a.run_in("train", "waiting");
+    define("a");
+    gpu.stop(Signal::TERM).0.exits(0);
+    a.post(&format!("/runs/{old}/approve"), json!({}));
+    assert_eq!(a.get("/jobs/train")["warnings"], json!([LACK]));
+    assert_eq!(a.alerted("stranded"), [format!("train cannot run: {LACK}")]);
+
+    let _gpu = cluster.serve("gpu");
+    assert_eq!(attempts(&a.run_in("train", "succeeded")), ["gpu succeeded"]);
+    a.alerted("placeable");
+    let new = a.trigger_run("train");
+    a.run_in("train", "waiting");
+    a.post(&format!("/runs/{new}/approve"), json!({}));
+    let run = eventually("the new run succeeds", || {
+        Some(a.get(&format!("/runs/{new}"))).filter(|run| run["state"] == "succeeded")
+    });
+    assert_eq!(attempts(&run), ["a succeeded"]);
+}
