@@ -75,7 +75,9 @@ impl Executor {
                 tenure.enforce_by(watchdog);
             }
         }
-        if let Some(Err(cause)) = launch.task.as_deref().map(crate::task::check_inputs) {
+        let task = launch.task.as_deref();
+        let reader = task.filter(|_| !matches!(launch.job.action, Action::Noop));
+        if let Some(Err(cause)) = reader.map(crate::task::check_inputs) {
             return Ending::because(Outcome::Failed, cause);
         }
         match &launch.job.action {

@@ -65,6 +65,11 @@ impl StopSignal {
         Self { tenure, ..self }
     }
 
+    /// Waits until the attempt is asked to stop or its tenure lapses, and says how to record that.
+    pub async fn stopped(&mut self) -> Ending {
+        self.interrupted(Instant::now(), None).await
+    }
+
     /// Waits until the attempt is asked to stop or has run out of time, and says how to record that.
     pub(crate) async fn interrupted(
         &mut self,

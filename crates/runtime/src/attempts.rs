@@ -7,6 +7,7 @@ use tocsin_actions::{Executor, Sink, Stop, Stopper, Tenure};
 use tocsin_engine::{AttemptId, Ending, Launch, Outcome};
 
 use crate::handle::Message;
+use crate::inputs::InputReader;
 use crate::logs::Logs;
 use crate::{Clock, Metrics};
 
@@ -14,6 +15,7 @@ pub(crate) struct Attempts {
     pub(crate) executor: Arc<Executor>,
     /// Unset if output passes through.
     pub(crate) logs: Option<Logs>,
+    pub(crate) inputs: InputReader,
     pub(crate) tokio: tokio::runtime::Handle,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) metrics: Arc<Metrics>,
@@ -22,9 +24,9 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
-    pub(crate) fn start(&mut self, launch: Launch, tenure: Option<Tenure>) {
+    pub(crate) fn start(&mut self, mut launch: Launch, tenure: Option<Tenure>) {
         let (stopper, stop) = Stopper::new();
-        let stop = stop.within(tenure);
+        let mut stop = stop.within(tenure);
         self.stoppers.insert(launch.id.clone(), stopper);
         let mut reporter = Reporter {
             id: launch.id.clone(),
@@ -33,13 +35,20 @@ impl Attempts {
         };
         let (executor, clock) = (self.executor.clone(), self.clock.clone());
         let mut log = self.logs.as_ref().map(|logs| logs.open(&launch));
-        let metrics = self.metrics.clone();
+        let (metrics, inputs) = (self.metrics.clone(), self.inputs.clone());
         self.tokio.spawn(async move {
             let started_at = clock.now();
             metrics.attempt_started(launch.due_at, started_at);
             let mut write = log.as_mut().map(|log| |bytes: &[u8]| log.write(bytes));
             let sink = write.as_mut().map(|write| write as Sink<'_>);
-            let mut ending = executor.execute(&launch, sink, stop).await;
+            let mut ending = match inputs.fill(&mut launch, &mut stop).await {
+                Ok(lent) => {
+                    let ending = executor.execute(&launch, sink, stop).await;
+                    lent.give_back();
+                    ending
+                }
+                Err(ending) => ending,
+            };
             let ended_at = clock.now();
             metrics.attempt_ended(started_at, ended_at);
             (ending.started_at, ending.ended_at) = (Some(started_at), Some(ended_at));

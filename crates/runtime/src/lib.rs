@@ -13,6 +13,7 @@ mod error;
 mod events;
 mod file;
 mod handle;
+mod inputs;
 mod lease;
 mod logs;
 mod metrics;

@@ -181,7 +181,6 @@ impl<'a, 'db> Pass<'a, 'db> {
         let jobs = std::mem::take(&mut self.jobs);
         let revisions = jobs.values().map(|claimed| claimed.revision).collect();
         self.report.jobs = self.store_steps(jobs)?;
-        self.load_inputs()?;
         let release_at = self.release_alerts()?;
         self.report.wake_at = self.wake_at()?.into_iter().chain(release_at).min();
         Ok((self.report, revisions))

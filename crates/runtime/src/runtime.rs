@@ -13,6 +13,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::attempts::Attempts;
 use crate::handle::{Message, Request};
+use crate::inputs::InputReader;
 use crate::logs::Logs;
 use crate::watchers::Watchers;
 use crate::{Clock, Handle, Health, Metrics, Pass, Report, Scheduler};
@@ -83,6 +84,7 @@ impl Runtime {
         };
         let attempts = Attempts {
             logs: Logs::start(executor.output, scheduler.store(), lease)?,
+            inputs: InputReader::new(scheduler.store().clone()),
             executor: Arc::new(executor),
             tokio: tokio::runtime::Handle::current(),
             clock: clock.clone(),

@@ -58,7 +58,7 @@ impl Settings {
 pub struct Report {
     /// The time of the pass.
     pub at: Timestamp,
-    /// Attempts to carry out.
+    /// Attempts to carry out. A task's inputs have yet to be [read](tocsin_store::Reader::input).
     pub launches: Vec<Launch>,
     /// Attempts to cancel.
     pub stops: Vec<AttemptId>,

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tocsin_engine::{AttemptId, Ending, Launch, Notice, Outcome, RunId, StepName, earlier, later};
 use tocsin_store::Store;
 
+use crate::inputs::{Held, Outputs};
 use crate::{Error, Pass, Report, Scheduler, Settings};
 
 /// What a pretend attempt does.
@@ -35,6 +36,9 @@ pub struct Simulation<F> {
 struct Server {
     scheduler: Scheduler,
     wake_at: Option<Timestamp>,
+    outputs: Outputs,
+    /// The inputs of the latest task, which the next one mostly shares.
+    held: Held,
     /// Each running attempt, by the instant at which it will end.
     running: BTreeMap<(Timestamp, AttemptId), Ending>,
 }
@@ -79,6 +83,8 @@ impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
                 off.insert(Server {
                     scheduler,
                     wake_at: None,
+                    outputs: Outputs::default(),
+                    held: Held::new(),
                     running: BTreeMap::new(),
                 })
             }
@@ -91,7 +97,10 @@ impl<F: FnMut(&Launch, Timestamp) -> Behaviour> Simulation<F> {
             let ((_, id), ending) = first.remove_entry();
             server.scheduler.attempt_ended(id, ending);
         }
-        let (value, report) = server.scheduler.pass(self.now, work)?;
+        let (value, mut report) = server.scheduler.pass(self.now, work)?;
+        for launch in report.launches.iter_mut().filter(|it| it.task.is_some()) {
+            server.held = server.outputs.fill(&self.store, launch)?;
+        }
         server.act_on(&report, &mut self.behave);
         for notice in &report.notices {
             if let Notice::AwaitingApproval { run, step } = notice {

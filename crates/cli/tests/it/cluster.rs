@@ -6,6 +6,7 @@ mod deployments;
 mod folders;
 mod freezes;
 pub(crate) mod harness;
+mod inputs;
 mod labels;
 mod outages;
 mod pager;

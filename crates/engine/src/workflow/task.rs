@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{RunId, StepName, StepRecord};
@@ -32,7 +33,7 @@ impl Task {
 }
 
 /// An output that a task gets.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Input {
     /// The step that gave it.
@@ -41,6 +42,8 @@ pub struct Input {
     pub tasks: Option<u32>,
     /// Set if the task gets only this item of the list.
     pub item: Option<u32>,
+    /// Tells this output from one that the step gave before it ran afresh.
+    edition: (usize, Option<Timestamp>),
 }
 
 impl Input {
@@ -50,6 +53,7 @@ impl Input {
             step: step.name.clone(),
             tasks: step.for_each.as_ref().map(|_| step.tasks.total),
             item: None,
+            edition: (step.earlier_attempts, step.ended_at),
         }
     }
 

@@ -143,3 +143,26 @@ fn a_fan_out_at_the_limit_keeps_its_passes_small_and_its_record_whole() {
         .collect();
     assert_eq!((recorded.len(), &recorded), (10_003 + 8, &started));
 }
+
+#[test]
+fn the_tasks_of_different_passes_share_one_copy_of_an_output() {
+    let mut world = pooled(1, workflow("list; other; each *list other", |_, _| {}));
+    world.task("list", "items=3").task("other", "items=2");
+    world.start_run().until("11:00");
+    let launches = world.launches.borrow();
+    let inputs = launches
+        .iter()
+        .filter_map(|(_, it)| it.task.as_ref()?.inputs.get(&super::step_name("other")));
+    let copies: Vec<_> = inputs.map(std::sync::Arc::as_ptr).collect();
+    assert_eq!(copies, [copies[0]; 3]);
+}
+
+#[test]
+fn a_step_that_runs_afresh_replaces_its_output_in_memory() {
+    let mut world = world(workflow("a; b a", |_, _| {}));
+    world.task("a", "items=1").task("b", "fails");
+    world.start_run().until("11:00");
+    world.define("job", workflow("new; a new; b a", |_, _| {}));
+    world.task("a", "items=2").retry_run().until("12:00");
+    assert_eq!(world.inputs_of("b")["a"], Value::from_iter(0..2));
+}
