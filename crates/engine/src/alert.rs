@@ -24,6 +24,8 @@ words! {
         Overlap = "overlap",
         /// A failure paused the job.
         Paused = "paused",
+        /// A workflow's step has begun to wait for approval.
+        Approval = "approval",
         /// A job's files cannot be seen.
         WatchFault = "watch_fault",
         /// They can be again.

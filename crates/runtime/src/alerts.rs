@@ -69,7 +69,13 @@ impl Pass<'_, '_> {
             .filter_map(|notice| wording::alert(name, job, step, notice))
         {
             let audience = self.audience(job.notify.as_deref())?;
-            if !audience.is_empty() {
+            if audience.is_empty() {
+                continue;
+            }
+            if alert.kind == AlertKind::Approval {
+                // Each one needs an answer of its own, so none may stand for another.
+                self.queue(alert, &audience)?;
+            } else {
                 self.add_details(&mut alert)?;
                 self.offer(alert, &audience)?;
             }

@@ -65,6 +65,10 @@ pub(super) fn alert(name: &JobName, job: &Job, step: &Step, notice: &Notice) -> 
             );
             (AlertKind::Overlap, Some(by), words)
         }
+        Notice::AwaitingApproval { run, step } => {
+            let words = format!("waits for approval: `tocsin approve {run} --step {step}`");
+            (AlertKind::Approval, Some(run), words)
+        }
         Notice::Paused { by } => {
             let words = format!("was paused by a failure, until `tocsin resume {name}`");
             (AlertKind::Paused, Some(by), words)

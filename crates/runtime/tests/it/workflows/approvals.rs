@@ -96,3 +96,32 @@ fn a_request_that_fits_no_waiting_step_is_refused() {
         "no step of run job-1 is waiting for approval"
     );
 }
+
+#[test]
+fn each_approval_alerts_once_when_it_begins_to_wait() {
+    let job = workflow("build; ok? build", |job, _| {
+        job.overlap = tocsin_engine::Overlap::Allow
+    });
+    let mut world = crate::alerts::watched(job);
+    world.takes("1m").start_run().until("10:05").start_run();
+    world.until("11:00").down_until("12:00");
+    let alerts = crate::alerts::alerts(&world);
+    let told: Vec<_> = (alerts.iter())
+        .map(|it| (it.at, it.kind.as_str(), &*it.summary))
+        .collect();
+    assert_eq!(
+        told,
+        [
+            (
+                at("10:01"),
+                "approval",
+                "job waits for approval: `tocsin approve job-1 --step ok`"
+            ),
+            (
+                at("10:06"),
+                "approval",
+                "job waits for approval: `tocsin approve job-2 --step ok`"
+            ),
+        ]
+    );
+}
