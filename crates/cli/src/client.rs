@@ -2,6 +2,7 @@
 
 mod access;
 mod error;
+mod log;
 mod records;
 
 use std::time::Duration;
@@ -15,6 +16,7 @@ use tocsin_config::Diagnostic;
 use self::access::Token;
 pub(crate) use self::access::{Address, DEFAULT_URL};
 pub(crate) use self::error::Error;
+pub(crate) use self::log::LogStream;
 pub(crate) use self::records::{
     Answer, Attempt, Backfilled, Job, Node, Run, Step, TokenRecord, Why,
 };

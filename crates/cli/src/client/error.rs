@@ -2,6 +2,7 @@
 
 use std::error::Error as StdError;
 use std::io::Read;
+use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
@@ -72,6 +73,18 @@ impl Error {
             "the server's answer broke off: {}",
             root_cause(error)
         ))
+    }
+
+    /// For a log that could not be taken up again, where `self` was the last failure.
+    pub(super) fn gone(self, address: &Address, waited: Duration) -> Self {
+        let waited = jiff::SignedDuration::try_from(waited).unwrap_or(jiff::SignedDuration::MAX);
+        Self::new(format!(
+            "the server at {address} went away, and was not back within {waited:#}: {}",
+            self.diagnostic.message()
+        ))
+        .with_help(
+            "the log may be incomplete; `tocsin logs` prints all of it once a server is back",
+        )
     }
 
     pub(super) fn foreign(address: &Address, error: &serde_json::Error) -> Self {

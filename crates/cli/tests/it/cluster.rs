@@ -4,6 +4,7 @@ mod clocks;
 mod commits;
 mod deployments;
 mod folders;
+mod following;
 mod freezes;
 pub(crate) mod harness;
 mod inputs;

@@ -14,10 +14,13 @@ use tocsin_engine::{RunState, StepName};
 use tocsin_store::RunFilter;
 
 use super::call::Call;
-use crate::ops::log::{LogReader, Piece, Scope};
+use crate::ops::log::{Cursor, LogReader, Piece, Scope};
 use crate::ops::once::Once;
 use crate::ops::{backfill, events, runs, steps, tokens, trigger};
 use crate::problem::{Problem, Result};
+
+/// A log in pieces, each with the cursor that follows it.
+const FRAMES: &str = "application/vnd.tocsin.log";
 
 const MAX_KEY_BYTES: usize = 255;
 const LOG_POLL: Duration = Duration::from_millis(200);
@@ -123,7 +126,10 @@ fn scope(call: &Call) -> Result<Scope> {
 pub(super) async fn log(call: Call) -> Result<Response> {
     let follows = call.parameter("follow", "`true` or `false`", |text| text.parse().ok())?;
     let (scope, follows) = (scope(&call)?, follows.unwrap_or(false));
-    let reader = LogReader::open(&call.service, call.run_id()?, scope, follows).await?;
+    let from = call.parameter("cursor", "the cursor of a frame", Cursor::parse)?;
+    let from = from.unwrap_or_default();
+    let reader = LogReader::open(&call.service, call.run_id()?, scope, follows, from).await?;
+    let is_framed = (call.headers.get(header::ACCEPT)).is_some_and(|accept| accept == FRAMES);
     let call = Arc::new(call);
     let pieces = stream::try_unfold(Some((reader, true)), move |state| {
         let call = call.clone();
@@ -135,17 +141,36 @@ pub(super) async fn log(call: Call) -> Result<Response> {
             let piece = next_piece(&call, reader, is_behind)
                 .await
                 .ok_or(io::ErrorKind::Interrupted)?;
+            // A quiet log sends nothing, once it has shown that it can be read.
+            let is_news = is_behind || !piece.bytes.is_empty() || piece.rest.is_none();
             Ok::<_, io::Error>(Some((
-                piece.bytes,
+                if is_framed && is_news {
+                    frame(&piece)
+                } else {
+                    piece.bytes
+                },
                 piece.rest.map(|rest| (rest, piece.is_behind)),
             )))
         }
     });
     let headers = [
-        ("content-type", "text/plain; charset=utf-8"),
+        (
+            "content-type",
+            if is_framed {
+                FRAMES
+            } else {
+                "text/plain; charset=utf-8"
+            },
+        ),
         ("x-accel-buffering", "no"),
     ];
     Ok((headers, Body::from_stream(pieces)).into_response())
+}
+
+fn frame(piece: &Piece) -> Vec<u8> {
+    let cursor = (piece.rest.as_ref()).map_or("end".into(), |rest| rest.cursor().to_string());
+    let head = format!("{} {cursor}\n", piece.bytes.len());
+    [head.as_bytes(), &piece.bytes].concat()
 }
 
 /// `None` if the server is closing, the token has been revoked, or the log can no longer be read.

@@ -1,10 +1,13 @@
 //! Reading a run's output, as far as it goes or as it is written.
 
+mod cursor;
+
 use std::collections::VecDeque;
 
 use tocsin_engine::{Attempt, AttemptId, Outcome, Run, RunId, StepName};
 use tocsin_store::Reader;
 
+pub(crate) use self::cursor::Cursor;
 use super::{runs, steps, words};
 use crate::problem::{Problem, Result};
 use crate::service::Service;
@@ -113,6 +116,8 @@ pub(crate) struct LogReader {
     follows: bool,
     /// How many of the run's attempts have been taken up or passed over.
     seen: usize,
+    /// What `seen` was before this round began.
+    seen_before: usize,
     this_round: VecDeque<Mark>,
     next_round: Vec<Mark>,
     /// The attempt that wrote last, and whether it ended its line.
@@ -134,17 +139,31 @@ impl LogReader {
         id: RunId,
         scope: Scope,
         follows: bool,
+        from: Cursor,
     ) -> Result<Self> {
         scope.check(&runs::get(service, id.clone()).await?, follows)?;
         Ok(Self {
             id,
             scope,
             follows,
-            seen: 0,
+            seen: from.seen,
+            seen_before: from.seen,
             this_round: VecDeque::new(),
-            next_round: Vec::new(),
-            writer: None,
+            next_round: from.marks,
+            writer: from.writer,
         })
+    }
+
+    /// Where another reader would go on. It need not list the attempts that this one has yet to open.
+    pub(crate) fn cursor(&self) -> Cursor {
+        let marks = self.this_round.iter();
+        let (opened, unopened): (Vec<Mark>, Vec<Mark>) =
+            marks.partition(|mark| mark.number as usize <= self.seen_before);
+        Cursor {
+            seen: (unopened.first()).map_or(self.seen, |mark| mark.number as usize - 1),
+            marks: [&self.next_round[..], &opened].concat(),
+            writer: self.writer,
+        }
     }
 
     /// Reads some of what is new.
@@ -183,7 +202,7 @@ impl LogReader {
         let new = new.filter(|&(number, attempt)| self.scope.covers(number, attempt));
         let new = new.map(|(number, _)| Mark { number, offset: 0 });
         self.this_round = self.next_round.drain(..).chain(new).collect();
-        self.seen = run.attempts.len();
+        self.seen_before = std::mem::replace(&mut self.seen, run.attempts.len());
     }
 
     /// Adds what is new in one attempt to `out`.

@@ -1,7 +1,8 @@
 //! `tocsin logs`.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use clap::Args;
 use reqwest::Method;
@@ -11,7 +12,7 @@ use tocsin_engine::StepName;
 
 use super::lookup::{Name, Preference, Subject};
 use super::session::Session;
-use crate::client::Error;
+use crate::client::LogStream;
 use crate::failure::Failure;
 use crate::{input, output};
 
@@ -27,6 +28,10 @@ pub(crate) struct Logs {
     /// Go on printing until the run, or the part of it that is named, has finished
     #[arg(short, long)]
     follow: bool,
+
+    /// With --follow: how long to try to go on after the server has gone away
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = input::duration)]
+    reconnect: Duration,
 
     /// Print only this attempt's output, counting from 1 [default: every attempt's, in order]
     #[arg(long, value_name = "N", value_parser = input::at_least_one::<NonZeroU32>)]
@@ -50,28 +55,36 @@ impl Logs {
             Subject::Run(run) => run.id.clone(),
             Subject::Job(job) => self.newest_run(&job, session)?,
         };
-        let request = session
-            .client
-            .request(Method::GET, &["runs", &id, "log"])
-            .query(&[("attempt", self.attempt)])
-            .query(&[("step", &self.step)])
-            .query(&[("item", self.item)])
-            .query(&[("follow", self.follow)]);
-        let mut log = session.client.stream(request)?;
+        let request = || {
+            session
+                .client
+                .request(Method::GET, &["runs", &id, "log"])
+                .query(&[("attempt", self.attempt)])
+                .query(&[("step", &self.step)])
+                .query(&[("item", self.item)])
+                .query(&[("follow", self.follow)])
+        };
+        let patience = self.follow.then_some(self.reconnect);
+        let mut log = LogStream::open(&session.client, request, patience)?;
         if session.json {
             let mut bytes = Vec::new();
-            log.read_to_end(&mut bytes)
-                .map_err(|error| Error::interrupted(&error))?;
-            let text = String::from_utf8_lossy(&bytes);
-            output::json(&json!({ "run": id, "attempt": self.attempt, "text": text }))
-        } else {
-            let mut log = BufReader::new(log);
-            let first = log.fill_buf().map_err(|error| Error::interrupted(&error))?;
-            if first.is_empty() {
-                return self.explain_silence(&id, session);
+            while let Some(piece) = log.piece()? {
+                bytes.extend(piece);
             }
-            pass_on(log)
+            let text = String::from_utf8_lossy(&bytes);
+            return output::json(&json!({ "run": id, "attempt": self.attempt, "text": text }));
         }
+        let (mut out, mut is_silent) = (io::stdout().lock(), true);
+        while let Some(piece) = log.piece()? {
+            is_silent &= piece.is_empty();
+            if let Err(error) = out.write_all(&piece).and_then(|()| out.flush()) {
+                return output::write_failed(&error);
+            }
+        }
+        if is_silent {
+            self.explain_silence(&id, session)?;
+        }
+        Ok(())
     }
 
     /// A command that could not be started has printed nothing, and its record has the cause.
@@ -109,22 +122,5 @@ impl Logs {
         let error = Diagnostic::error(format!("no run of {job} has started"))
             .with_help(format!("`tocsin trigger {job}` starts one"));
         Err(Failure::Failed(error))
-    }
-}
-
-/// Writes the bytes unchanged, as they arrive.
-fn pass_on(mut log: impl Read) -> Result<(), Failure> {
-    let mut buffer = [0; 16 << 10];
-    let mut out = io::stdout().lock();
-    loop {
-        let length = log
-            .read(&mut buffer)
-            .map_err(|error| Error::interrupted(&error))?;
-        if length == 0 {
-            return Ok(());
-        }
-        if let Err(error) = out.write_all(&buffer[..length]).and_then(|()| out.flush()) {
-            return output::write_failed(&error);
-        }
     }
 }

@@ -161,11 +161,14 @@ fn a_followed_log_comes_as_it_is_written_and_ends_with_its_run() {
 fn a_followed_log_that_is_cut_short_is_a_failure() {
     let server = Server::start(JOBS);
     server.client(&["trigger", "gated"]).exits(0);
-    let follower = in_background(&server, &["logs", "gated-1", "-f"]);
+    let follower = in_background(&server, &["logs", "gated-1", "-f", "--reconnect", "1s"]);
     follower.shows("waiting");
     let (_, folder) = server.stop(Signal::KILL);
     fs::write(folder.path().join("open"), "").unwrap();
-    follower.wait().exits(1).says("broke off");
+    follower
+        .wait()
+        .exits(1)
+        .says("went away, and was not back within 1s");
 }
 
 #[test]
