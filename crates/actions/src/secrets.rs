@@ -172,7 +172,7 @@ impl Secrets {
 
     /// As [`mask`](Self::mask), and also hides the forms that the values take in URLs and JSON.
     pub(crate) fn web_mask(&self) -> Mask {
-        self.mask_of(|value| encoded::forms(value).into_iter().collect())
+        self.mask_of(encoded::forms)
     }
 
     fn mask_of(&self, forms: fn(&str) -> Vec<String>) -> Mask {

@@ -24,8 +24,8 @@ use tocsin_engine::{CatchUp, Job, Keep};
 
 pub use self::label::parse_label;
 pub(crate) use self::notifier::NotifierSpec;
-pub(crate) use self::spec::Text;
 use self::spec::{CatchUpRule, JobSpec, KeepSpec};
+pub(crate) use self::spec::{Name, Text};
 pub(crate) use self::template::Reference;
 use crate::Fault;
 use crate::fault::Faults;
@@ -110,6 +110,7 @@ pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults)
     job.priority = spec.priority.get().map_or(0, |priority| priority.0);
     let labels = spec.nodes.get().into_iter().flatten();
     job.nodes = labels.map(|label| label.0.clone()).collect();
+    label::check_count(job.nodes.len(), faults);
     let tags = spec.tags.get().into_iter().flatten();
     job.tags = tags.map(|tag| tag.0.clone()).collect();
     job.notify = (spec.notify.get()).map(|names| names.iter().map(|name| name.0.clone()).collect());

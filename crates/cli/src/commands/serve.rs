@@ -66,7 +66,7 @@ pub(crate) struct Serve {
     echo_output: bool,
 
     /// The name that this server's attempts carry [default: the host's]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = node)]
     node: Option<String>,
 
     /// A label of this server, for jobs whose `nodes` ask for it; may be repeated
@@ -96,6 +96,15 @@ fn drain(text: &str) -> Result<Duration, String> {
     } else {
         input::duration(text)
     }
+}
+
+fn node(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() || text.len() > 255 || text.contains(char::is_control) {
+        return Err(
+            "expected a name of 1 to 255 bytes, not blank and without control characters".into(),
+        );
+    }
+    Ok(text.to_owned())
 }
 
 fn lease(text: &str) -> Result<Duration, String> {

@@ -6,6 +6,8 @@ use crate::fault::Faults;
 use crate::shape::{Shape, expected};
 
 const MAX_LENGTH: usize = 64;
+/// PostgreSQL indexes a job's labels as one text, which must be short.
+const MAX_COUNT: usize = 32;
 const PUNCTUATION: &str = "_-.:/=";
 
 /// A label, as a job's `nodes` and a server's `--label` give it.
@@ -29,6 +31,16 @@ pub fn parse_label(text: &str) -> Result<String, String> {
         Ok(text.to_owned())
     } else {
         Err(format!("expected {}, found {text:?}", a_label()))
+    }
+}
+
+/// Reports a job that asks for too many labels.
+pub(super) fn check_count(count: usize, faults: &mut Faults) {
+    if count > MAX_COUNT {
+        faults.error_at(
+            "nodes",
+            format!("expected at most {MAX_COUNT} labels, found {count}"),
+        );
     }
 }
 

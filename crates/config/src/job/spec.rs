@@ -45,7 +45,7 @@ table! {
         /// How long a file's size and modification time must stay the same. The default is 2s.
         settle: Duration,
         /// The only sender whose posted events the job takes. By default any.
-        source: Text,
+        source: Name,
         /// What to run. A list runs directly, and a string through the shell.
         command: Strings,
         /// A request to send, in place of a command.
@@ -106,7 +106,7 @@ table! {
         /// The labels that a server must all have to run the job. By default any server will do.
         nodes: Vec<Label>,
         /// Labels for finding the job.
-        tags: Vec<Text>,
+        tags: Vec<Name>,
         /// The notifiers that get the job's alerts. The default is the top-level `notify`.
         notify: Vec<Text>,
         /// A disabled job starts nothing by itself. The default is true.
@@ -179,6 +179,40 @@ impl Shape for Text {
 
     fn schema() -> Value {
         json!({ "type": "string", "minLength": 1 })
+    }
+}
+
+/// A text by which the database looks things up. PostgreSQL cannot index a long one.
+pub(crate) struct Name(pub(crate) String);
+
+impl Name {
+    const MAX_BYTES: usize = 255;
+
+    /// Reports a name that is too long where it is a table's key.
+    pub(crate) fn check_key(name: &str, faults: &mut Faults) {
+        if let Some(message) = Self::excess(name) {
+            faults.error_at(name, message).blame_key();
+        }
+    }
+
+    fn excess(name: &str) -> Option<String> {
+        let (most, found) = (Self::MAX_BYTES, name.len());
+        (found > most).then(|| format!("expected a name of at most {most} bytes, found {found}"))
+    }
+}
+
+impl Shape for Name {
+    fn read(value: &Value, faults: &mut Faults) -> Option<Self> {
+        let Text(name) = Text::read(value, faults)?;
+        if let Some(message) = Self::excess(&name) {
+            faults.error(message);
+            return None;
+        }
+        Some(Self(name))
+    }
+
+    fn schema() -> Value {
+        json!({ "type": "string", "minLength": 1, "maxLength": Self::MAX_BYTES })
     }
 }
 

@@ -14,7 +14,7 @@ use super::FileSpec;
 use super::findings::Findings;
 use crate::calendar::parse_date;
 use crate::fault::Faults;
-use crate::job::Text;
+use crate::job::{Name, Text};
 use crate::shape::{Shape, Strings, did_you_mean, expected, table};
 use crate::{HolidayList, Severity, parse_weekday};
 
@@ -80,6 +80,7 @@ impl Calendars {
     ) {
         for (name, table) in spec.calendars.get().into_iter().flatten() {
             faults.at("calendars", |faults| {
+                Name::check_key(name, faults);
                 let days = faults.at(name, |at| self.read(table.get()?, base_dir, findings, at));
                 if let Some(last) = days.as_ref().and_then(|days| days.runs_out(now)) {
                     let message = format!("calendar `{name}` has no holidays after {last}");

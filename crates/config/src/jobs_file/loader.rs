@@ -21,7 +21,7 @@ use super::sections::{Part, Sections};
 use super::tree::{self, Node};
 use super::{FileJob, FileSpec, JobsFile, LoadOptions};
 use crate::fault::Faults;
-use crate::job::read_job;
+use crate::job::{Name, read_job};
 use crate::shape::{Shape, did_you_mean};
 use crate::{Diagnostic, JobContext, Severity, Source};
 
@@ -149,6 +149,7 @@ impl Loader {
             &mut faults,
         );
         for (name, limit) in spec.pools.get().into_iter().flatten() {
+            faults.at("pools", |faults| Name::check_key(name, faults));
             let limit = limit.value();
             let file = source.name.clone();
             let first = self

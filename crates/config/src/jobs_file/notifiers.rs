@@ -31,7 +31,7 @@ impl Notifiers {
         for (name, table) in spec.notifiers.get().into_iter().flatten() {
             faults.at("notifiers", |faults| {
                 if name.parse::<JobName>().is_err() {
-                    let message = "a notifier's name has letters, digits, `_`, `-` or `.`, and does not start with `-` or `.`";
+                    let message = "a notifier's name has 1 to 128 letters, digits, `_`, `-` or `.`, and does not start with `-` or `.`";
                     faults.error_at(name, message).blame_key();
                 }
                 let notifier = faults.at(name, |faults| table.get()?.resolve(base_dir, faults));

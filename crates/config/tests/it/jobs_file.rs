@@ -146,3 +146,31 @@ fn errors_past_the_limit_are_counted() {
         "only 100 of 250 errors are shown"
     );
 }
+
+#[test]
+fn names_that_the_database_indexes_have_a_limit() {
+    for (form, most) in [
+        ("jobs.a = { noop = true, tags = ['ok', 'NAME'] }", 255),
+        (
+            "jobs.a = { noop = true, schedule = 'on new file arrives success', source = 'NAME' }",
+            255,
+        ),
+        ("pools.'NAME' = 1", 255),
+        ("calendars.'NAME'.weekend = ['sun']", 255),
+        ("notifiers.'NAME'.command = 'true'", 128),
+    ] {
+        let longest = "x".repeat(most);
+        load(&form.replace("NAME", &longest)).expect(form);
+        let text = form.replace("NAME", &format!("{longest}x"));
+        assert_eq!(underlined(&text), [format!("'{longest}x'")], "{form}");
+    }
+    let labels = |count| {
+        let labels: Vec<_> = (0..count).map(|n: u8| n.to_string()).collect();
+        load(&format!("jobs.a = {{ noop = true, nodes = {labels:?} }}"))
+    };
+    labels(32).unwrap();
+    assert_eq!(
+        labels(33).unwrap_err()[0].message(),
+        "expected at most 32 labels, found 33"
+    );
+}

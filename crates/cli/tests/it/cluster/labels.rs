@@ -104,6 +104,15 @@ fn a_bad_label_is_refused() {
 }
 
 #[test]
+fn a_bad_name_for_a_server_is_refused() {
+    for name in ["", " ", "a\nb", &"x".repeat(256)] {
+        tocsin(&["serve", "--db", ":memory:", "--node", name])
+            .exits(2)
+            .says("expected a name of 1 to 255 bytes");
+    }
+}
+
+#[test]
 fn every_server_lists_who_is_alive() {
     let cluster = Cluster::new("[jobs.slow]\ncommand = ['sleep', '600']\nnodes = ['b']");
     let a = cluster.serve("a");
