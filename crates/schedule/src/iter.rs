@@ -27,7 +27,14 @@ pub struct Earlier<'a> {
 impl Schedule {
     /// The first occurrence that ends after `t`. `None` means that there will never be one.
     pub fn next_after(&self, t: Timestamp) -> Option<Occurrence> {
-        self.after(t).next()
+        match self
+            .only()
+            .and_then(|single| Some((single.calendars()?, &single.zone)))
+        {
+            // One calendar has no place to keep, so it needs no cursor.
+            Some(([calendar], zone)) => calendar.next_after(zone, t).map(Occurrence::point),
+            _ => self.after(t).next(),
+        }
     }
 
     /// The occurrences that end after `t`. Their starts increase strictly.

@@ -53,6 +53,7 @@ impl From<Rule> for Parsed {
 }
 
 impl From<Calendar> for Parsed {
+    #[inline]
     fn from(calendar: Calendar) -> Self {
         Rule::Calendars(Box::new([calendar])).into()
     }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
-use crate::model::Rule;
+use crate::calendar::Zone;
+use crate::model::{Parsed, Rule};
 use crate::{Dialect, DstFold, DstGap, Error, ErrorKind, Schedule, dialects};
 
 /// The longest schedule text that is read.
@@ -26,8 +27,8 @@ pub const MAX_SCHEDULE_BYTES: usize = 256 * 1024;
 #[must_use]
 pub struct Parser {
     dialect: Option<Dialect>,
-    zone: Option<TimeZone>,
-    host_zone: Option<TimeZone>,
+    zone: Option<Zone>,
+    host_zone: Option<Zone>,
     pub(crate) settings: Settings,
 }
 
@@ -54,14 +55,14 @@ impl Parser {
 
     /// Sets the zone for every dialect. A zone written inside the text still wins.
     pub fn zone(mut self, zone: impl Into<Option<TimeZone>>) -> Self {
-        self.zone = zone.into();
+        self.zone = zone.into().map(Zone::from);
         self
     }
 
     /// Sets the zone used without [`zone`](Self::zone) by every dialect but `cassiopeia`, which
     /// keeps to UTC. The library never asks the system, so the default is UTC.
     pub fn host_zone(mut self, zone: impl Into<Option<TimeZone>>) -> Self {
-        self.host_zone = zone.into();
+        self.host_zone = zone.into().map(Zone::from);
         self
     }
 
@@ -94,10 +95,21 @@ impl Parser {
             let end = text.floor_char_boundary(MAX_SCHEDULE_BYTES);
             return Err(Error::new(ErrorKind::Limit, end..end, message));
         }
-        let (dialect, mut parsed) = match self.dialect {
+        if matches!(self.dialect, None | Some(Dialect::Cron))
+            && let Some(calendar) = dialects::cron::plain::read(text)
+        {
+            return Ok(self.finish(text, Dialect::Cron, calendar.into()));
+        }
+        let (dialect, parsed) = match self.dialect {
             Some(dialect) => (dialect, dialects::parse(dialect, text, self)?),
             None => dialects::detect(text, self)?,
         };
+        Ok(self.finish(text, dialect, parsed))
+    }
+
+    /// Applies the settings. Inlined, so that a plain expression pays for no notes and no zone.
+    #[inline(always)]
+    fn finish(&self, text: &str, dialect: Dialect, mut parsed: Parsed) -> Schedule {
         if let Rule::Calendars(calendars) = &mut parsed.rule {
             for calendar in calendars {
                 calendar.gap = self.settings.dst_gap.unwrap_or(calendar.gap);
@@ -107,8 +119,8 @@ impl Parser {
         let zone = parsed
             .zone
             .take()
-            .unwrap_or_else(|| self.default_zone(dialect));
-        Ok(Schedule::new(text, dialect, zone, self.settings, parsed))
+            .map_or_else(|| self.zone_for(dialect).clone(), Zone::from);
+        Schedule::new(text, dialect, zone, self.settings, parsed)
     }
 
     /// Reads a retry schedule, which may also use Oddjob's `now` and a bare `count`.
@@ -120,14 +132,14 @@ impl Parser {
 
     /// The zone of a schedule that names none.
     pub(crate) fn default_zone(&self, dialect: Dialect) -> TimeZone {
+        TimeZone::clone(self.zone_for(dialect))
+    }
+
+    fn zone_for(&self, dialect: Dialect) -> &Zone {
         let host = self
             .host_zone
             .as_ref()
             .filter(|_| dialect != Dialect::Cassiopeia);
-        self.zone
-            .as_ref()
-            .or(host)
-            .cloned()
-            .unwrap_or(TimeZone::UTC)
+        self.zone.as_ref().or(host).unwrap_or(&Zone::UTC)
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::calendar::{Calendar, repeated_time};
+use crate::calendar::{Calendar, Zone, repeated_time};
 use crate::model::{Notes, Parsed, Rule};
 use crate::parser::Settings;
 use crate::{ClockChange, Dialect, Error, ErrorKind, EventFilter, Occurrence, Parser, Warning};
@@ -33,7 +33,7 @@ enum Shape {
 pub(crate) struct Single {
     pub(crate) text: Box<str>,
     pub(crate) dialect: Dialect,
-    pub(crate) zone: TimeZone,
+    pub(crate) zone: Zone,
     pub(crate) settings: Settings,
     pub(crate) rule: Rule,
     /// Boxed, since most schedules have none.
@@ -41,10 +41,11 @@ pub(crate) struct Single {
 }
 
 impl Schedule {
+    #[inline(always)]
     pub(crate) fn new(
         text: &str,
         dialect: Dialect,
-        zone: TimeZone,
+        zone: Zone,
         settings: Settings,
         parsed: Parsed,
     ) -> Self {
@@ -214,6 +215,14 @@ impl Schedule {
         }
     }
 
+    /// `None` for a union.
+    pub(crate) fn only(&self) -> Option<&Single> {
+        match &self.0 {
+            Shape::Single(single) => Some(single),
+            Shape::Union(_) => None,
+        }
+    }
+
     pub(crate) fn singles(&self) -> impl Iterator<Item = &Single> + Clone {
         self.members().iter().map(Self::first)
     }
@@ -267,7 +276,7 @@ impl PartialEq for Single {
             .iana_name()
             .is_some_and(|name| other.zone.iana_name() == Some(name));
         (&self.text, self.dialect, self.settings) == (&other.text, other.dialect, other.settings)
-            && (same_name || self.zone == other.zone)
+            && (same_name || *self.zone == *other.zone)
     }
 }
 

@@ -69,7 +69,7 @@ fn probe(schedule: &Schedule) -> Option<Schedule> {
     }
     let mut parser = Parser::new()
         .dialect(single.dialect)
-        .zone(single.zone.clone());
+        .zone(schedule.zone().clone());
     parser.settings = single.settings;
     parser
         .dst_gap(DstGap::Shift)

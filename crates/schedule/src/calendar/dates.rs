@@ -88,11 +88,16 @@ impl MonthDays {
         self.from_end | self.nearest_weekday | self.nearest_from_end == 0
     }
 
+    #[inline(always)]
     fn in_month(self, length: u32, first_weekday: u32) -> u64 {
         if self.is_plain() {
             return self.numbered.into();
         }
         let counted_back = |set: u32| set.reverse_bits() >> (31 - length);
+        let exact = self.numbered | counted_back(self.from_end);
+        if self.nearest_weekday | self.nearest_from_end == 0 {
+            return exact.into();
+        }
         let targets = self.nearest_weekday | counted_back(self.nearest_from_end);
         let nearest = members(targets)
             .filter(|day| (1..=length).contains(day))
@@ -103,7 +108,6 @@ impl MonthDays {
                 0 => day + 1,
                 _ => day,
             });
-        let exact = self.numbered | counted_back(self.from_end);
         nearest.fold(exact.into(), |days, day| days | 1 << day)
     }
 }
@@ -115,8 +119,12 @@ impl WeekDays {
         last: 0,
     };
 
+    #[inline(always)]
     fn in_month(self, length: u32, first_weekday: u32) -> u64 {
         const EVERY_WEEK: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
+        if self.every == Self::ALL.every {
+            return u64::MAX;
+        }
         // Turns a set of weekdays into the days of the month's first week, counted from 0.
         let first_week = |set: u8| (u64::from(set) << 7 | u64::from(set)) >> first_weekday & 0x7f;
         let mut days = first_week(self.every) * EVERY_WEEK;
@@ -143,9 +151,29 @@ impl Dates {
     };
 
     /// The nearest selected day number at or beyond `from`.
-    ///
-    /// Once a whole year of each of the fourteen kinds has proved empty, every year is.
+    #[inline]
     pub(super) fn seek<D: Direction>(&self, from: i64) -> Option<i64> {
+        if !self.is_weekly() {
+            return self.seek_by_months::<D>(from);
+        }
+        // Two weeks, of which a search forwards starts in the first and one backwards in the second.
+        let days = u64::from(self.week_days.every) * (1 | 1 << 7);
+        let today = civil::weekday(from as i32) + D::pick(0, 7);
+        let found = D::first(D::starting_at(days, today))?;
+        Some(from + i64::from(found) - i64::from(today))
+    }
+
+    /// Whether only the weekday matters, so that a search need not know the date.
+    fn is_weekly(&self) -> bool {
+        self.month_days.numbered == MonthDays::ALL.numbered
+            && self.months == Self::ALL_MONTHS
+            && self.day_match == DayMatch::Both
+            && (self.week_days.nth, self.week_days.last) == ([0; 5], 0)
+            && self.years == Years::ALL
+    }
+
+    /// Once a whole year of each of the fourteen kinds has proved empty, every year is.
+    pub(super) fn seek_by_months<D: Direction>(&self, from: i64) -> Option<i64> {
         let (mut year, month, day) = civil::date(from as i32);
         if self.years.seek::<D>(year.number)? == year.number
             && let Some(found) = self.seek_in_year::<D>(year, month, day)
@@ -166,6 +194,7 @@ impl Dates {
         None
     }
 
+    #[inline(always)]
     fn seek_in_year<D: Direction>(
         &self,
         year: Year,
@@ -188,6 +217,7 @@ impl Dates {
     }
 
     /// The selected days of a month, where bit 1 is the 1st.
+    #[inline(always)]
     pub(crate) fn in_month(&self, length: u32, first_weekday: u32) -> u64 {
         let by_number = self.month_days.in_month(length, first_weekday);
         let by_weekday = self.week_days.in_month(length, first_weekday);

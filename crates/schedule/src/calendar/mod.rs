@@ -7,13 +7,16 @@ mod civil;
 mod dates;
 mod direction;
 mod recurrence;
+#[cfg(test)]
+mod shortcuts;
 mod stretch;
+mod table;
 mod tally;
 mod times;
+mod zone;
 mod zoned;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 pub(crate) use self::civil::DAY;
 pub(crate) use self::dates::{Dates, DayMatch, MonthDays, WeekDays, Years};
@@ -25,6 +28,7 @@ pub(crate) use self::recurrence::{
 pub(crate) use self::stretch::{changes_after, repeated_time};
 pub(crate) use self::tally::tally;
 pub(crate) use self::times::{Clock, TimeRange, Times};
+pub(crate) use self::zone::Zone;
 use self::zoned::WallTimes;
 use crate::{DstFold, DstGap};
 
@@ -39,12 +43,13 @@ pub(crate) struct Calendar {
 }
 
 impl Calendar {
-    pub(crate) fn next_after(&self, zone: &TimeZone, after: Timestamp) -> Option<Timestamp> {
+    #[inline]
+    pub(crate) fn next_after(&self, zone: &Zone, after: Timestamp) -> Option<Timestamp> {
         let found = self.seek_instant::<Forward>(zone, floor(after) + 1)?;
         Timestamp::from_second(found).ok()
     }
 
-    pub(crate) fn previous(&self, zone: &TimeZone, before: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn previous(&self, zone: &Zone, before: Timestamp) -> Option<Timestamp> {
         let from = floor(before) - i64::from(before.subsec_nanosecond() == 0);
         Timestamp::from_second(self.seek_instant::<Backward>(zone, from)?).ok()
     }
@@ -58,18 +63,14 @@ impl Calendar {
     fn seek_wall<D: Direction>(&self, from: i64) -> Option<i64> {
         let day = i64::from(DAY);
         let (today, time) = (from.div_euclid(day), from.rem_euclid(day) as u32);
-        let later_today = self.times.seek::<D>(time);
-        let date = self.dates.seek::<D>(if later_today.is_some() {
-            today
-        } else {
-            today + D::STEP
-        })?;
-        let time = if date == today {
-            later_today
-        } else {
-            self.times.seek::<D>(D::pick(0, DAY - 1))
-        };
-        Some(date * day + i64::from(time?))
+        let mut date = self.dates.seek::<D>(today)?;
+        if date == today {
+            if let Some(time) = self.times.seek::<D>(time) {
+                return Some(today * day + i64::from(time));
+            }
+            date = self.dates.seek::<D>(today + D::STEP)?;
+        }
+        Some(date * day + i64::from(self.times.seek::<D>(D::pick(0, DAY - 1))?))
     }
 }
 

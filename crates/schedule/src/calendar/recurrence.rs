@@ -8,13 +8,12 @@ mod series;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 pub(crate) use self::days::{DayFilter, admits};
 pub(crate) use self::series::{End, Frequency, Pattern, Series};
 use super::direction::{Backward, Direction, Forward};
 use super::zoned::WallTimes;
-use super::{floor, repeated_time};
+use super::{Zone, floor, repeated_time};
 use crate::{ClockChange, DstFold, DstGap};
 
 const DAY: i64 = super::DAY as i64;
@@ -39,17 +38,17 @@ pub(crate) struct Moments {
 }
 
 impl Recurrence {
-    pub(crate) fn next_after(&self, zone: &TimeZone, after: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn next_after(&self, zone: &Zone, after: Timestamp) -> Option<Timestamp> {
         Timestamp::from_second(self.seek::<Forward>(zone, floor(after) + 1)?).ok()
     }
 
-    pub(crate) fn previous(&self, zone: &TimeZone, before: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn previous(&self, zone: &Zone, before: Timestamp) -> Option<Timestamp> {
         let from = floor(before) - i64::from(before.subsec_nanosecond() == 0);
         Timestamp::from_second(self.seek::<Backward>(zone, from)?).ok()
     }
 
     /// How a clock change touched the occurrence at `at`, if there is one and it did.
-    pub(crate) fn clock_change_at(&self, zone: &TimeZone, at: Timestamp) -> Option<ClockChange> {
+    pub(crate) fn clock_change_at(&self, zone: &Zone, at: Timestamp) -> Option<ClockChange> {
         let instant = floor(at);
         if self.seek::<Forward>(zone, instant) != Some(instant) {
             return None;
@@ -64,7 +63,7 @@ impl Recurrence {
         }
     }
 
-    fn seek<D: Direction>(&self, zone: &TimeZone, from: i64) -> Option<i64> {
+    fn seek<D: Direction>(&self, zone: &Zone, from: i64) -> Option<i64> {
         let fixed = first_kept::<D>(
             from,
             |from| nearest::<D>(&self.added.instants, from),
@@ -106,7 +105,7 @@ struct Strand<'a> {
 }
 
 impl Strand<'_> {
-    fn seek<D: Direction>(&self, zone: &TimeZone, from: i64) -> Option<i64> {
+    fn seek<D: Direction>(&self, zone: &Zone, from: i64) -> Option<i64> {
         let until = match self.series.map(|series| series.pattern.end) {
             Some(End::Instant(until)) => until,
             _ => Timestamp::MAX.as_second(),

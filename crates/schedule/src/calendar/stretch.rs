@@ -9,6 +9,7 @@ use super::floor;
 use crate::ClockChange;
 
 /// The instants between two clock changes.
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Stretch {
     pub(super) instants: Range<i64>,
     pub(super) offset: i64,

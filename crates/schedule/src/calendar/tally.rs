@@ -6,13 +6,11 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::direction::{Backward, Direction, Forward, members};
-use super::stretch::Stretch;
 use super::zoned::Reading;
 use super::zoned::WallTimes;
-use super::{Calendar, DAY, floor};
+use super::{Calendar, DAY, Zone, floor};
 
 const WORDS: usize = DAY as usize / 64;
 
@@ -26,7 +24,7 @@ struct Bitmap {
 /// Counts the first `limit` instants in `(after, until]` at which any calendar fires, and gives
 /// the last of them.
 pub(crate) fn tally<'a>(
-    calendars: impl Iterator<Item = (&'a Calendar, &'a TimeZone)> + Clone,
+    calendars: impl Iterator<Item = (&'a Calendar, &'a Zone)> + Clone,
     after: Timestamp,
     until: Timestamp,
     limit: u64,
@@ -63,10 +61,10 @@ pub(crate) fn tally<'a>(
 }
 
 impl Bitmap {
-    fn mark_calendar(&mut self, calendar: &Calendar, zone: &TimeZone) {
+    fn mark_calendar(&mut self, calendar: &Calendar, zone: &Zone) {
         let mut from = self.instants.start;
         while from < self.instants.end
-            && let Some(stretch) = Stretch::containing(zone, from)
+            && let Some(stretch) = zone.stretch(from)
         {
             self.mark_reading(calendar, &calendar.plain(&stretch));
             if let Some(moved) = calendar.moved::<Forward>(&stretch, from) {

@@ -38,6 +38,7 @@ impl Times {
     }
 
     /// The nearest selected time at or beyond `from`, within the day.
+    #[inline(always)]
     pub(super) fn seek<D: Direction>(&self, from: u32) -> Option<u32> {
         match self {
             Self::Clock(clock) => clock.seek::<D>(from),
@@ -85,6 +86,7 @@ impl Times {
 impl Clock {
     pub(crate) const ALL_HOURS: u32 = (1 << 24) - 1;
 
+    #[inline(always)]
     fn seek<D: Direction>(&self, from: u32) -> Option<u32> {
         let (hour, minute, second) = (from / 3600, from / 60 % 60, from % 60);
         if self.hours >> hour & 1 == 1 {

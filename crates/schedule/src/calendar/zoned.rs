@@ -7,15 +7,16 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::direction::{Direction, Forward};
 use super::stretch::Stretch;
-use super::{Calendar, floor};
+use super::{Calendar, Zone, floor};
 use crate::{DstFold, DstGap};
 
 /// No wall clock is further than this from UTC.
 pub(super) const LARGEST_OFFSET: i64 = 26 * 3600;
+/// No clock change skips, repeats or moves a time further from itself than this.
+const LARGEST_CHANGE: i64 = 2 * LARGEST_OFFSET;
 /// By 2100 every zone follows one yearly rule, and so repeats with the 400-year calendar.
 const ZONES_SETTLE: i64 = 4_102_444_800;
 /// More stretches than any zone has in those 400 years.
@@ -29,7 +30,7 @@ pub(super) struct Reading {
 
 impl Calendar {
     /// Whether the calendar fires at `at` only because a gap moved a time there.
-    pub(crate) fn is_moved(&self, zone: &TimeZone, at: Timestamp) -> bool {
+    pub(crate) fn is_moved(&self, zone: &Zone, at: Timestamp) -> bool {
         self.moves_to(zone, at)
     }
 }
@@ -53,13 +54,41 @@ pub(super) trait WallTimes {
     fn nearest_wall<D: Direction>(&self, from: i64) -> Option<i64>;
 
     /// The nearest firing instant at or beyond `from`.
-    fn seek_instant<D: Direction>(&self, zone: &TimeZone, mut from: i64) -> Option<i64> {
-        if *zone == TimeZone::UTC {
+    fn seek_instant<D: Direction>(&self, zone: &Zone, from: i64) -> Option<i64> {
+        if zone.is_utc() {
             return self.nearest_wall::<D>(from);
         }
+        self.seek_in_calm::<D>(zone, from)
+            .unwrap_or_else(|| self.seek_by_stretches::<D>(zone, from))
+    }
+
+    /// The search's answer, if it begins and ends far from any clock change.
+    ///
+    /// The changes in between then do not matter, since no wall time near them matches.
+    fn seek_in_calm<D: Direction>(&self, zone: &Zone, from: i64) -> Option<Option<i64>> {
+        let is_calm = |stretch: &Stretch, at| {
+            let Range { start, end } = stretch.instants;
+            (start + LARGEST_CHANGE..end - LARGEST_CHANGE).contains(&at)
+        };
+        let here = zone.stretch(from).filter(|here| is_calm(here, from))?;
+        let Some(wall) = self.nearest_wall::<D>(from + here.offset) else {
+            return Some(None);
+        };
+        let guess = wall - here.offset;
+        if is_calm(&here, guess) {
+            return Some(Some(guess));
+        }
+        let there = zone.stretch(guess)?;
+        let found = wall - there.offset;
+        is_calm(&there, found).then_some(Some(found))
+    }
+
+    /// The search that works anywhere.
+    #[inline(never)]
+    fn seek_by_stretches<D: Direction>(&self, zone: &Zone, mut from: i64) -> Option<i64> {
         let mut fruitless = 0;
         while fruitless < STRETCHES_IN_CYCLE {
-            let stretch = Stretch::containing(zone, from)?;
+            let stretch = zone.stretch(from)?;
             let plain = self.seek_reading::<D>(&self.plain(&stretch), from);
             let moved = self
                 .moved::<D>(&stretch, from)
@@ -77,10 +106,10 @@ pub(super) trait WallTimes {
     }
 
     /// Whether it fires at `at` only because a gap moved a time there.
-    fn moves_to(&self, zone: &TimeZone, at: Timestamp) -> bool {
+    fn moves_to(&self, zone: &Zone, at: Timestamp) -> bool {
         let at = floor(at);
         let fires = |reading| self.seek_reading::<Forward>(&reading, at) == Some(at);
-        Stretch::containing(zone, at).is_some_and(|stretch| {
+        zone.stretch(at).is_some_and(|stretch| {
             self.moved::<Forward>(&stretch, at).is_some_and(fires) && !fires(self.plain(&stretch))
         })
     }

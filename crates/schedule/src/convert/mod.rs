@@ -83,7 +83,7 @@ impl Schedule {
         reader: &Parser,
     ) -> Result<(Vec<String>, Vec<Warning>), Reason> {
         let single = self.first();
-        let zone = &single.zone;
+        let zone = self.zone();
         let target = Target {
             dialect: to,
             now,

@@ -65,7 +65,7 @@ impl<'a> Token<'a> {
         })
     }
 
-    pub(super) fn words(self) -> impl Iterator<Item = Self> {
+    pub(super) fn words(self) -> impl Iterator<Item = Self> + Clone {
         self.text.split_ascii_whitespace().map(move |text| Self {
             text,
             start: self.start + (text.as_ptr().addr() - self.text.as_ptr().addr()),

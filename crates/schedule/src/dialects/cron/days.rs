@@ -163,7 +163,7 @@ impl Grammar {
     }
 
     /// From this dialect's weekday numbers to the model's.
-    fn sunday_first(&self, bits: u64) -> u8 {
+    pub(super) fn sunday_first(&self, bits: u64) -> u8 {
         let bits = bits >> self.weekday.min;
         (bits | bits >> 7) as u8 & WeekDays::ALL.every
     }

@@ -20,7 +20,8 @@ impl Run {
     }
 
     /// The values as a bit set, for a field that stays below 64.
-    fn bits(self) -> u64 {
+    #[inline]
+    pub(super) fn bits(self) -> u64 {
         // Each round doubles the number of values laid down.
         let (mut bits, mut width) = (1_u64 << self.first, self.step);
         while self.step > 1 && width < 64 {

@@ -1,7 +1,8 @@
 //! The tables in which the members of the cron family differ.
 
-use crate::Dialect;
+use crate::calendar::Clock;
 use crate::describe::{MONTHS, WEEKDAYS};
+use crate::{Dialect, DstFold, DstGap};
 
 /// One member of the family.
 pub(crate) struct Grammar {
@@ -57,6 +58,19 @@ pub(super) enum ClockRule {
     FixedOrStarred,
     /// Skipped times are lost, and repeated ones fire the second time.
     SkipAndLast,
+}
+
+impl ClockRule {
+    /// `is_starred` says whether the minute or the hour starts with `*`.
+    pub(super) fn for_times(self, clock: Clock, is_starred: bool) -> (DstGap, DstFold) {
+        match self {
+            Self::Shift if clock.hours == Clock::ALL_HOURS => (DstGap::Shift, DstFold::Both),
+            Self::Shift => (DstGap::Shift, DstFold::First),
+            Self::FixedOrStarred if is_starred => (DstGap::Skip, DstFold::Both),
+            Self::FixedOrStarred => (DstGap::Jump, DstFold::First),
+            Self::SkipAndLast => (DstGap::Skip, DstFold::Last),
+        }
+    }
 }
 
 /// The values of one field.

@@ -5,6 +5,7 @@ mod detect;
 mod field;
 mod grammar;
 mod mistakes;
+pub(crate) mod plain;
 
 use std::collections::BTreeSet;
 
@@ -12,14 +13,14 @@ use self::days::has_weekday_number;
 pub(super) use self::detect::detect;
 use self::field::Run;
 pub(super) use self::grammar::{CASSIOPEIA, CRON, CRONTAB, QUARTZ};
-use self::grammar::{ClockRule, Field, Grammar, HOUR, MINUTE, MONTH, SECOND, Seconds};
+use self::grammar::{Field, Grammar, HOUR, MINUTE, MONTH, SECOND, Seconds};
 pub(crate) use self::mistakes::review;
 use super::token::Token;
 use crate::calendar::{Calendar, Clock, Dates, Times, Years, members};
 use crate::describe::{self, list};
 use crate::model::{Parsed, Rule};
 use crate::suggest::{nearest, quoted};
-use crate::{Dialect, DstFold, DstGap, Error, ErrorKind, Warning};
+use crate::{Dialect, Error, ErrorKind, Warning};
 
 const REBOOT: &str = "@reboot";
 
@@ -175,13 +176,7 @@ impl Grammar {
             day_match: self.day_match(fields.day, fields.weekday)?,
         };
         let is_starred = fields.minute.text.starts_with('*') || fields.hour.text.starts_with('*');
-        let (gap, fold) = match self.clock_rule {
-            ClockRule::Shift if clock.hours == Clock::ALL_HOURS => (DstGap::Shift, DstFold::Both),
-            ClockRule::Shift => (DstGap::Shift, DstFold::First),
-            ClockRule::FixedOrStarred if is_starred => (DstGap::Skip, DstFold::Both),
-            ClockRule::FixedOrStarred => (DstGap::Jump, DstFold::First),
-            ClockRule::SkipAndLast => (DstGap::Skip, DstFold::Last),
-        };
+        let (gap, fold) = self.clock_rule.for_times(clock, is_starred);
         Ok(Calendar {
             dates,
             times: Times::Clock(clock),

@@ -39,17 +39,19 @@ pub(super) fn has_shape(whole: Token<'_>) -> bool {
     if let Some(seconds) = epoch_seconds(whole) {
         return seconds.number().is_some();
     }
-    let words: Vec<_> = whole.words().take(5).collect();
-    let (1..=4, false) = (words.len(), whole.text.contains('@')) else {
+    let mut rest = whole.words();
+    let (Some(first), None) = (rest.next(), rest.clone().nth(3)) else {
         return false;
     };
-    let first = words[0];
+    if whole.text.contains('@') {
+        return false;
+    }
     if !is_numeric(first) {
         return shorthand(first).is_some() || weekdays::starts_with_name(first);
     }
     // `1-5 * *` is a cron expression that lacks fields.
-    let is_lone_date = first.text.contains('-') && words[1..].iter().all(|word| is_zone(*word));
-    is_lone_date || words.iter().take(2).any(|it| it.text.contains([':', '~']))
+    let is_lone_date = first.text.contains('-') && rest.all(is_zone);
+    is_lone_date || whole.words().take(2).any(|it| it.text.contains([':', '~']))
 }
 
 /// Reads a text that [`has_shape`], unless it is as likely to be a list of times.
