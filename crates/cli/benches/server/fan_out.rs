@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use crate::Result;
 use crate::server::{Server, folder};
+use crate::table::{Row, grouped};
+use crate::{Result, scaled};
 
 pub(crate) fn run() -> Result<()> {
     for action in ["noop = true", "command = ['true']"] {
-        for count in [1000, 10_000] {
+        for count in [1000, 10_000].map(scaled) {
             let jobs = format!(
                 "pools.eight = 8
                 [jobs.wide]
@@ -17,13 +18,14 @@ pub(crate) fn run() -> Result<()> {
                 steps.each = {{ for_each = 'list', {action} }}"
             );
             let folder = folder()?;
-            let server = Server::start(&folder, &jobs)?;
+            let mut server = Server::start(&folder, &jobs)?;
             let start = Instant::now();
-            while server.items("/api/v1/runs?state=succeeded")?.is_empty() {
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            let (took, peak) = (start.elapsed(), server.memory("VmHWM")?);
-            println!("{count} items with {action}: {took:.2?}, {peak:.0} MiB at the peak");
+            server.wait_until(Duration::from_millis(20), |server| {
+                Ok(!server.items("/runs?state=succeeded")?.is_empty())
+            })?;
+            let work = format!("Fan-out of {} items with `{action}`", grouped(count));
+            Row::new(&work, start.elapsed().as_secs_f64(), "s").print();
+            Row::new(work + ", peak memory", server.process.peak()?, "MiB").print();
         }
     }
     Ok(())

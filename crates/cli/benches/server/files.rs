@@ -3,13 +3,14 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use crate::Result;
 use crate::server::{Server, folder};
+use crate::table::{Row, grouped};
+use crate::{Result, scaled};
 
 const JOBS: &str = "jobs.load = { schedule = 'on new file arrives', watch = 'in/*.edi', settle = '0s', noop = true }";
 
 pub(crate) fn run() -> Result<()> {
-    for count in [10_000, 100_000] {
+    for count in [10_000, 100_000].map(scaled) {
         let folder = folder()?;
         let (ready, inbox) = (folder.path().join("ready"), folder.path().join("in"));
         fs::create_dir(&ready)?;
@@ -22,16 +23,17 @@ pub(crate) fn run() -> Result<()> {
         }
         let floor = start.elapsed();
 
-        let server = Server::start(&folder, JOBS)?;
+        let mut server = Server::start(&folder, JOBS)?;
         let start = Instant::now();
         fs::rename(ready, inbox)?;
-        while server.text(&format!("/api/v1/runs/load-{count}")).is_err() {
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        let (took, peak) = (start.elapsed(), server.memory("VmHWM")?);
-        println!(
-            "{count} files: all runs stored in {took:.2?}, {peak:.0} MiB at the peak; a bare listing takes {floor:.0?}"
-        );
+        server.wait_until(Duration::from_millis(50), |server| {
+            Ok(server.text(&format!("/api/v1/runs/load-{count}")).is_ok())
+        })?;
+        let (took, work) = (start.elapsed(), format!("{} new files", grouped(count)));
+        Row::new(format!("{work}, all runs stored"), took.as_secs_f64(), "s")
+            .beside("a listing with `stat`", floor.as_secs_f64())
+            .print();
+        Row::new(work + ", peak memory", server.process.peak()?, "MiB").print();
     }
     Ok(())
 }

@@ -1,43 +1,48 @@
-//! What jobs cost while none is due.
+//! What jobs cost while none is due, beside APScheduler.
 
-use std::collections::HashMap;
-use std::time::Duration;
-
-use crate::Result;
+use crate::peer::Peer;
+use crate::process::cpu_a_minute;
 use crate::server::{Server, folder};
+use crate::table::{Row, Target, grouped};
+use crate::{Result, scaled};
+
+const PEER: &str = "APScheduler in memory";
 
 pub(crate) fn run() -> Result<()> {
-    let (empty, full) = (folder()?, folder()?);
+    let (folder, count) = (folder()?, scaled(10_000));
+    let mut peer = Peer::start(None)?;
+    peer.add_idle_jobs(count)?;
     let job = |n: usize| {
         let (minute, hour) = (n % 60, n / 60 % 24);
         format!(
             "[jobs.job-{n}]\nschedule = '{minute} {hour} 29 2 *'\ncommand = ['./report.sh', '--number', '{n}']\n"
         )
     };
-    let servers = [
-        ("no jobs", Server::start(&empty, "")?),
-        (
-            "10,000 idle jobs",
-            Server::start(&full, &(0..10_000).map(job).collect::<String>())?,
-        ),
-    ];
-    std::thread::sleep(Duration::from_secs(2));
-    let before = servers
-        .iter()
-        .map(|(_, server)| server.thread_times())
-        .collect::<Result<Vec<_>>>()?;
-    std::thread::sleep(Duration::from_secs(60));
+    let server = Server::start(&folder, &(0..count).map(job).collect::<String>())?;
+    let (ours, theirs) = (&server.process, &peer.process);
+    let [our_cpu, their_cpu] = cpu_a_minute([ours, theirs], scaled(60))?;
 
-    for ((name, server), before) in servers.iter().zip(before) {
-        let before: HashMap<_, _> = before.into_iter().collect();
-        let since = |(thread, time): (String, Duration)| {
-            time - before.get(&thread).copied().unwrap_or_default()
-        };
-        let used: Duration = server.thread_times()?.into_iter().map(since).sum();
-        let (resident, peak) = (server.memory("VmRSS")?, server.memory("VmHWM")?);
-        println!(
-            "{name}: {resident:.1} MiB resident ({peak:.1} at the peak), {used:.1?} of CPU a minute"
-        );
-    }
+    let row = |what, figure, unit| {
+        Row::new(
+            format!("{} idle jobs, {what}", grouped(count)),
+            figure,
+            unit,
+        )
+    };
+    // The watchdog is the same program, so its shared pages are in the server's figure.
+    let both = ours.resident()? + ours.memory_of_children("Private_")?;
+    row("memory with the watchdog", both, "MiB")
+        .beside(PEER, theirs.resident()?)
+        .target(Target::AtMost(20.0))
+        .print();
+    row("server resident", ours.resident()?, "MiB").print();
+    row("watchdog resident", ours.memory_of_children("Rss:")?, "MiB").print();
+    row("peak while loading", ours.peak()?, "MiB")
+        .beside(PEER, theirs.peak()?)
+        .print();
+    row("CPU a minute", our_cpu, "ms")
+        .beside(PEER, their_cpu)
+        .target(Target::AtMost(10.0))
+        .print();
     Ok(())
 }

@@ -1,41 +1,93 @@
-//! Measures the real `tocsin serve`, each figure beside its floor in the same run.
+//! Measures the real `tocsin serve`, each figure beside its floor or peer in the same run.
 //!
-//! `cargo bench -p tocsin-cli --bench server [-- SECTION…]`. Linux only: it reads `/proc`.
+//! `bench/run [SECTION…]` installs the peers and runs this. Linux only: it reads `/proc`.
 
 mod fan_out;
 mod files;
 mod floor;
 mod idle;
 mod lateness;
+mod million;
 mod pages;
+mod peer;
+mod process;
 mod server;
+mod table;
 mod takeover;
 mod throughput;
+mod turns;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-type Section = fn() -> Result<()>;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::sync::LazyLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
-const SECTIONS: &[(&str, Section)] = &[
-    ("fan-out", fan_out::run),
-    ("files", files::run),
-    ("idle", idle::run),
-    ("lateness", lateness::run),
-    ("history", lateness::run_with_history),
-    ("takeover", takeover::run),
-    ("pages", pages::run),
-    ("sqlite", throughput::on_sqlite),
-    ("postgres", throughput::on_postgres),
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// A name, what it measures, and the minutes after which it counts as stuck.
+type Section = (&'static str, fn() -> Result<()>, u64);
+
+const SECTIONS: &[Section] = &[
+    ("lateness", lateness::run, 5),
+    ("idle", idle::run, 3),
+    ("million", million::run, 20),
+    ("sqlite", throughput::on_sqlite, 3),
+    ("postgres", throughput::on_postgres, 3),
+    ("cluster", throughput::on_cluster, 6),
+    ("takeover", takeover::run, 4),
+    ("history", lateness::run_with_history, 10),
+    ("pages", pages::run, 10),
+    ("files", files::run, 3),
+    ("fan-out", fan_out::run, 5),
 ];
 
-fn main() -> Result<()> {
-    let wanted: Vec<String> = std::env::args()
-        .skip(1)
-        .filter(|arg| !arg.starts_with('-'))
-        .collect();
-    for (name, run) in SECTIONS {
-        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
-            run()?;
-        }
+static DIVISOR: LazyLock<NonZeroUsize> = LazyLock::new(|| {
+    let text = std::env::var("TOCSIN_BENCH_DIVISOR").unwrap_or("1".into());
+    (text.parse()).expect("TOCSIN_BENCH_DIVISOR is a whole number from 1")
+});
+
+/// A count, as lowered for a trial.
+fn scaled(count: usize) -> usize {
+    count.div_ceil(DIVISOR.get())
+}
+
+fn main() -> ExitCode {
+    let mut chosen = Vec::new();
+    for name in std::env::args().skip(1).filter(|arg| !arg.starts_with('-')) {
+        let Some(section) = SECTIONS.iter().find(|section| section.0 == name) else {
+            let names: Vec<_> = SECTIONS.iter().map(|section| section.0).collect();
+            eprintln!("error: expected one of {names:?}, found {name:?}");
+            return ExitCode::FAILURE;
+        };
+        chosen.push(section);
     }
-    Ok(())
+    if chosen.is_empty() {
+        chosen.extend(SECTIONS);
+    }
+    if DIVISOR.get() > 1 {
+        println!("A trial, with counts divided by {}.\n", *DIVISOR);
+    }
+    println!("{}", table::HEAD);
+
+    let mut status = ExitCode::SUCCESS;
+    for &(name, run, minutes) in chosen {
+        let (began, (done, outcome)) = (Instant::now(), mpsc::channel());
+        std::thread::spawn(move || done.send(run()));
+        match outcome.recv_timeout(Duration::from_mins(minutes)) {
+            Ok(Ok(())) => {
+                eprintln!("{name} took {:.0?}", began.elapsed());
+                continue;
+            }
+            Ok(Err(error)) => eprintln!("error: {name}: {error}"),
+            Err(RecvTimeoutError::Disconnected) => eprintln!("error: {name} panicked"),
+            Err(RecvTimeoutError::Timeout) => {
+                // Its processes would disturb the next section, and they end with this one.
+                eprintln!("error: {name} did not end within {minutes} minutes");
+                return ExitCode::FAILURE;
+            }
+        }
+        status = ExitCode::FAILURE;
+    }
+    status
 }

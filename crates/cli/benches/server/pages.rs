@@ -2,9 +2,10 @@
 
 use std::time::Instant;
 
-use crate::Result;
 use crate::lateness::fill_history;
 use crate::server::{Server, folder};
+use crate::table::Row;
+use crate::{Result, scaled};
 
 const JOBS: usize = 10_000;
 const REQUESTS: usize = 100;
@@ -19,7 +20,7 @@ const PATHS: &[&str] = &[
 
 pub(crate) fn run() -> Result<()> {
     let folder = folder()?;
-    fill_history(&folder, JOBS, 100)?;
+    fill_history(&folder, JOBS, scaled(100))?;
     let job = |n: usize| {
         let (minute, hour, team) = (n % 60, n / 60 % 24, n % 10);
         format!(
@@ -37,11 +38,10 @@ pub(crate) fn run() -> Result<()> {
             times.push(start.elapsed());
         }
         times.sort();
-        println!(
-            "{path}: {:.1?} median, {:.1?} at worst",
-            times[REQUESTS / 2],
-            times[REQUESTS - 1]
-        );
+        for (part, place) in [("median", REQUESTS / 2), ("slowest", REQUESTS - 1)] {
+            let time = times[place].as_secs_f64() * 1000.0;
+            Row::new(format!("`GET {path}`, {part}"), time, "ms").print();
+        }
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! A server to measure.
 
 use std::fs::{self, File};
-use std::process::{Child, Command};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::blocking::Client;
@@ -10,18 +10,29 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::Result;
+use crate::process::{Process, tethered};
 
-const TOKEN: &str = "token-for-benchmarks";
+pub(crate) const TOKEN: &str = "token-for-benchmarks";
 
 pub(crate) struct Server {
-    child: Child,
-    url: String,
+    pub(crate) process: Process,
+    pub(crate) url: String,
+    log: PathBuf,
     http: Client,
 }
 
 /// A folder on the disk that holds the build, since the temporary one may be in memory.
 pub(crate) fn folder() -> Result<TempDir> {
-    Ok(TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?)
+    let given = std::env::var_os("TOCSIN_BENCH_FOLDER");
+    Ok(TempDir::new_in(
+        given.unwrap_or(env!("CARGO_TARGET_TMPDIR").into()),
+    )?)
+}
+
+/// The size of the database in `folder` with its write-ahead log, in MiB.
+pub(crate) fn database_size(folder: &TempDir) -> Result<f64> {
+    let size = |name| folder.path().join(name).metadata().map(|it| it.len());
+    Ok((size("tocsin.db")? + size("tocsin.db-wal").unwrap_or(0)) as f64 / f64::from(1 << 20))
 }
 
 impl Server {
@@ -34,7 +45,7 @@ impl Server {
     /// Starts the server `node` in `folder`, with more arguments.
     pub(crate) fn with(folder: &TempDir, node: &str, args: &[&str]) -> Result<Self> {
         let log = folder.path().join(node).with_extension("log");
-        let child = Command::new(env!("CARGO_BIN_EXE_tocsin"))
+        let child = tethered(env!("CARGO_BIN_EXE_tocsin"))
             .args(["serve", "--listen", "127.0.0.1:0", "--node", node])
             .args(args)
             .current_dir(folder)
@@ -44,25 +55,49 @@ impl Server {
         #[expect(deprecated, reason = "the one provider that is built")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut server = Self {
-            child,
+            process: Process(child),
             url: String::new(),
+            log,
             http: Client::builder()
                 .no_proxy()
                 .redirect(Policy::none())
                 .build()?,
         };
-        while server.url.is_empty() {
-            std::thread::sleep(Duration::from_millis(10));
-            let log = fs::read_to_string(&log)?;
-            if server.child.try_wait()?.is_some() {
-                return Err(log.into());
-            }
-            let said = log
-                .split_once("listening on ")
-                .and_then(|(_, rest)| rest.split_once(' '));
-            server.url = said.map(|(url, _)| url.to_owned()).unwrap_or_default();
-        }
+        let mut url = None;
+        server.wait_until(Duration::from_millis(2), |server| {
+            let log = fs::read_to_string(&server.log)?;
+            let said = (log.split_once("listening on ")).and_then(|(_, rest)| rest.split_once(' '));
+            url = said.map(|(url, _)| url.to_owned());
+            Ok(url.is_some())
+        })?;
+        server.url = url.unwrap_or_default();
         Ok(server)
+    }
+
+    /// Asks `is_done` after every `pause`, and fails if the server ends first.
+    pub(crate) fn wait_until(
+        &mut self,
+        pause: Duration,
+        mut is_done: impl FnMut(&Self) -> Result<bool>,
+    ) -> Result<()> {
+        while !is_done(self)? {
+            if let Some(status) = self.process.0.try_wait()? {
+                let log = fs::read_to_string(&self.log)?;
+                let last = log.lines().last().unwrap_or_default();
+                return Err(format!("the server ended ({status}): {last}").into());
+            }
+            std::thread::sleep(pause);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn put(&self, path: &str, body: &Value) -> Result<()> {
+        let request = self.http.put(format!("{}/api/v1{path}", self.url));
+        let answer = request.bearer_auth(TOKEN).json(body).send()?;
+        if !answer.status().is_success() {
+            return Err(answer.text()?.into());
+        }
+        Ok(())
     }
 
     pub(crate) fn text(&self, path: &str) -> Result<String> {
@@ -96,42 +131,5 @@ impl Server {
     pub(crate) fn items(&self, path: &str) -> Result<Vec<Value>> {
         let mut page: Value = serde_json::from_str(&self.text(&format!("/api/v1{path}"))?)?;
         Ok(serde_json::from_value(page["items"].take())?)
-    }
-
-    /// A line of `/proc/PID/status`, such as `VmRSS`, in MiB.
-    pub(crate) fn memory(&self, field: &str) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let line = status
-            .lines()
-            .find(|line| line.starts_with(field))
-            .ok_or("no such field")?;
-        Ok(line
-            .split_whitespace()
-            .nth(1)
-            .ok_or("no value")?
-            .parse::<f64>()?
-            / 1024.0)
-    }
-
-    /// The processor time that each thread has used, by its id.
-    pub(crate) fn thread_times(&self) -> Result<Vec<(String, Duration)>> {
-        let mut times = Vec::new();
-        for task in fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
-            let task = task?.path();
-            let stat = fs::read_to_string(task.join("schedstat"))?;
-            let nanoseconds = stat.split(' ').next().unwrap_or_default().parse()?;
-            times.push((
-                task.display().to_string(),
-                Duration::from_nanos(nanoseconds),
-            ));
-        }
-        Ok(times)
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -1,6 +1,7 @@
 //! How soon a killed server's attempt runs again, and how late other jobs start meanwhile.
 //!
 //! The commands write down the time themselves. The floor is the same cluster before the kill.
+//! Each round has a cluster of its own, and the rounds run side by side.
 
 use std::fs;
 use std::thread::sleep;
@@ -11,8 +12,10 @@ use tempfile::TempDir;
 use tocsin_testing::Database;
 
 use crate::Result;
-use crate::lateness::{lateness, percentiles};
+use crate::lateness;
 use crate::server::{Server, folder};
+use crate::table::Row;
+use crate::turns::{Percentiles, Start};
 
 const LEASE: Duration = Duration::from_secs(15);
 const ROUNDS: u32 = 5;
@@ -21,91 +24,127 @@ const CALM: Duration = Duration::from_secs(6);
 const HELD: &str = "[jobs.held]\nschedule = 'every 1d'\nfirst_run = 'now'\non_lost = 'rerun'\n\
                     command = 'date +%s%N >> held; exec sleep 600'\n";
 
-#[derive(Default)]
 struct Samples {
-    after_kill: Vec<SignedDuration>,
-    after_lease: Vec<SignedDuration>,
+    after_kill: SignedDuration,
+    after_lease: SignedDuration,
     late_before: Vec<SignedDuration>,
     late_meanwhile: Vec<SignedDuration>,
 }
 
 pub(crate) fn run() -> Result<()> {
     for others in [0, 20] {
-        let mut samples = Samples::default();
-        for round in 0..ROUNDS {
-            // The kills fall at different points between two renewals.
-            measure(
-                others,
-                CALM + Duration::from_millis(1130) * round,
-                &mut samples,
-            )?;
+        let start = |round| Cluster::start(round, others);
+        let mut clusters = (0..ROUNDS).map(start).collect::<Result<Vec<_>>>()?;
+        let samples = std::thread::scope(|scope| {
+            let rounds: Vec<_> = (clusters.iter_mut())
+                .map(|cluster| scope.spawn(|| cluster.measure()))
+                .collect();
+            (rounds.into_iter())
+                .map(|round| round.join().map_err(|_| "a round panicked")?)
+                .collect::<Result<Vec<_>>>()
+        })?;
+
+        let after_kill = Percentiles::of(samples.iter().map(|it| it.after_kill));
+        let after_lease = Percentiles::of(samples.iter().map(|it| it.after_lease));
+        for (since, times) in [("the kill", after_kill), ("the lease's end", after_lease)] {
+            let work = format!("Takeover beside {others} jobs, from {since}");
+            Row::new(format!("{work}, median"), times.median, "ms").print();
+            Row::new(format!("{work}, slowest"), times.p99, "ms").print();
         }
-        let [kill_median, kill_slowest] = percentiles(samples.after_kill);
-        let [lease_median, lease_slowest] = percentiles(samples.after_lease);
-        println!(
-            "takeover beside {others} jobs a second, lease {LEASE:?}: after the kill, median {kill_median:.0} ms, slowest {kill_slowest:.0} ms; after the lease's end, median {lease_median:.0} ms, slowest {lease_slowest:.0} ms"
-        );
         if others > 0 {
-            let [floor_50, floor_99] = percentiles(samples.late_before);
-            let [ours_50, ours_99] = percentiles(samples.late_meanwhile);
-            println!(
-                "  their lateness meanwhile: median {ours_50:.1} ms (before the kill {floor_50:.1}), 99th percentile {ours_99:.1} ms (before {floor_99:.1})"
-            );
+            let before = Percentiles::of(samples.iter().flat_map(|it| it.late_before.clone()));
+            let ours = Percentiles::of(samples.into_iter().flat_map(|it| it.late_meanwhile));
+            let work = format!("{others} jobs during a takeover");
+            lateness::print(&work, ours, "before the kill", before, None);
         }
     }
     Ok(())
 }
 
-fn measure(others: usize, calm: Duration, samples: &mut Samples) -> Result<()> {
-    let (database, folder) = (Database::fresh(), folder()?);
-    let tick = |n| {
-        format!(
-            "[jobs.tick-{n}]\nschedule = '* * * * * *'\noverlap = 'allow'\n\
-             command = 'echo $TOCSIN_SCHEDULED_AT $(date +%s%N) >> ticks'\n"
-        )
-    };
-    let ticks: String = (0..others).map(tick).collect();
-    fs::write(folder.path().join("jobs.toml"), ticks + HELD)?;
-    let (url, lease) = (database.url(), format!("{}s", LEASE.as_secs()));
-    let serve = |name| {
-        Server::with(
-            &folder,
-            name,
-            &["jobs.toml", "--db", &url, "--lease", &lease],
-        )
-    };
-    let victim = serve("victim")?;
-    start_of_held(&folder, 0)?;
-    let survivors = [serve("b")?, serve("c")?];
+/// Three servers, of which the victim runs the held job.
+struct Cluster {
+    victim: Option<Server>,
+    survivors: [Server; 2],
+    folder: TempDir,
+    _database: Database,
+    round: u32,
+    others: usize,
+    /// The other jobs are due at whole seconds from this.
+    origin: Timestamp,
+}
 
-    let joined_at = Timestamp::now();
-    sleep(calm);
-    let killed_at = Timestamp::now();
-    drop(victim);
-    let nodes = survivors[0].items("/nodes")?;
-    let node = nodes.iter().find(|node| node["name"] == "victim");
-    let lease_end: Timestamp =
-        serde_json::from_value(node.ok_or("no lease")?["lease_until"].clone())?;
-    let again = start_of_held(&folder, 1)?;
-    samples.after_kill.push(killed_at.duration_until(again));
-    samples.after_lease.push(lease_end.duration_until(again));
-
-    sleep(Duration::from_secs(2));
-    drop(survivors);
-    let mut meanwhile = 0;
-    for line in lines(&folder, "ticks") {
-        let (due, printed) = line.split_once(' ').ok_or("no time")?;
-        let due: Timestamp = due.parse()?;
-        if (joined_at..killed_at).contains(&due) {
-            samples.late_before.push(lateness(due, printed)?);
-        } else if (killed_at..again).contains(&due) {
-            samples.late_meanwhile.push(lateness(due, printed)?);
-            meanwhile += 1;
-        }
+impl Cluster {
+    fn start(round: u32, others: usize) -> Result<Self> {
+        let (database, folder) = (Database::fresh(), folder()?);
+        // Each cluster has its own part of the second.
+        let part = Duration::from_secs(1) * round / ROUNDS;
+        let origin = Timestamp::from_second(Timestamp::now().as_second() + 2)? + part;
+        let tick = |n| {
+            format!(
+                "[jobs.tick-{n}]\nschedule = 'every 1s'\nstart = '{origin}'\noverlap = 'allow'\n\
+                 command = 'echo $TOCSIN_SCHEDULED_AT $(date +%s%N) >> ticks'\n"
+            )
+        };
+        let ticks: String = (0..others).map(tick).collect();
+        fs::write(folder.path().join("jobs.toml"), ticks + HELD)?;
+        let (url, lease) = (database.url(), format!("{}s", LEASE.as_secs()));
+        let serve = |name| {
+            Server::with(
+                &folder,
+                name,
+                &["jobs.toml", "--db", &url, "--lease", &lease],
+            )
+        };
+        let victim = Some(serve("victim")?);
+        start_of_held(&folder, 0)?;
+        Ok(Self {
+            victim,
+            survivors: [serve("b")?, serve("c")?],
+            folder,
+            _database: database,
+            round,
+            others,
+            origin,
+        })
     }
-    let seconds = usize::try_from(again.as_second() - killed_at.as_second())?;
-    assert_eq!(meanwhile, others * seconds, "every occurrence ran");
-    Ok(())
+
+    fn measure(&mut self) -> Result<Samples> {
+        let joined_at = Timestamp::now();
+        // The kills fall at different points between two renewals.
+        sleep(CALM + Duration::from_millis(1130) * self.round);
+        self.victim = None;
+        let killed_at = Timestamp::now();
+        let nodes = self.survivors[0].items("/nodes")?;
+        let node = nodes.iter().find(|node| node["name"] == "victim");
+        let lease_end: Timestamp =
+            serde_json::from_value(node.ok_or("no lease")?["lease_until"].clone())?;
+        let again = start_of_held(&self.folder, 1)?;
+        sleep(Duration::from_secs(1));
+
+        let mut ticks = Vec::new();
+        for line in lines(&self.folder, "ticks") {
+            let (due, printed) = line.split_once(' ').ok_or("no time")?;
+            ticks.push(Start::new(due.parse()?, printed)?);
+        }
+        let late = |from, to| -> Vec<_> {
+            let within = ticks.iter().filter(|tick| (from..to).contains(&tick.due));
+            within.map(|tick| tick.late).collect()
+        };
+        let late_meanwhile = late(killed_at, again);
+        let second = |time| self.origin.duration_until(time).as_secs();
+        let seconds = usize::try_from(second(again) - second(killed_at))?;
+        assert_eq!(
+            late_meanwhile.len(),
+            self.others * seconds,
+            "every occurrence ran"
+        );
+        Ok(Samples {
+            after_kill: killed_at.duration_until(again),
+            after_lease: lease_end.duration_until(again),
+            late_before: late(joined_at, killed_at),
+            late_meanwhile,
+        })
+    }
 }
 
 /// The file is missing until a command has written to it.

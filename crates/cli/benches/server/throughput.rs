@@ -12,42 +12,50 @@ use tocsin_runtime::{FileJobs, Scheduler, Settings};
 use tocsin_store::{Definition, Origin, Store};
 use tocsin_testing::Postgres;
 
-use crate::Result;
-use crate::floor::{self, Connection, OnPostgres, OnSqlite};
+use crate::floor::Database;
 use crate::server::{Server, folder};
+use crate::table::{Row, Target};
+use crate::{Result, scaled};
 
 const JOBS: usize = 1000;
-const RUNS_A_JOB: usize = 100;
+
+fn runs_a_job() -> usize {
+    scaled(100)
+}
 
 pub(crate) fn on_sqlite() -> Result<()> {
     let folder = folder()?;
     let file = folder.path().join("tocsin.db");
     define_in_the_past(&folder, Store::sqlite(&file, "a benchmark")?)?;
-    let mut database = OnSqlite::open(&file)?;
-    measure("SQLite", &folder, "tocsin.db", 1, &mut database)
+    measure("SQLite", &folder, "tocsin.db", 1, Database::sqlite(&file)?)
 }
 
 pub(crate) fn on_postgres() -> Result<()> {
-    for servers in 1..=3 {
-        let (folder, postgres) = (folder()?, Postgres::durable());
-        let url = postgres.url();
-        define_in_the_past(&folder, Store::postgres(url.parse()?)?)?;
-        let name = format!("PostgreSQL, {servers} of 3 servers");
-        measure(&name, &folder, &url, servers, &mut OnPostgres::open(&url)?)?;
-    }
-    Ok(())
+    on_postgres_with("PostgreSQL", 1)
 }
 
-/// Adds hourly jobs as a server would have that then went down for [`RUNS_A_JOB`] hours.
+pub(crate) fn on_cluster() -> Result<()> {
+    (2..=3).try_for_each(|count| on_postgres_with(&format!("PostgreSQL, {count} servers"), count))
+}
+
+fn on_postgres_with(name: &str, servers: usize) -> Result<()> {
+    let (folder, postgres) = (folder()?, Postgres::durable());
+    let url = postgres.url();
+    define_in_the_past(&folder, Store::postgres(url.parse()?)?)?;
+    measure(name, &folder, &url, servers, Database::postgres(&url)?)
+}
+
+/// Adds hourly jobs as a server would have that then went down for [`runs_a_job`] hours.
 fn define_in_the_past(folder: &TempDir, store: Store) -> Result<()> {
+    let runs = runs_a_job();
     let job = |n| {
         format!(
-            "[jobs.job-{n}]\nschedule = '0 * * * *'\nnoop = true\ncatch_up = 'all'\nrepeat = {RUNS_A_JOB}\n"
+            "[jobs.job-{n}]\nschedule = '0 * * * *'\nnoop = true\ncatch_up = 'all'\nrepeat = {runs}\n"
         )
     };
     let path = folder.path().join("past.toml");
     std::fs::write(&path, (0..JOBS).map(job).collect::<String>())?;
-    let then = Timestamp::now() - SignedDuration::from_hours(RUNS_A_JOB as i64 + 1);
+    let then = Timestamp::now() - SignedDuration::from_hours(runs as i64 + 1);
     let file = JobsFile::load(&path, &TimeZone::UTC, then).map_err(|it| format!("{it:?}"))?;
     let mut jobs = FileJobs::default();
     for (name, job) in file.jobs {
@@ -69,26 +77,29 @@ fn measure(
     folder: &TempDir,
     address: &str,
     servers: usize,
-    database: &mut dyn Connection,
+    mut database: Database,
 ) -> Result<()> {
     const FINISHED: &str = "SELECT CAST(sum(finished) AS BIGINT) FROM job_states";
-    let total = i64::try_from(JOBS * RUNS_A_JOB)?;
+    let total = i64::try_from(JOBS * runs_a_job())?;
     let start = |n| Server::with(folder, &format!("node-{n}"), &["--db", address]);
-    let running = (0..servers).map(start).collect::<Result<Vec<_>>>()?;
-    let (before, began) = (database.number(FINISHED)?, Instant::now());
-    while database.number(FINISHED)? < total {
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    let mut running = (0..servers).map(start).collect::<Result<Vec<_>>>()?;
+    let (before, began) = (database.value::<i64>(FINISHED)?, Instant::now());
+    running[0].wait_until(Duration::from_millis(50), |_| {
+        Ok(database.value::<i64>(FINISHED)? >= total)
+    })?;
     let ours = (total - before) as f64 / began.elapsed().as_secs_f64();
     drop(running);
-    let succeeded = database.number("SELECT count(*) FROM runs WHERE state = 'succeeded'")?;
+    let succeeded: i64 = database.value("SELECT count(*) FROM runs WHERE state = 'succeeded'")?;
     assert_eq!(succeeded, total, "every run is in the history");
 
-    let [indexed, bare] = floor::rates(database, JOBS, RUNS_A_JOB)?;
-    println!(
-        "{name}: {ours:.0} runs a second; plain SQL {indexed:.0} with the history's indexes ({:.2}), {bare:.0} with a key alone ({:.2})",
-        ours / indexed,
-        ours / bare
-    );
+    for (floor, indexed) in [
+        ("SQL with the history's indexes", true),
+        ("SQL with a key alone", false),
+    ] {
+        Row::new(format!("`noop` runs on {name}"), ours, "a second")
+            .beside(floor, database.floor(indexed, JOBS, runs_a_job())?)
+            .target((servers == 1).then_some(Target::RatioAtLeast(0.5)))
+            .print();
+    }
     Ok(())
 }
