@@ -5,13 +5,17 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use compact_str::CompactString;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::calendar::{Calendar, Zone, repeated_time};
 use crate::model::{Notes, Parsed, Rule};
 use crate::parser::Settings;
-use crate::{ClockChange, Dialect, Error, ErrorKind, EventFilter, Occurrence, Parser, Warning};
+use crate::{
+    ClockChange, Dialect, DstFold, DstGap, Error, ErrorKind, EventFilter, Occurrence, Parser,
+    Warning,
+};
 
 /// When something falls due. Cloning one is cheap.
 ///
@@ -31,10 +35,15 @@ enum Shape {
 /// A schedule read from one text.
 #[derive(Debug)]
 pub(crate) struct Single {
-    pub(crate) text: Box<str>,
+    /// Up to 24 bytes need no allocation.
+    pub(crate) text: CompactString,
     pub(crate) dialect: Dialect,
     pub(crate) zone: Zone,
-    pub(crate) settings: Settings,
+    // The fields of `Settings`. Laid out here, they share a word with the dialect.
+    dst_gap: Option<DstGap>,
+    dst_fold: Option<DstFold>,
+    poll_interval: Option<Duration>,
+    retry: bool,
     pub(crate) rule: Rule,
     /// Boxed, since most schedules have none.
     pub(crate) notes: Option<Box<Notes>>,
@@ -55,7 +64,10 @@ impl Schedule {
             text: text.into(),
             dialect,
             zone,
-            settings,
+            dst_gap: settings.dst_gap,
+            dst_fold: settings.dst_fold,
+            poll_interval: settings.poll_interval,
+            retry: settings.retry,
             rule,
             notes,
         })))
@@ -233,6 +245,16 @@ impl Schedule {
 }
 
 impl Single {
+    /// What the text was read with.
+    pub(crate) fn settings(&self) -> Settings {
+        Settings {
+            dst_gap: self.dst_gap,
+            dst_fold: self.dst_fold,
+            poll_interval: self.poll_interval,
+            retry: self.retry,
+        }
+    }
+
     /// The calendar patterns, if that is what the rule is made of.
     pub(crate) fn calendars(&self) -> Option<&[Calendar]> {
         match &self.rule {
@@ -275,7 +297,8 @@ impl PartialEq for Single {
             .zone
             .iana_name()
             .is_some_and(|name| other.zone.iana_name() == Some(name));
-        (&self.text, self.dialect, self.settings) == (&other.text, other.dialect, other.settings)
+        (&self.text, self.dialect, self.settings())
+            == (&other.text, other.dialect, other.settings())
             && (same_name || *self.zone == *other.zone)
     }
 }
@@ -301,5 +324,14 @@ impl fmt::Display for Schedule {
                 .collect::<Vec<_>>()
                 .join("; "),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// A server holds one for every job.
+    #[test]
+    fn a_schedule_stays_small() {
+        assert!(size_of::<super::Single>() <= 88);
     }
 }

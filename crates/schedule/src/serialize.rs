@@ -44,7 +44,7 @@ impl Serialize for Schedule {
             dst_fold,
             poll_interval,
             retry,
-        } = self.first().settings;
+        } = self.first().settings();
         let source = Source {
             text: self.text().into(),
             dialect: Some(self.dialect()),

@@ -21,7 +21,7 @@ struct Change {
 
 /// The first skipped time and the first repeated one, unless a rule for it was stated.
 pub(super) fn find(schedule: &Schedule, now: Timestamp, span: &Range<usize>) -> Vec<Warning> {
-    let (zone, stated) = (schedule.zone(), schedule.first().settings);
+    let (zone, stated) = (schedule.zone(), schedule.first().settings());
     let mut before = i64::from(zone.to_offset(now).seconds());
     let changes: Vec<_> = zone
         .following(now)
@@ -70,7 +70,7 @@ fn probe(schedule: &Schedule) -> Option<Schedule> {
     let mut parser = Parser::new()
         .dialect(single.dialect)
         .zone(schedule.zone().clone());
-    parser.settings = single.settings;
+    parser.settings = single.settings();
     parser
         .dst_gap(DstGap::Shift)
         .dst_fold(DstFold::First)

@@ -10,7 +10,11 @@ const YEAR_BIAS: i32 = 12_000;
 /// Days from the start of the biased year 0 to day 0.
 const DAY_BIAS: i32 = 719_528 + YEAR_BIAS / 400 * CYCLE_DAYS;
 const CYCLE_DAYS: i32 = 146_097;
-const DAYS_BEFORE_MONTH: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+/// In a common year and in a leap year.
+const DAYS_BEFORE_MONTH: [[u16; 13]; 2] = [
+    [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365],
+    [0, 31, 60, 91, 121, 152, 182, 213, 244, 274, 305, 335, 366],
+];
 
 #[derive(Clone, Copy)]
 pub(super) struct Year {
@@ -25,7 +29,9 @@ impl Year {
 
     pub(super) fn new(number: i32) -> Self {
         let biased = (number + YEAR_BIAS) as u32;
-        let leap_days = biased.div_ceil(4) - biased.div_ceil(100) + biased.div_ceil(400);
+        let (previous, centuries) = (biased - 1, (biased - 1) / 100);
+        // The biased year 0 had one too.
+        let leap_days = previous / 4 - centuries + centuries / 4 + 1;
         Self {
             number,
             first_day: (biased * 365 + leap_days) as i32 - DAY_BIAS,
@@ -47,14 +53,23 @@ impl Year {
     }
 
     fn days_before(self, month: u32) -> u32 {
-        DAYS_BEFORE_MONTH[month as usize - 1] + u32::from(self.is_leap && month > 2)
+        DAYS_BEFORE_MONTH[usize::from(self.is_leap)][month as usize - 1].into()
     }
 }
 
+/// The day number and the time of day of a wall time.
+pub(super) fn split(wall: i64) -> (i64, u32) {
+    // Unsigned division takes half the steps.
+    let (bias, day) = (i64::from(DAY_BIAS), u64::from(DAY));
+    let biased = (wall + bias * i64::from(DAY)) as u64;
+    ((biased / day) as i64 - bias, (biased % day) as u32)
+}
+
 /// The year, month and day of a day number.
+#[inline(always)]
 pub(super) fn date(day: i32) -> (Year, u32, u32) {
     // A year starts less than two days from its average place, so this is right or one too many.
-    let estimate = i64::from(day + DAY_BIAS + 2) * 400 / i64::from(CYCLE_DAYS);
+    let estimate = u64::from((day + DAY_BIAS + 2) as u32) * 400 / CYCLE_DAYS as u64;
     let mut year = Year::new(estimate as i32 - YEAR_BIAS);
     if day < year.first_day {
         year = Year::new(year.number - 1);
@@ -86,6 +101,8 @@ mod tests {
         {
             let at = Timestamp::from_second(i64::from(day) * i64::from(DAY)).unwrap();
             let known = Offset::UTC.to_datetime(at).date();
+            assert_eq!(split(at.as_second()), (day.into(), 0));
+            assert_eq!(split(at.as_second() - 1), (i64::from(day) - 1, DAY - 1));
             let (year, month, in_month) = date(day);
             assert_eq!(
                 jiff::civil::date(year.number as i16, month as i8, in_month as i8),

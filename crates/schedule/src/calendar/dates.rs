@@ -59,6 +59,7 @@ impl Years {
         last: 10_000,
     };
 
+    #[inline(always)]
     fn seek<D: Direction>(&self, from: i32) -> Option<i32> {
         match self {
             Self::Any { first, last } => {
@@ -66,12 +67,14 @@ impl Years {
                 let year = D::pick(from.max(first), from.min(last));
                 (first..=last).contains(&year).then_some(year)
             }
-            Self::Listed(years) => {
-                let split =
-                    years.partition_point(|year| i32::from(*year) < D::pick(from, from + 1));
-                D::pick(years[split..].first(), years[..split].last()).map(|year| i32::from(*year))
-            }
+            Self::Listed(years) => Self::seek_listed::<D>(years, from),
         }
+    }
+
+    #[cold]
+    fn seek_listed<D: Direction>(years: &[i16], from: i32) -> Option<i32> {
+        let split = years.partition_point(|year| i32::from(*year) < D::pick(from, from + 1));
+        D::pick(years[split..].first(), years[..split].last()).map(|year| i32::from(*year))
     }
 }
 
@@ -89,16 +92,20 @@ impl MonthDays {
     }
 
     #[inline(always)]
-    fn in_month(self, length: u32, first_weekday: u32) -> u64 {
+    fn in_month(&self, length: u32, first_weekday: u32) -> u64 {
         if self.is_plain() {
             return self.numbered.into();
         }
-        let counted_back = |set: u32| set.reverse_bits() >> (31 - length);
-        let exact = self.numbered | counted_back(self.from_end);
+        let exact = self.numbered | counted_back(self.from_end, length);
         if self.nearest_weekday | self.nearest_from_end == 0 {
             return exact.into();
         }
-        let targets = self.nearest_weekday | counted_back(self.nearest_from_end);
+        u64::from(exact) | self.nearest_weekdays(length, first_weekday)
+    }
+
+    #[cold]
+    fn nearest_weekdays(&self, length: u32, first_weekday: u32) -> u64 {
+        let targets = self.nearest_weekday | counted_back(self.nearest_from_end, length);
         let nearest = members(targets)
             .filter(|day| (1..=length).contains(day))
             .map(|day| match (first_weekday + day - 1) % 7 {
@@ -108,7 +115,16 @@ impl MonthDays {
                 0 => day + 1,
                 _ => day,
             });
-        nearest.fold(exact.into(), |days, day| days | 1 << day)
+        nearest.fold(0, |days, day| days | 1 << day)
+    }
+}
+
+/// Turns days counted from the end of a month into their numbers.
+fn counted_back(from_end: u32, length: u32) -> u32 {
+    match from_end {
+        // The last day alone is the usual case, and reversing bits is slow.
+        1 => 1 << length,
+        _ => from_end.reverse_bits() >> (31 - length),
     }
 }
 
@@ -120,7 +136,7 @@ impl WeekDays {
     };
 
     #[inline(always)]
-    fn in_month(self, length: u32, first_weekday: u32) -> u64 {
+    fn in_month(&self, length: u32, first_weekday: u32) -> u64 {
         const EVERY_WEEK: u64 = 1 | 1 << 7 | 1 << 14 | 1 << 21 | 1 << 28;
         if self.every == Self::ALL.every {
             return u64::MAX;
@@ -151,7 +167,7 @@ impl Dates {
     };
 
     /// The nearest selected day number at or beyond `from`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn seek<D: Direction>(&self, from: i64) -> Option<i64> {
         if !self.is_weekly() {
             return self.seek_by_months::<D>(from);

@@ -62,7 +62,7 @@ impl Calendar {
     /// The nearest matching wall time at or beyond `from`.
     fn seek_wall<D: Direction>(&self, from: i64) -> Option<i64> {
         let day = i64::from(DAY);
-        let (today, time) = (from.div_euclid(day), from.rem_euclid(day) as u32);
+        let (today, time) = civil::split(from);
         let mut date = self.dates.seek::<D>(today)?;
         if date == today {
             if let Some(time) = self.times.seek::<D>(time) {
