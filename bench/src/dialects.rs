@@ -24,7 +24,7 @@ const SCHEDULES: [(Dialect, &str); 11] = [
         "DTSTART:20200106T090000 RRULE:FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR",
     ),
     (Dialect::Systemd, "Mon..Fri 09:00"),
-    // It never fires, which takes the longest search to prove.
+    // It never fires, which the search has to prove.
     (Dialect::Cron, "0 0 30 2 *"),
 ];
 

@@ -42,7 +42,7 @@ pub(crate) fn read(text: &str) -> Option<Calendar> {
         }
     };
     let (gap, fold) = CRON.clock_rule.for_times(clock, false);
-    rest.0.is_empty().then(|| Calendar {
+    rest.0.is_empty().then_some(Calendar {
         dates: Dates {
             years: Years::ALL,
             months,
