@@ -56,13 +56,15 @@ class Peer:
     def add_commands(
         self, count: int, command: list[str], first_ms: int, period_ms: int, rounds: int
     ) -> None:
-        """Add `count` jobs that are due together, `rounds` times."""
+        """Add or replace `count` jobs that are due together, `rounds` times."""
         first = EPOCH + first_ms * MILLISECOND
         period = period_ms * MILLISECOND
-        for _ in range(count):
+        for n in range(count):
             self.scheduler.add_job(
                 run_command,
                 "interval",
+                id=f"job-{n}",
+                replace_existing=True,
                 args=[command],
                 seconds=period.total_seconds(),
                 start_date=first,

@@ -30,9 +30,13 @@ pub(crate) fn run() -> Result<()> {
             Ok(server.text(&format!("/api/v1/runs/load-{count}")).is_ok())
         })?;
         let (took, work) = (start.elapsed(), format!("{} new files", grouped(count)));
-        Row::new(format!("{work}, all runs stored"), took.as_secs_f64(), "s")
-            .beside("a listing with `stat`", floor.as_secs_f64())
-            .print();
+        Row::new(
+            format!("{work}, all runs stored"),
+            took.as_secs_f64() * 1000.0,
+            "ms",
+        )
+        .beside("a listing with `stat`", floor.as_secs_f64() * 1000.0)
+        .print();
         Row::new(work + ", peak memory", server.process.peak()?, "MiB").print();
     }
     Ok(())

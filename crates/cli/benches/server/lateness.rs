@@ -23,12 +23,11 @@ fn beside_peers(work: &str, load: Load, target: Target) -> Result<()> {
     let mut server = Server::start(&folder, "")?;
     let file = folder.path().join("apscheduler.db");
     let mut peers = [Peer::start(None)?, Peer::start(Some(&file))?];
-    let [ours, bare, theirs @ ..] = load.turns::<4>()?;
-    ours.enter(&server)?;
-    for (peer, turns) in peers.iter_mut().zip(&theirs) {
-        peer.enter(turns)?;
-    }
-    ours.require_ahead()?;
+    let [ours, bare, theirs @ ..] = load.turns(|[ours, _, in_memory, on_sqlite]| {
+        ours.enter(&server)?;
+        peers[0].enter(in_memory)?;
+        peers[1].enter(on_sqlite)
+    })?;
     let floor = bare.judge(FLOOR, bare.take_bare()?)?;
     ours.sit_out();
 
@@ -50,9 +49,7 @@ pub(crate) fn run_with_history() -> Result<()> {
         database_size(&folder)?
     );
     let mut server = Server::start(&folder, "")?;
-    let [ours, bare] = Load::CROWD.turns()?;
-    ours.enter(&server)?;
-    ours.require_ahead()?;
+    let [ours, bare] = Load::CROWD.turns(|[ours, _]| ours.enter(&server))?;
     let floor = bare.judge(FLOOR, bare.take_bare()?)?;
     let ours = ours.judge("Tocsin", ours.starts_of(&mut server)?)?;
     print(&work, ours, FLOOR, floor, None);

@@ -35,7 +35,7 @@ const SECTIONS: &[Section] = &[
     ("sqlite", throughput::on_sqlite, 3),
     ("postgres", throughput::on_postgres, 3),
     ("cluster", throughput::on_cluster, 6),
-    ("takeover", takeover::run, 4),
+    ("takeover", takeover::run, 6),
     ("history", lateness::run_with_history, 10),
     ("pages", pages::run, 10),
     ("files", files::run, 3),

@@ -71,12 +71,10 @@ pub(crate) fn run() -> Result<()> {
 
     let folder = folder()?;
     let mut alone = Server::start(&folder, "")?;
-    let mut servers = [&mut alone, &mut small.server, &mut large.server];
-    let turns = Load::ONE.turns::<3>()?;
-    for (turns, server) in turns.iter().zip(&servers) {
-        turns.enter(server)?;
-    }
-    turns[0].require_ahead()?;
+    let servers = [&mut alone, &mut small.server, &mut large.server];
+    let turns = Load::ONE.turns::<3>(|turns| {
+        (turns.iter().zip(&servers)).try_for_each(|(turns, server)| turns.enter(server))
+    })?;
     turns[0].sit_out();
     let mut judge = |n: usize, name| turns[n].judge(name, turns[n].starts_of(servers[n])?);
     let floor = judge(0, "1 job")?;

@@ -4,6 +4,7 @@
 //! Each round has a cluster of its own, and the rounds run side by side.
 
 use std::fs;
+use std::ops::Range;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -11,11 +12,10 @@ use jiff::{SignedDuration, Timestamp};
 use tempfile::TempDir;
 use tocsin_testing::Database;
 
-use crate::Result;
-use crate::lateness;
 use crate::server::{Server, folder};
 use crate::table::Row;
 use crate::turns::{Percentiles, Start};
+use crate::{Result, lateness, scaled};
 
 const LEASE: Duration = Duration::from_secs(15);
 const ROUNDS: u32 = 5;
@@ -32,7 +32,7 @@ struct Samples {
 }
 
 pub(crate) fn run() -> Result<()> {
-    for others in [0, 20] {
+    for others in [0, scaled(20)] {
         let start = |round| Cluster::start(round, others);
         let mut clusters = (0..ROUNDS).map(start).collect::<Result<Vec<_>>>()?;
         let samples = std::thread::scope(|scope| {
@@ -81,7 +81,7 @@ impl Cluster {
         let origin = Timestamp::from_second(Timestamp::now().as_second() + 2)? + part;
         let tick = |n| {
             format!(
-                "[jobs.tick-{n}]\nschedule = 'every 1s'\nstart = '{origin}'\noverlap = 'allow'\n\
+                "[jobs.tick-{n}]\nschedule = 'every 1s'\nstart = '{origin}'\noverlap = 'allow'\ncatch_up = 'all'\n\
                  command = 'echo $TOCSIN_SCHEDULED_AT $(date +%s%N) >> ticks'\n"
             )
         };
@@ -119,31 +119,37 @@ impl Cluster {
         let lease_end: Timestamp =
             serde_json::from_value(node.ok_or("no lease")?["lease_until"].clone())?;
         let again = start_of_held(&self.folder, 1)?;
-        sleep(Duration::from_secs(1));
 
-        let mut ticks = Vec::new();
-        for line in lines(&self.folder, "ticks") {
-            let (due, printed) = line.split_once(' ').ok_or("no time")?;
-            ticks.push(Start::new(due.parse()?, printed)?);
-        }
-        let late = |from, to| -> Vec<_> {
-            let within = ticks.iter().filter(|tick| (from..to).contains(&tick.due));
-            within.map(|tick| tick.late).collect()
-        };
-        let late_meanwhile = late(killed_at, again);
         let second = |time| self.origin.duration_until(time).as_secs();
-        let seconds = usize::try_from(second(again) - second(killed_at))?;
-        assert_eq!(
-            late_meanwhile.len(),
-            self.others * seconds,
-            "every occurrence ran"
-        );
+        let due = self.others * usize::try_from(second(again) - second(killed_at))?;
+        let deadline = Timestamp::now() + LEASE * 4;
+        let mut late_meanwhile = self.lateness(killed_at..again)?;
+        while late_meanwhile.len() < due && Timestamp::now() < deadline {
+            sleep(Duration::from_millis(200));
+            late_meanwhile = self.lateness(killed_at..again)?;
+        }
+        if late_meanwhile.len() != due {
+            return Err(format!("{} runs of {due} occurrences", late_meanwhile.len()).into());
+        }
         Ok(Samples {
             after_kill: killed_at.duration_until(again),
             after_lease: lease_end.duration_until(again),
-            late_before: late(joined_at, killed_at),
+            late_before: self.lateness(joined_at..killed_at)?,
             late_meanwhile,
         })
+    }
+
+    /// Of the other jobs' runs so far that were due in `period`.
+    fn lateness(&self, period: Range<Timestamp>) -> Result<Vec<SignedDuration>> {
+        let mut samples = Vec::new();
+        for line in lines(&self.folder, "ticks") {
+            let (due, printed) = line.split_once(' ').ok_or("no time")?;
+            let start = Start::new(due.parse()?, printed)?;
+            if period.contains(&start.due) {
+                samples.push(start.late);
+            }
+        }
+        Ok(samples)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Contestants take turns at starting commands that print the time, so all meet the same machine.
 
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
@@ -64,11 +64,24 @@ impl Load {
         turn_ms: 1013,
     };
 
-    /// The turns of `N` contestants, which begin once all have had time to add their jobs.
-    pub(crate) fn turns<const N: usize>(self) -> Result<[Turns; N]> {
-        let slowness = if cfg!(debug_assertions) { 5 } else { 1 };
-        let setting_up = slowness * (1000 + 20 * self.commands as i64);
-        let first = Timestamp::from_millisecond(Timestamp::now().as_millisecond() + setting_up)?;
+    /// The turns of `N` contestants, whose jobs `enter` adds or replaces.
+    pub(crate) fn turns<const N: usize>(
+        self,
+        mut enter: impl FnMut(&[Turns; N]) -> Result<()>,
+    ) -> Result<[Turns; N]> {
+        // A rehearsal, with turns that never come, shows how long entering takes.
+        let began = Instant::now();
+        enter(&self.turns_after(Duration::from_hours(24))?)?;
+        let turns = self.turns_after(Duration::from_secs(2) + 3 * began.elapsed())?;
+        enter(&turns)?;
+        if Timestamp::now() >= turns[0].first {
+            return Err("adding the jobs ran into the first turn; the machine is too busy".into());
+        }
+        Ok(turns)
+    }
+
+    fn turns_after<const N: usize>(self, delay: Duration) -> Result<[Turns; N]> {
+        let first = Timestamp::from_millisecond((Timestamp::now() + delay).as_millisecond())?;
         let turn = SignedDuration::from_millis(self.turn_ms);
         Ok(std::array::from_fn(|place| Turns {
             commands: self.commands,
@@ -96,14 +109,6 @@ impl Turns {
 
     fn due(&self, round: usize) -> Timestamp {
         self.first + self.period * round as i32
-    }
-
-    /// Fails unless the first turn is still to come.
-    pub(crate) fn require_ahead(&self) -> Result<()> {
-        if Timestamp::now() >= self.first {
-            return Err("adding the jobs ran into the first turn; the machine is too busy".into());
-        }
-        Ok(())
     }
 
     /// Sleeps until the contestants that come after this one have had their last turn too.
