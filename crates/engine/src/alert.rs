@@ -1,11 +1,9 @@
 //! What operators are told.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::run::words;
+use crate::words::words;
 use crate::{Attempt, JobName, RunId};
 
 words! {

@@ -26,6 +26,7 @@
 
 mod action;
 mod alert;
+mod attempt;
 mod event;
 mod flood;
 mod heartbeat;
@@ -36,15 +37,20 @@ mod machine;
 mod notifier;
 mod os_text;
 mod pattern;
+mod plan;
+mod position;
 mod retry;
 mod run;
 mod state;
 mod step;
+mod watch;
+mod words;
 mod workflow;
 
 pub use action::{Action, Code, Command, Http, JavaScript, Program};
 pub use alert::{Alert, AlertKind};
-pub use event::{Event, FileStamp, FolderId, SeenFile, Watch};
+pub use attempt::{Attempt, Ending, Outcome};
+pub use event::Event;
 pub use flood::FloodGate;
 pub use heartbeat::{Beat, Heartbeat};
 pub use ids::{AttemptId, InvalidId, JobName, RunId, StepName};
@@ -53,13 +59,13 @@ pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};
 pub use notifier::{Channel, Email, MailTls, Notifier, Webhook, WebhookFormat};
 pub use os_text::OsText;
 pub use pattern::{InvalidPattern, Pattern, PatternPart, Wildcard};
+pub use plan::{Lane, Plan};
 pub use retry::{Backoff, Retry, RetryAt, RetryLimit, RetrySchedule};
-pub use run::{
-    Attempt, Ending, Lane, Outcome, Plan, Progress, Run, RunState, Skip, SkipReason, Trigger,
-};
+pub use run::{Progress, Run, RunState, Skip, SkipReason, Trigger};
 pub use state::{JobState, Pause, PauseCause, Success};
 pub use step::{Launch, Notice, Step};
 pub use tocsin_schedule::{HolidayRule, WorkingDays};
+pub use watch::{FileStamp, FolderId, SeenFile, Watch};
 pub use workflow::{
     Approval, Input, InvalidWorkflow, Shelves, StepEntry, StepRecord, StepState, Task, TaskOutput,
     Tasks, Work, Workflow, WorkflowProblem, WorkflowStep,

@@ -1,44 +1,12 @@
-//! Runs and their attempts: what became of each occurrence or trigger.
+//! What became of each occurrence or trigger.
 
-use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tocsin_schedule::{Cursor, Occurrence};
 
-use crate::heartbeat::Expectation;
-use crate::workflow::plan::Flow;
-use crate::{Event, Job, JobName, OsText, RunId, StepName, StepRecord};
-
-/// Declares an enum whose variants are the same word in JSON, SQL and messages.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum $name {
-            $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)*
-        }
-
-        impl $name {
-            /// Every value.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The word used in JSON.
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $word,)* }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-    };
-}
-pub(crate) use words;
+use crate::words::words;
+use crate::{Attempt, Event, JobName, Lane, OsText, Plan, RunId, StepRecord};
 
 words! {
     /// What brought a run about.
@@ -67,22 +35,6 @@ words! {
         NoFiles = "no_files",
         /// It fell on a day off, and was dropped or moved onto another.
         Holiday = "holiday",
-    }
-}
-
-words! {
-    /// How an attempt ended.
-    Outcome {
-        /// The action reported success.
-        Succeeded = "succeeded",
-        /// The action reported failure, or could not be started.
-        Failed = "failed",
-        /// It was stopped at the job's timeout.
-        TimedOut = "timed_out",
-        /// Its server died or shut down under it.
-        Lost = "lost",
-        /// Someone, or a newer run, stopped it.
-        Cancelled = "cancelled",
     }
 }
 
@@ -250,136 +202,5 @@ impl Run {
     pub(crate) fn is_under_way(&self) -> bool {
         matches!(self.progress, Progress::Running | Progress::Retrying { .. })
             || self.plan.flow.is_some()
-    }
-}
-
-/// The queues of one job, in the order in which they are served.
-///
-/// The engine must be given every run in [`Lane::Active`], but only the head of the others, so a
-/// queue of a million costs no more than a queue of ten.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Lane {
-    /// Runs under way, and scheduled runs that wait for them.
-    #[default]
-    Active = 0,
-    /// Runs that someone triggered or retried.
-    Manual = 1,
-    /// Events, which also wait through a pause.
-    Event = 2,
-    /// Past occurrences that someone asked for.
-    Backfill = 3,
-}
-
-impl Lane {
-    /// The lanes of which only the head is needed.
-    pub const QUEUES: &[Self] = &[Self::Manual, Self::Event, Self::Backfill];
-}
-
-/// What the engine remembers about an unfinished run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Plan {
-    pub(crate) lane: Lane,
-    /// Unset for work that is wanted at once, which a clock set back must not delay.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) not_before: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) occurrence: Option<Occurrence>,
-    /// Attempts made before the last manual retry, which starts the retry policy afresh.
-    pub(crate) earlier_attempts: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) retry_cursor: Option<Cursor>,
-    pub(crate) cancelling: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) expectation: Option<Expectation>,
-    /// The definition that the run started with, where the job has been edited since.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) definition: Option<Arc<Job>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) flow: Option<Box<Flow>>,
-    /// How often a workflow has failed as a whole, which the job's retry policy counts.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) failed_rounds: Option<u32>,
-}
-
-/// One try of a run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Attempt {
-    /// When it started.
-    pub started_at: Timestamp,
-    /// Unset while it runs.
-    pub ended_at: Option<Timestamp>,
-    /// Unset while it runs.
-    pub outcome: Option<Outcome>,
-    /// Set if a command exited by itself.
-    pub exit_code: Option<i32>,
-    /// The server that ran it.
-    pub node: String,
-    /// What went wrong, where an exit code does not say.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    /// What a heartbeat's sender had to say.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub message: Option<String>,
-    /// In a workflow, the step that it belongs to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub step: Option<StepName>,
-    /// Under `for_each`, the index of its item, from 0.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub item: Option<u32>,
-}
-
-impl Attempt {
-    pub(crate) fn end(&mut self, ending: &Ending, now: Timestamp) {
-        self.started_at = ending.started_at.unwrap_or(self.started_at);
-        self.ended_at = Some(ending.ended_at.unwrap_or(now).max(self.started_at));
-        self.outcome = Some(ending.outcome);
-        self.exit_code = ending.exit_code;
-        self.error.clone_from(&ending.error);
-    }
-}
-
-/// A report that an attempt is over.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Ending {
-    /// How it ended.
-    pub outcome: Outcome,
-    /// When the action really began, which is a little after its start was stored.
-    pub started_at: Option<Timestamp>,
-    /// When it ended; the time of the report if unset.
-    pub ended_at: Option<Timestamp>,
-    /// Set if a command exited by itself.
-    pub exit_code: Option<i32>,
-    /// What went wrong, where an exit code does not say.
-    pub error: Option<String>,
-    /// The other side asked for no retry sooner than this.
-    pub retry_after: Option<Duration>,
-    /// What a workflow's task gives to later steps.
-    pub output: Option<Box<serde_json::Value>>,
-}
-
-impl Ending {
-    /// An ending without details.
-    pub fn new(outcome: Outcome) -> Self {
-        Self {
-            outcome,
-            started_at: None,
-            ended_at: None,
-            exit_code: None,
-            error: None,
-            retry_after: None,
-            output: None,
-        }
-    }
-
-    /// An ending with its cause.
-    pub fn because(outcome: Outcome, error: impl Into<String>) -> Self {
-        Self {
-            error: Some(error.into()),
-            ..Self::new(outcome)
-        }
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tocsin_schedule::{Cursor, Occurrence, Placed, Schedule};
 
 use super::Machine;
-use crate::state::Position;
+use crate::position::Position;
 use crate::{FirstRun, earlier, jitter, later};
 
 impl Machine {

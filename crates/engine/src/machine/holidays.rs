@@ -5,7 +5,7 @@ use tocsin_schedule::{HolidayCursor, Holidays, Placed, Schedule};
 
 use super::Machine;
 use crate::SkipReason;
-use crate::state::{Detour, Position};
+use crate::position::{Detour, Position};
 
 /// Neighbouring occurrences that were passed together.
 pub(super) struct Passed {

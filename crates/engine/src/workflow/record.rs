@@ -1,13 +1,12 @@
 //! What a run's record says of its steps.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Work, WorkflowStep};
-use crate::run::words;
+use crate::words::words;
 use crate::{Attempt, Outcome, Run, StepName};
 
 words! {

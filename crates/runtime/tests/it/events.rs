@@ -98,9 +98,6 @@ fn an_event_reaches_the_jobs_whose_type_outcome_and_source_match() {
         (event(SessionEnds, Success, None), &[]),
     ] {
         assert_eq!(announce(&mut world, &event), expected, "{event:?}");
-        for (name, job) in &jobs {
-            assert_eq!(job.is_addressed_by(&event), expected.contains(name));
-        }
     }
 }
 

@@ -1,0 +1,61 @@
+//! The engine's own notes on an unfinished run, which are no part of its public record.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tocsin_schedule::{Cursor, Occurrence};
+
+use crate::Job;
+use crate::heartbeat::Expectation;
+use crate::workflow::plan::Flow;
+
+/// The queues of one job, in the order in which they are served.
+///
+/// The engine must be given every run in [`Lane::Active`], but only the head of the others, so a
+/// queue of a million costs no more than a queue of ten.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lane {
+    /// Runs under way, and scheduled runs that wait for them.
+    #[default]
+    Active = 0,
+    /// Runs that someone triggered or retried.
+    Manual = 1,
+    /// Events, which also wait through a pause.
+    Event = 2,
+    /// Past occurrences that someone asked for.
+    Backfill = 3,
+}
+
+impl Lane {
+    /// The lanes of which only the head is needed.
+    pub const QUEUES: &[Self] = &[Self::Manual, Self::Event, Self::Backfill];
+}
+
+/// What the engine remembers about an unfinished run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    pub(crate) lane: Lane,
+    /// Unset for work that is wanted at once, which a clock set back must not delay.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) not_before: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) occurrence: Option<Occurrence>,
+    /// Attempts made before the last manual retry, which starts the retry policy afresh.
+    pub(crate) earlier_attempts: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) retry_cursor: Option<Cursor>,
+    pub(crate) cancelling: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) expectation: Option<Expectation>,
+    /// The definition that the run started with, where the job has been edited since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) definition: Option<Arc<Job>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) flow: Option<Box<Flow>>,
+    /// How often a workflow has failed as a whole, which the job's retry policy counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) failed_rounds: Option<u32>,
+}

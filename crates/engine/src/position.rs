@@ -1,0 +1,72 @@
+//! Where a job stands in its schedule.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tocsin_schedule::{Cursor, HolidayCursor, Occurrence, Placed, Schedule};
+
+/// The next occurrence, and a cursor that stands just past it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Position {
+    pub(crate) next: Occurrence,
+    /// `next.start` with its jitter, or the moment at which an open window was found.
+    pub(crate) due_at: Timestamp,
+    pub(crate) cursor: Cursor,
+    /// Under a holiday calendar, this takes the place of `cursor`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) detour: Option<Box<Detour>>,
+    /// How far a backlog has been counted, so that each of its runs does not count it afresh.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) counted: Option<Box<Counted>>,
+}
+
+/// Some occurrences that follow a position's next one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Counted {
+    /// At least one.
+    pub(crate) count: u64,
+    pub(crate) last: Occurrence,
+    /// It stands just past `last`.
+    pub(crate) cursor: Cursor,
+}
+
+/// A position under a holiday calendar.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Detour {
+    /// What falls due next, which may be dropped.
+    pub(crate) next: Placed,
+    /// When the first that is not dropped falls due, with its jitter.
+    pub(crate) next_run: Option<Timestamp>,
+    /// It stands just before `next`.
+    pub(crate) cursor: HolidayCursor,
+}
+
+impl Position {
+    /// The next occurrence, after any holiday move.
+    pub(crate) fn moved(&self) -> Occurrence {
+        self.detour
+            .as_ref()
+            .map_or(self.next, |detour| detour.next.due)
+    }
+
+    /// Counts the occurrences after the next one that start by `until`.
+    pub(crate) fn count_until(&self, schedule: &Schedule, until: Timestamp) -> Option<Counted> {
+        let known = self.counted.as_deref().filter(|it| it.last.start <= until);
+        let mut cursor = known.map_or(&self.cursor, |known| &known.cursor).clone();
+        match schedule.skip(&mut cursor, until, u64::MAX) {
+            None => known.cloned(),
+            Some(more) => Some(Counted {
+                count: known.map_or(0, |known| known.count) + more.count,
+                last: more.last,
+                cursor,
+            }),
+        }
+    }
+
+    /// The next occurrence and all that follow.
+    pub(crate) fn holiday_cursor(&self) -> HolidayCursor {
+        match &self.detour {
+            Some(detour) => detour.cursor.clone(),
+            None => HolidayCursor::resuming(self.next, self.cursor.clone()),
+        }
+    }
+}
