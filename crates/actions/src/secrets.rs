@@ -48,6 +48,9 @@ pub enum Error {
     /// `${` is not followed by a name and `}`.
     #[error("expected a name and `}}` after `${{`; write `$${{` for the characters themselves")]
     BadReference,
+    /// A task's data would send a request to another path than the one that was written.
+    #[error("`${{{0}}}` would be `.` or `..` in the URL's path, which leads to another address")]
+    DotSegment(String),
     /// A reference to a task's item or inputs finds nothing.
     #[error("`${{{reference}}}` has no value: {cause}")]
     NoData {
@@ -106,15 +109,12 @@ impl Secrets {
 
     /// Replaces each `${NAME}` with its value, and each `$${` with `${`.
     pub fn expand(&mut self, written: &str) -> Result<String, Error> {
-        self.expand_with(written, |_, data| data)
+        self.expand_with(written, |_, data| Some(data))
     }
 
     /// As [`expand`](Self::expand), with a task's data percent-encoded unless it begins the URL.
     pub(crate) fn expand_url(&mut self, written: &str) -> Result<String, Error> {
-        self.expand_with(written, |before, data| match before {
-            "" => data,
-            _ => encoded::component(&data),
-        })
+        self.expand_with(written, encoded::in_url)
     }
 
     /// As [`expand`](Self::expand), but a lone reference to a task's data keeps its type.
@@ -136,11 +136,11 @@ impl Secrets {
         }))
     }
 
-    /// `quote` is given the text so far, and a task's data that is to follow it.
+    /// `quote` is given the text so far, and a task's data that is to follow it. It may refuse that.
     fn expand_with(
         &mut self,
         mut written: &str,
-        quote: fn(&str, String) -> String,
+        quote: fn(&str, String) -> Option<String>,
     ) -> Result<String, Error> {
         let mut expanded = String::new();
         while let Some((before, after)) = written.split_once("${") {
@@ -152,7 +152,8 @@ impl Secrets {
             }
             let (name, rest) = after.split_once('}').ok_or(Error::BadReference)?;
             if let Some(data) = self.data(name) {
-                expanded += &quote(&expanded, task::text_of(&data?));
+                let quoted = quote(&expanded, task::text_of(&data?));
+                expanded += &quoted.ok_or_else(|| Error::DotSegment(name.into()))?;
             } else if is_name(name) {
                 let value = self.value(name)?;
                 expanded += &value;

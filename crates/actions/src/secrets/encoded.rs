@@ -28,9 +28,17 @@ pub(super) fn forms(value: &str) -> Vec<String> {
     forms
 }
 
-/// `value` as one segment of a path, or one value in a query.
-pub(super) fn component(value: &str) -> String {
-    percent_encoded(value, UNRESERVED[0], |byte| format!("%{byte:02X}"))
+/// `value` as it is if it begins a URL, and else as one segment of a path or one value in a query.
+///
+/// `None` if the segment would be `.` or `..`, which are resolved however they are encoded.
+pub(super) fn in_url(before: &str, value: String) -> Option<String> {
+    if before.is_empty() {
+        return Some(value);
+    }
+    let begun = before.rsplit_once('/').map_or(before, |(_, last)| last);
+    let is_dots = !value.is_empty() && matches!(format!("{begun}{value}").as_str(), "." | "..");
+    (!is_dots || before.contains(['?', '#']))
+        .then(|| percent_encoded(&value, UNRESERVED[0], |byte| format!("%{byte:02X}")))
 }
 
 fn percent_encoded(value: &str, kept: &str, escape: fn(u8) -> String) -> String {

@@ -82,6 +82,31 @@ fn outputs_pass_through_commands_requests_and_scripts() {
 }
 
 #[test]
+fn an_item_cannot_lead_a_request_out_of_its_path() {
+    let site = Site::start(|_, _| answer(200, "", ""));
+    let server = start(&format!(
+        r#"
+        [jobs.path.steps]
+        list.command = """echo '["...", "..", ".", "a.."]' > $TOCSIN_OUTPUT"""
+        send = {{ for_each = "list", http.url = "{url}/users/${{item}}/delete" }}
+        [jobs.query.steps]
+        list.command = """echo '[".."]' > $TOCSIN_OUTPUT"""
+        send = {{ for_each = "list", http.url = "{url}/find?in=/${{item}}" }}
+        "#,
+        url = site.url
+    ));
+    server.carry_out("query").succeeds();
+    server.carry_out("path");
+    let run = server.get("/runs/path-1");
+    assert_eq!(run["steps"][1]["tasks"]["failed"], 2, "{run:#}");
+    assert!(run.to_string().contains("`${item}` would be `.` or `..`"));
+    assert_eq!(
+        BTreeSet::from_iter(site.requests().iter().map(|it| &*it.target)),
+        BTreeSet::from(["/find?in=/..", "/users/.../delete", "/users/a../delete"])
+    );
+}
+
+#[test]
 fn a_bad_output_fails_its_attempt_with_the_reason() {
     let site = Site::start(|request, _| match &*request.target {
         "/wide" => answer(200, "", "[-9223372036854775809]"),
