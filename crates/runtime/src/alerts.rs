@@ -8,24 +8,17 @@ use tocsin_engine::{Alert, AlertKind, AttemptId, Job, JobName, Outcome, Step};
 use tocsin_store::Error as StoreError;
 
 pub use self::courier::deliver_alerts;
-use crate::{Error, Handle, Pass};
+use crate::{Error, Pass};
 
 const TAIL_BYTES: usize = 2000;
 const TAIL_LINES: usize = 20;
 const RELEASES_A_PASS: usize = 128;
 
-impl Handle {
-    /// Does [`Pass::raise_alert`] in the next pass.
-    pub async fn raise_alert(&self, alert: Alert) -> Result<(), Error> {
-        self.act(|pass| Ok(pass.raise_alert(alert)?)).await
-    }
-}
-
 impl Pass<'_, '_> {
     /// Tells the notifiers of the alert's job, or else the default ones, as flood control allows.
     ///
     /// The end of a trouble is passed on only if the trouble was, so it can be raised whenever all is well.
-    pub fn raise_alert(&mut self, alert: Alert) -> Result<(), StoreError> {
+    pub(crate) fn raise_alert(&mut self, alert: Alert) -> Result<(), StoreError> {
         let audience = self.audience_of(&alert)?;
         self.offer(alert, &audience)
     }

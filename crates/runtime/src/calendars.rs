@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tocsin_engine::{Alert, AlertKind, WorkingDays, earlier};
-use tocsin_store::{Definition, Error as StoreError, Origin};
+use tocsin_store::{Definition, Error as StoreError};
 
 use crate::{Error, Handle, Pass};
 
@@ -49,7 +49,7 @@ impl Pass<'_, '_> {
             return Ok(());
         }
         self.db.set_calendars(calendars)?;
-        for name in self.db.job_names(Origin::Api)? {
+        for name in self.db.jobs_mentioning_holidays()? {
             let mut definition = match self.db.job(&name) {
                 Ok(Some(stored)) => stored.definition,
                 Ok(None) | Err(StoreError::Unreadable(_)) => continue,

@@ -29,11 +29,14 @@ pub struct FileJobs {
 
 /// What loading the jobs files did, in numbers of jobs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it all")]
 pub struct FileChanges {
+    /// Those that are new, or back after a removal.
     pub added: usize,
+    /// Those whose table, or what it takes from its file or calendar, is different.
     pub changed: usize,
+    /// Those that the files no longer have.
     pub removed: usize,
+    /// The rest.
     pub unchanged: usize,
 }
 

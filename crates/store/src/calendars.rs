@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tocsin_engine::WorkingDays;
+use tocsin_engine::{JobName, WorkingDays};
 
 use crate::driver::{Value, params};
 use crate::{Reader, Result, Writer};
@@ -15,6 +15,13 @@ impl Reader<'_> {
             Ok((row.text(0)?.to_owned(), row.json(1)?))
         })?;
         Ok(rows.into_iter().collect())
+    }
+
+    /// The API's jobs whose definitions have a key `holidays`, found without parsing every one.
+    pub fn jobs_mentioning_holidays(&mut self) -> Result<Vec<JobName>> {
+        let sql = "SELECT name FROM jobs JOIN job_states USING (name) \
+            WHERE origin = 'api' AND removed = 0 AND definition LIKE '%\"holidays\":{%'";
+        self.all(sql, params![], |row| row.parse(0))
     }
 }
 

@@ -182,6 +182,7 @@ impl<'a> Row<'a> {
 }
 
 /// A query whose conditions depend on a filter. Users' values are only ever bound.
+#[derive(Clone)]
 pub(crate) struct Select<'a> {
     pub(crate) sql: String,
     pub(crate) params: Vec<Value<'a>>,

@@ -4,11 +4,13 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use tocsin_engine::{InvalidId, JobName, Run, RunId, RunState};
+use tocsin_engine::{InvalidId, JobName, Run, RunId, RunState, Trigger};
 
 use crate::driver::{Select, params};
 use crate::runs::run;
 use crate::{Reader, Result};
+
+const NEWEST_FIRST: &str = "ORDER BY scheduled_at DESC, job DESC, number DESC";
 
 /// Which runs to list.
 #[derive(Clone, Debug, Default)]
@@ -61,14 +63,13 @@ impl FromStr for RunCursor {
     }
 }
 
-impl Reader<'_> {
-    /// Up to `limit` runs, by scheduled time, newest first.
-    pub fn runs(&mut self, filter: &RunFilter, limit: usize) -> Result<Vec<Run>> {
+impl RunFilter {
+    fn select(&self) -> Select<'_> {
         let mut select = Select::new("SELECT record, plan FROM runs WHERE TRUE");
-        if let Some(job) = &filter.job {
+        if let Some(job) = &self.job {
             select.push("AND job = ?", params![job]);
         }
-        match filter.state {
+        match self.state {
             None => {}
             Some(RunState::Succeeded) => select.push("AND state = 'succeeded'", params![]),
             // The second condition lets the planner use the index that leaves successes out.
@@ -77,29 +78,74 @@ impl Reader<'_> {
                 params![state.as_str()],
             ),
         }
-        if let Some(tag) = &filter.tag {
+        if let Some(tag) = &self.tag {
             select.push(
                 "AND job IN (SELECT job FROM job_tags WHERE tag = ?)",
                 params![tag.as_str()],
             );
         }
-        if let Some(from) = filter.from {
+        if let Some(from) = self.from {
             select.push("AND scheduled_at >= ?", params![from]);
         }
-        if let Some(to) = filter.to {
+        if let Some(to) = self.to {
             select.push("AND scheduled_at <= ?", params![to]);
         }
-        if let Some(RunCursor { millisecond, id }) = &filter.after {
+        if let Some(RunCursor { millisecond, id }) = &self.after {
             select.push(
                 "AND scheduled_at <= ? AND (scheduled_at, job, number) < (?, ?, ?)",
                 params![*millisecond, *millisecond, &id.job, id.number],
             );
         }
-        select.push(
-            "ORDER BY scheduled_at DESC, job DESC, number DESC LIMIT ?",
-            params![limit],
-        );
+        select
+    }
+}
+
+impl Reader<'_> {
+    /// Up to `limit` runs, by scheduled time, newest first.
+    pub fn runs(&mut self, filter: &RunFilter, limit: usize) -> Result<Vec<Run>> {
+        let mut select = filter.select();
+        select.push(NEWEST_FIRST, params![]);
+        select.push("LIMIT ?", params![limit]);
         let found = self.select(&select, run)?;
         self.whole(found)
+    }
+
+    /// The newest of the runs that pass `filter` and that `trigger` brought about.
+    pub fn newest_run(&mut self, filter: &RunFilter, trigger: Trigger) -> Result<Option<Run>> {
+        let mut candidates = filter.select();
+        let pattern = format!(r#"%"trigger":"{trigger}"%"#);
+        candidates.push("AND record LIKE ?", params![pattern]);
+        candidates.push(NEWEST_FIRST, params![]);
+        let found = self.sift(&candidates, 1, |run| run.trigger == trigger)?;
+        Ok(self.whole(found)?.pop())
+    }
+
+    /// The first `limit` of `candidates` that are `wanted`.
+    ///
+    /// A pattern on the record's text spares parsing most runs, but a payload can match it too.
+    pub(crate) fn sift(
+        &mut self,
+        candidates: &Select<'_>,
+        limit: usize,
+        wanted: impl Fn(&Run) -> bool,
+    ) -> Result<Vec<Run>> {
+        let (mut found, mut passed) = (Vec::new(), 0);
+        while found.len() < limit {
+            // Each page is as long as all before it, so that the offsets cost no more than the rows.
+            let (mut page, length) = (candidates.clone(), limit.max(passed));
+            page.push("LIMIT ? OFFSET ?", params![length, passed]);
+            let before = passed;
+            self.select(&page, |row| {
+                passed += 1;
+                if found.len() < limit {
+                    found.extend(Some(run(row)?).filter(&wanted));
+                }
+                Ok(())
+            })?;
+            if passed - before < length {
+                break;
+            }
+        }
+        Ok(found)
     }
 }

@@ -45,14 +45,4 @@ impl Reader<'_> {
             WHERE job = ?1 AND scheduled_at >= ?2 AND scheduled_at < ?3 ORDER BY scheduled_at DESC, number DESC LIMIT ?4";
         self.all(sql, params![job, from, to, limit], run_mark)
     }
-
-    /// The names of all jobs, or of those with `tag`, in order.
-    pub fn names_tagged(&mut self, tag: Option<&str>) -> Result<Vec<JobName>> {
-        let Some(tag) = tag else {
-            let sql = "SELECT name FROM job_states WHERE removed = 0 ORDER BY name";
-            return self.all(sql, params![], |row| row.parse(0));
-        };
-        let sql = "SELECT name FROM job_tags JOIN job_states ON name = job WHERE tag = ?1 AND removed = 0 ORDER BY name";
-        self.all(sql, params![tag], |row| row.parse(0))
-    }
 }

@@ -63,18 +63,3 @@ fn sorted_bytewise(script: &str) -> String {
     let everywhere = script.replace(" TEXT", r#" TEXT COLLATE "C""#);
     everywhere.replace(r#" AS TEXT COLLATE "C""#, " AS TEXT")
 }
-
-impl Writer<'_> {
-    /// The installation's random number. The first `candidate` that is offered stays for good.
-    pub fn seed(&mut self, candidate: u64) -> Result<u64> {
-        let sql =
-            "INSERT INTO settings (name, value) VALUES ('seed', ?1) ON CONFLICT (name) DO NOTHING";
-        self.execute(sql, params![candidate.to_string()])?;
-        let stored = self.first(
-            "SELECT value FROM settings WHERE name = 'seed'",
-            params![],
-            |row| row.parse(0),
-        )?;
-        Ok(stored.unwrap_or(candidate))
-    }
-}

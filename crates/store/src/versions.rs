@@ -62,18 +62,4 @@ impl Writer<'_> {
             "DELETE FROM refused_files WHERE node = ?1 OR node NOT IN (SELECT name FROM nodes)";
         self.execute(sql, params![node]).map(drop)
     }
-
-    /// Takes on a chore that one server does for all, unless one has done it `since`.
-    pub fn take_turn(&mut self, chore: &str, since: Timestamp, now: Timestamp) -> Result<bool> {
-        let sql = "SELECT value FROM settings WHERE name = ?1";
-        let last: Option<Timestamp> = self.first(sql, params![chore], |row| row.parse(0))?;
-        if last.is_some_and(|last| (since..=now).contains(&last)) {
-            return Ok(false);
-        }
-        self.execute(
-            "INSERT INTO settings (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            params![chore, now.to_string()],
-        )?;
-        Ok(true)
-    }
 }

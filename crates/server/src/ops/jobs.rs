@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tocsin_engine::{JobName, Machine, Pause, Run, RunState};
+use tocsin_engine::{Job, JobName, Machine, Pause, Run, RunState};
 use tocsin_runtime::Error;
 use tocsin_schedule::{Schedule, find_zone};
-use tocsin_store::{JobFilter, Origin, Reader, RunFilter, StoredJob};
+use tocsin_store::{JobFilter, Origin, Reader, StoredJob};
 
 use super::page::Page;
-use super::{nodes, words};
+use super::{nodes, runs, words};
 use crate::problem::Result;
 use crate::service::Service;
 
@@ -64,12 +64,9 @@ fn view(
 ) -> Result<JobView> {
     let (job, state) = (&stored.definition.job, &stored.state);
     let zone = zone(&stored, host_zone)?;
-    let past = RunFilter {
-        job: Some(stored.name.clone()),
-        to: Some(state.ahead_of(now).unwrap_or(now)),
-        ..RunFilter::default()
-    };
-    let recent = db.runs(&past, RECENT_RECORDS)?.into_iter();
+    let recent = db
+        .runs(&runs::past(&stored, now), RECENT_RECORDS)?
+        .into_iter();
     let members = job.schedule.iter().flat_map(Schedule::members);
     let warnings = members
         .flat_map(Schedule::warnings)
@@ -86,10 +83,7 @@ fn view(
         paused: state.pause().is_some(),
         pause: state.pause(),
         origin: stored.definition.origin,
-        sentence: job
-            .schedule
-            .as_ref()
-            .map_or_else(|| "Only when triggered".into(), Schedule::describe),
+        sentence: sentence(job),
         zone: words::zone_name(&zone),
         last_run: recent.min_by_key(|run| run.state() == RunState::Skipped),
         last_success: state.last_success().map(|success| success.at),
@@ -101,6 +95,12 @@ fn view(
             .chain(state.watch_fault().map(Into::into))
             .collect(),
     })
+}
+
+/// When a job runs, in English.
+pub(crate) fn sentence(job: &Job) -> String {
+    let schedule = job.schedule.as_ref();
+    schedule.map_or_else(|| "Only when triggered".into(), Schedule::describe)
 }
 
 pub(crate) fn spec(stored: &StoredJob) -> Result<Spec> {

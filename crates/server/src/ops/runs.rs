@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use tocsin_engine::{JobName, Run, RunId, Trigger};
-use tocsin_store::{Reader, RunCursor, RunFilter};
+use tocsin_store::{Reader, RunCursor, RunFilter, StoredJob};
 
 use super::page::Page;
 use crate::problem::{Problem, Result};
@@ -48,13 +48,18 @@ pub(super) fn until(job: &JobName, to: Timestamp) -> RunFilter {
     }
 }
 
+/// A job's records up to now, or up to where it had come if the clock has been set back.
+pub(crate) fn past(stored: &StoredJob, now: Timestamp) -> RunFilter {
+    until(&stored.name, stored.state.ahead_of(now).unwrap_or(now))
+}
+
 /// The last record that a job's schedule began by `to`. Skips in it may reach past that.
 pub(super) fn last_scheduled(
     db: &mut Reader<'_>,
     job: &JobName,
     to: Timestamp,
 ) -> Result<Option<Run>> {
-    find(db, until(job, to), |run| run.trigger == Trigger::Schedule)
+    Ok(db.newest_run(&until(job, to), Trigger::Schedule)?)
 }
 
 pub(crate) async fn get(service: &Service, id: RunId) -> Result<Run> {

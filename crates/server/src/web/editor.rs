@@ -7,28 +7,18 @@ use axum::Router;
 use axum::extract::{Path, State};
 use axum::response::Response;
 use axum::routing::get;
+use jiff::ToSpan;
+use jiff::civil::{Date, date};
 use tocsin_engine::JobName;
 use tocsin_schedule::Dialect;
 use tocsin_store::Origin;
 
 use super::{Page, PageError};
 use crate::ops::jobs;
-use crate::problem::Problem;
 use crate::service::Service;
 
-/// In the order of Cleo's week, within which a range does not wrap.
-const WEEKDAYS: [&str; 7] = [
-    "Sunday",
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-];
-const MONTHS: [&str; 12] = [
-    "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec",
-];
+/// Begins both a year and Cleo's week, within which a range does not wrap.
+const SUNDAY_IN_JANUARY: Date = date(2023, 1, 1);
 
 pub(super) fn routes() -> Router<Arc<Service>> {
     Router::new()
@@ -52,6 +42,16 @@ struct Existing {
 }
 
 impl Editor {
+    fn weekdays(&self) -> Vec<String> {
+        let days = SUNDAY_IN_JANUARY.series(1.day()).take(7);
+        days.map(|day| day.strftime("%A").to_string()).collect()
+    }
+
+    fn months(&self) -> Vec<String> {
+        let firsts = SUNDAY_IN_JANUARY.series(1.month()).take(12);
+        firsts.map(|day| day.strftime("%b").to_string()).collect()
+    }
+
     fn name_in_file(&self) -> Option<&str> {
         let job = self.job.as_ref()?;
         (job.origin == Origin::File).then(|| job.name.as_str())
@@ -79,9 +79,7 @@ async fn edit(
     State(service): State<Arc<Service>>,
     Path(name): Path<String>,
 ) -> Result<Response, PageError> {
-    let name: JobName = name
-        .parse()
-        .map_err(|rule| Problem::not_found(format!("there is no such job: {rule}")))?;
+    let name: JobName = super::run::named(&name)?;
     let stored = service.read(move |db| jobs::require(db, &name)).await?;
     let job = Existing {
         name: stored.name,

@@ -1,5 +1,8 @@
 //! The first page: a verdict, what needs a look, and every job.
 
+mod table;
+mod verdict;
+
 use std::sync::Arc;
 
 use askama::Template;
@@ -8,24 +11,19 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::response::Response;
 use axum::routing::get;
-use jiff::Timestamp;
 use serde::Deserialize;
-use tocsin_engine::JobName;
-use tocsin_runtime::Health;
-use tocsin_schedule::Schedule;
-use tocsin_store::{JobSearch, Reader, RunMark, StoredJob};
+use tocsin_store::JobSearch;
 use url::form_urlencoded::Serializer;
 
+use self::table::Table;
+use self::verdict::Verdict;
 use super::{Page, PageError};
 use crate::ops::standing::{Entry, MAX_ENTRIES, Standing};
 use crate::ops::words;
 use crate::problem::{Problem, Result};
 use crate::service::Service;
 
-const JOBS_PER_PAGE: usize = 50;
-const MARKS: usize = 12;
 const FIRST_ENTRIES: usize = 5;
-const MAX_TAGS: usize = 30;
 const MAX_SEARCH_CHARS: usize = 100;
 
 pub(super) fn routes() -> Router<Arc<Service>> {
@@ -77,70 +75,6 @@ impl View {
     }
 }
 
-/// What an operator reads first.
-struct Verdict {
-    state: &'static str,
-    headline: String,
-    /// Empty where the lists say the rest.
-    detail: String,
-}
-
-impl Verdict {
-    fn of(health: Health, standing: &Standing) -> Self {
-        let jobs_are = |count: usize, shown: String| {
-            if count == 1 {
-                "1 job is".to_owned()
-            } else {
-                format!("{shown} jobs are")
-            }
-        };
-        let (failing, late) = (standing.failing_jobs, standing.late.len());
-        let (state, headline, detail) = match health {
-            Health::Working if failing > 0 => {
-                let also = if late > 0 {
-                    format!(", {} late", tally(late))
-                } else {
-                    String::new()
-                };
-                (
-                    "failed",
-                    format!("{} failing{also}", jobs_are(failing, failing.to_string())),
-                    String::new(),
-                )
-            }
-            Health::Working if late > 0 => (
-                "late",
-                format!("{} late", jobs_are(late, tally(late))),
-                String::new(),
-            ),
-            Health::Working if !standing.refused_files.is_empty() => {
-                ("late", "The jobs file was refused".into(), String::new())
-            }
-            Health::Working => ("succeeded", "All is well".into(), String::new()),
-            Health::Failing(reason) => (
-                "failed",
-                "The database is failing".into(),
-                format!("Nothing starts until it works again: {reason}"),
-            ),
-            Health::Draining => (
-                "paused",
-                "The server is shutting down".into(),
-                "It starts nothing new, and its running attempts may finish.".into(),
-            ),
-            _ => (
-                "failed",
-                "The scheduler has stopped".into(),
-                "Nothing starts. The server's log says why.".into(),
-            ),
-        };
-        Self {
-            state,
-            headline,
-            detail,
-        }
-    }
-}
-
 /// The length of a list that is not read to its end.
 fn tally(length: usize) -> String {
     if length > MAX_ENTRIES {
@@ -178,74 +112,6 @@ impl List {
             has_more: !is_long && length > entries.len(),
             entries,
         }
-    }
-}
-
-struct Row {
-    name: JobName,
-    description: String,
-    tags: Vec<String>,
-    sentence: String,
-    /// Oldest first.
-    marks: Vec<RunMark>,
-    next_run: Option<Timestamp>,
-    paused: bool,
-    enabled: bool,
-}
-
-impl Row {
-    fn new(stored: StoredJob, mut marks: Vec<RunMark>) -> Result<Self> {
-        let job = &stored.definition.job;
-        let spec: serde_json::Value = serde_json::from_str(&stored.definition.spec)?;
-        marks.reverse();
-        Ok(Self {
-            description: spec["description"].as_str().unwrap_or_default().to_owned(),
-            tags: job.tags.clone(),
-            sentence: job
-                .schedule
-                .as_ref()
-                .map_or_else(|| "Only when triggered".into(), Schedule::describe),
-            marks,
-            next_run: stored.state.next_run(job),
-            paused: stored.state.pause().is_some(),
-            enabled: job.enabled,
-            name: stored.name,
-        })
-    }
-}
-
-/// One page of the jobs that a search finds.
-struct Table {
-    found: usize,
-    number: usize,
-    pages: usize,
-    rows: Vec<Row>,
-    tags: Vec<String>,
-}
-
-impl Table {
-    fn read(db: &mut Reader<'_>, search: &JobSearch, number: usize) -> Result<Self> {
-        let found = db.count_jobs(search)?;
-        let pages = found.div_ceil(JOBS_PER_PAGE).max(1);
-        let number = number.clamp(1, pages);
-        let mut rows = Vec::new();
-        for name in db.search_jobs(search, (number - 1) * JOBS_PER_PAGE, JOBS_PER_PAGE)? {
-            let marks = db.run_marks(&name, Timestamp::MIN, Timestamp::MAX, MARKS)?;
-            rows.extend(
-                db.job(&name)?
-                    .map(|stored| Row::new(stored, marks))
-                    .transpose()?,
-            );
-        }
-        let mut tags = db.tags_in_use(MAX_TAGS)?;
-        tags.extend(search.tag.clone().filter(|tag| !tags.contains(tag)));
-        Ok(Self {
-            found,
-            number,
-            pages,
-            rows,
-            tags,
-        })
     }
 }
 

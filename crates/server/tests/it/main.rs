@@ -1,6 +1,6 @@
 //! The API as its users meet it: a real listener and runtime, on a clock that the tests set.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
 mod access;
 mod backfill;

@@ -236,4 +236,25 @@ fn the_timeline_pages_its_rows_and_names_the_worst_pile_up() {
     );
     let tagged = ["Wed 03:00: 30", "Wed 02:00: 1 to come"];
     admin.sees("/timeline?tag=batch&range=week", &tagged, &["all-day"]);
+    for (after, link) in [
+        ("", "after=batch-38\">Next<"),
+        ("batch-38", "after=\">Previous<"),
+        ("batch-39", "after=all-day\">Previous<"),
+    ] {
+        admin.sees(&format!("/timeline?after={after}"), &[link], &[]);
+    }
+}
+
+#[test]
+fn the_editor_offers_cleos_week_and_months() {
+    let server = Server::start();
+    let present = [
+        r#"value="Su" aria-label="Sunday">"#,
+        r#"value="Mo" aria-label="Monday" checked>"#,
+        r#"value="Sa" aria-label="Saturday">"#,
+        r#"<option value="friday">Friday<"#,
+        r#"value="Jan""#,
+        r#"value="Dec""#,
+    ];
+    Visitor::with(&server, ADMIN).sees("/new", &present, &[]);
 }

@@ -1,5 +1,5 @@
 //! The storage contract, on SQLite and on PostgreSQL.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
 mod connections;
 mod contract;

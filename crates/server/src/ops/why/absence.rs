@@ -1,10 +1,11 @@
 //! Why an instant has no record.
 
 use jiff::Timestamp;
+use tocsin_engine::earlier;
 use tocsin_schedule::Occurrence;
 
 use super::Case;
-use crate::ops::timeline::Timeline;
+use crate::ops::timeline::{INSTANT, Timeline};
 use crate::ops::words;
 
 impl Case<'_> {
@@ -87,7 +88,7 @@ impl Case<'_> {
     fn neighbours(&self, timeline: &Timeline<'_>, at: Timestamp) -> String {
         let time = |found: Occurrence| self.time(found.start);
         match (
-            timeline.latest(Self::just_before(at)).map(time),
+            timeline.latest(earlier(at, INSTANT)).map(time),
             timeline.after(at).map(time),
         ) {
             (Some(before), Some(after)) => format!("; the nearest are at {before} and {after}"),

@@ -18,7 +18,7 @@ use serde_json::Value;
 use tocsin_engine::{JobName, Run, RunState};
 use tocsin_runtime::Error;
 use tocsin_schedule::Schedule;
-use tocsin_store::{Origin, RunFilter, Store, StoredJob};
+use tocsin_store::{Origin, Store, StoredJob};
 
 use self::calendar::Month;
 use self::history::Record;
@@ -26,7 +26,7 @@ use super::charts::{BARS, Durations, Moment};
 use super::graph::Graph;
 use super::{Page, PageError};
 use crate::ops::backfill::MAX_OCCURRENCES;
-use crate::ops::{activity, jobs, page, why, words};
+use crate::ops::{activity, jobs, nodes, page, runs, why, words};
 use crate::problem::{Problem, Result};
 use crate::service::{Service, blocking};
 
@@ -144,11 +144,7 @@ impl Sheet {
             text.parse().ok()
         })?;
         let month = month.or(day).unwrap_or(zone.to_datetime(now).date());
-        let past = RunFilter {
-            job: Some(name.clone()),
-            to: Some(stored.state.ahead_of(now).unwrap_or(now)),
-            ..RunFilter::default()
-        };
+        let past = runs::past(&stored, now);
         // Neighbouring skips share a record, so about every other one is a run.
         let recent = store.read(|db| db.runs(&past, 2 * BARS))?;
         let mut states = recent.iter().map(Run::state);
@@ -156,12 +152,12 @@ impl Sheet {
         let schedule = stored.definition.job.schedule.as_ref();
         let members = schedule.into_iter().flat_map(Schedule::members);
         let warnings = members.flat_map(Schedule::warnings);
-        let lack = store.read(|db| crate::ops::nodes::lack(db, &stored))?;
+        let lack = store.read(|db| nodes::lack(db, &stored))?;
         Ok(Self {
             zone_name: words::zone_name(&zone),
             standing: states.find(|&state| state != RunState::Skipped),
             description: spec.remove("description").map(written),
-            sentence: schedule.map_or_else(|| "Only when triggered".into(), Schedule::describe),
+            sentence: jobs::sentence(&stored.definition.job),
             warnings: warnings.map(ToString::to_string).chain(lack).collect(),
             definition: (spec.into_iter().map(|(key, value)| (key, written(value)))).collect(),
             graph: stored.definition.job.workflow().map(Graph::of_definition),

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -21,7 +20,6 @@ const SHADES: u64 = 4;
 const PILE_UPS: usize = 3;
 const JOBS_NAMED: usize = 5;
 
-const MAX_JOBS: usize = 2000;
 /// Steps through schedules, after which the jobs read so far must serve as a sample.
 const MAX_STEPS: u64 = 200_000;
 /// An hour with more occurrences than this is counted in bulk, at about this cost.
@@ -123,7 +121,7 @@ impl PileUp {
 /// Counts the coming week of as many jobs as the bounds allow, and says how many those were.
 fn sample(
     store: &Store,
-    mut names: Vec<JobName>,
+    names: Vec<JobName>,
     zone: &TimeZone,
     now: Timestamp,
 ) -> Result<(Vec<Group>, usize)> {
@@ -136,11 +134,9 @@ fn sample(
     };
     let places: Vec<_> = edges.iter().map(place).collect();
 
-    // Jobs with like names have like schedules, so a sample in name order would mislead.
-    names.sort_by_cached_key(|name| BuildHasherDefault::<DefaultHasher>::new().hash_one(name));
     let mut groups = HashMap::new();
     let (mut counted, mut steps) = (0, 0);
-    for name in names.into_iter().take(MAX_JOBS) {
+    for name in names {
         if steps > MAX_STEPS {
             break;
         }

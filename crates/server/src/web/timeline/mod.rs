@@ -1,6 +1,7 @@
 //! All jobs on one time axis, and the load that they make in each hour of the week.
 
 mod load;
+mod roster;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +18,7 @@ use tocsin_engine::{JobName, earlier, later};
 use tocsin_store::{Store, StoredJob};
 
 use self::load::Load;
+use self::roster::Roster;
 use super::charts::{percent, wall};
 use super::{Page, PageError};
 use crate::ops::activity::Activity;
@@ -24,7 +26,6 @@ use crate::ops::words;
 use crate::problem::{Problem, Result};
 use crate::service::{Service, blocking};
 
-const ROWS: usize = 30;
 const MAX_RECORDS_A_ROW: usize = 2000;
 
 /// A stretch of time with the present in its middle.
@@ -127,16 +128,14 @@ impl Chart {
                 ))
             })?;
         let tag = asked.tag.trim();
-        let names = store.read(|db| db.names_tagged(Some(tag).filter(|tag| !tag.is_empty())))?;
-        let passed = names.partition_point(|name| name.as_str() <= asked.after.as_str());
+        let roster = Roster::read(store, tag, &asked.after)?;
         let axis = Axis::around(now, range, zone);
         let mut rows = Vec::new();
-        for name in names.iter().skip(passed).take(ROWS) {
+        for name in &roster.shown {
             if let Some(stored) = store.read(|db| db.job(name))? {
                 rows.push(axis.row(store, stored, now)?);
             }
         }
-        let name_before = |place: usize| names.get(place.checked_sub(1)?).map(JobName::to_string);
         Ok(Self {
             range,
             tag: tag.to_owned(),
@@ -146,12 +145,11 @@ impl Chart {
             mark_width: percent(0.7, range.slots.into()),
             slot_length: words::between(axis.edges[0], axis.edges[1]),
             rows,
-            passed,
-            total: names.len(),
-            previous: (passed > 0)
-                .then(|| name_before(passed.saturating_sub(ROWS)).unwrap_or_default()),
-            next: name_before(passed + ROWS).filter(|_| passed + ROWS < names.len()),
-            load: Load::of(store, names, zone, now)?,
+            passed: roster.passed,
+            total: roster.total,
+            previous: roster.previous(),
+            next: roster.next(),
+            load: Load::of(store, roster.into_sample(), zone, now)?,
         })
     }
 }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use jiff::civil::{Weekday, date};
 use serde_json::json;
 use tocsin_engine::{
-    Event, FileStamp, FolderId, Machine, OnFailure, Outcome, SeenFile, Watch, WorkingDays,
+    Event, FileStamp, FolderId, HolidayRule, JobHolidays, Machine, OnFailure, Outcome, SeenFile,
+    Watch, WorkingDays,
 };
 use tocsin_store::{Definition, JobFilter, JobSearch, Origin, Store};
 
@@ -23,6 +24,7 @@ on_both!(
     an_event_reaches_those_that_wait_for_it,
     a_file_is_new_once_whatever_its_path,
     calendars_are_replaced,
+    only_the_apis_jobs_with_holidays_are_named,
 );
 
 fn tagged(tags: &[&str]) -> Definition {
@@ -71,11 +73,17 @@ fn lists_are_in_byte_order_and_leave_removed_jobs_out(store: &Store) {
         after: Some(name("a-d")),
     };
     assert_eq!(list(filter, 2), ["a_c", "ab"]);
-    assert_eq!(texts(read(store, |db| db.names_tagged(None))), all);
-    assert_eq!(
-        texts(read(store, |db| db.names_tagged(Some("Zoo")))),
-        all[..4]
-    );
+    let tagged = |tag: Option<&str>| {
+        let search = JobSearch {
+            tag: tag.map(Into::into),
+            ..JobSearch::default()
+        };
+        let mut names = Vec::new();
+        read(store, |db| db.each_job(&search, |name| names.push(name)));
+        texts(names)
+    };
+    assert_eq!(tagged(None), all);
+    assert_eq!(tagged(Some("Zoo")), all[..4]);
     assert_eq!(
         read(store, |db| db.tags_in_use(9)),
         ["Zoo", "apple", "nul\0"]
@@ -234,4 +242,19 @@ fn calendars_are_replaced(store: &Store) {
         write(store, |db| db.set_calendars(&calendars));
         assert_eq!(read(store, |db| db.calendars()), calendars);
     }
+}
+
+fn only_the_apis_jobs_with_holidays_are_named(store: &Store) {
+    let holidays = JobHolidays::new("bank".into(), HolidayRule::Skip);
+    let mut follows = definition("0 9 * * *", |job| job.holidays = Some(holidays));
+    add(store, "follows", &follows);
+    add(store, "gone", &follows);
+    step(store, "gone", at("09:00"), Machine::remove);
+    follows.origin = Origin::File;
+    add(store, "in-file", &follows);
+    add(store, "plain", &tagged(&["holidays"]));
+    assert_eq!(
+        texts(read(store, |db| db.jobs_mentioning_holidays())),
+        ["follows"]
+    );
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 use tocsin_engine::{
-    Action, Ending, Input, Outcome, Run, RunState, StepName, Work, Workflow, WorkflowStep, later,
+    Action, Ending, Input, Outcome, Run, RunState, StepName, Trigger, Work, Workflow, WorkflowStep,
+    later,
 };
 use tocsin_store::{LogChunk, RunFilter, Store};
 
@@ -17,6 +18,7 @@ on_both!(
     history_is_pruned_with_its_logs,
     a_steps_output_is_kept,
     a_run_that_waits_for_approval_is_found,
+    the_newest_run_of_a_trigger_is_found_behind_payloads_that_resemble_it,
 );
 
 fn ids(runs: &[Run]) -> Vec<String> {
@@ -157,6 +159,13 @@ fn a_run_that_waits_for_approval_is_found(store: &Store) {
     let action = Action::Workflow(Workflow::new(steps).unwrap());
     add(store, "asks", &definition("", |job| job.action = action));
     add(store, "plain", &manual());
+    // Older runs whose payloads read like a step that waits must not fill the list.
+    add(store, "mimic", &manual());
+    let payload = json!({"approval": {}, "state": "waiting", "needs": []});
+    step(store, "mimic", at("08:45"), |machine| {
+        machine.trigger(None, Some(payload));
+        machine.start_next("here").unwrap()
+    });
     for job in ["asks", "plain"] {
         step(store, job, at("09:00"), |machine| {
             machine.trigger(None, None);
@@ -164,8 +173,28 @@ fn a_run_that_waits_for_approval_is_found(store: &Store) {
             machine.start_next("here")
         });
     }
-    assert_eq!(
-        ids(&read(store, |db| db.runs_awaiting_approval(9))),
-        ["asks-1"]
-    );
+    for limit in [1, 9] {
+        assert_eq!(
+            ids(&read(store, |db| db.runs_awaiting_approval(limit))),
+            ["asks-1"]
+        );
+    }
+}
+
+fn the_newest_run_of_a_trigger_is_found_behind_payloads_that_resemble_it(store: &Store) {
+    add(store, "job", &definition("0 9 * * *", |_| {}));
+    step(store, "job", at("09:00"), |machine| machine.tick());
+    step(store, "job", at("09:30"), |machine| {
+        for _ in 0..10 {
+            machine.trigger(None, Some(json!({"trigger": "schedule"})));
+            machine.trigger(None, Some(json!({"trigger": "backfill"})));
+        }
+    });
+    let newest = |trigger| {
+        let found = read(store, |db| db.newest_run(&RunFilter::default(), trigger));
+        found.map(|run| run.id.number)
+    };
+    assert_eq!(newest(Trigger::Schedule), Some(1));
+    assert_eq!(newest(Trigger::Manual), Some(21));
+    assert_eq!(newest(Trigger::Backfill), None);
 }

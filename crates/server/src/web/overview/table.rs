@@ -1,0 +1,77 @@
+//! The table of jobs, a page at a time.
+
+use jiff::Timestamp;
+use tocsin_engine::JobName;
+use tocsin_store::{JobSearch, Reader, RunMark, StoredJob};
+
+use crate::ops::jobs;
+use crate::problem::Result;
+
+const JOBS_PER_PAGE: usize = 50;
+const MARKS: usize = 12;
+const MAX_TAGS: usize = 30;
+
+pub(super) struct Row {
+    pub(super) name: JobName,
+    pub(super) description: String,
+    pub(super) tags: Vec<String>,
+    pub(super) sentence: String,
+    /// Oldest first.
+    pub(super) marks: Vec<RunMark>,
+    pub(super) next_run: Option<Timestamp>,
+    pub(super) paused: bool,
+    pub(super) enabled: bool,
+}
+
+impl Row {
+    fn new(stored: StoredJob, mut marks: Vec<RunMark>) -> Result<Self> {
+        let job = &stored.definition.job;
+        let spec: serde_json::Value = serde_json::from_str(&stored.definition.spec)?;
+        marks.reverse();
+        Ok(Self {
+            description: spec["description"].as_str().unwrap_or_default().to_owned(),
+            tags: job.tags.clone(),
+            sentence: jobs::sentence(job),
+            marks,
+            next_run: stored.state.next_run(job),
+            paused: stored.state.pause().is_some(),
+            enabled: job.enabled,
+            name: stored.name,
+        })
+    }
+}
+
+/// One page of the jobs that a search finds.
+pub(super) struct Table {
+    pub(super) found: usize,
+    pub(super) number: usize,
+    pub(super) pages: usize,
+    pub(super) rows: Vec<Row>,
+    pub(super) tags: Vec<String>,
+}
+
+impl Table {
+    pub(super) fn read(db: &mut Reader<'_>, search: &JobSearch, number: usize) -> Result<Self> {
+        let found = db.count_jobs(search)?;
+        let pages = found.div_ceil(JOBS_PER_PAGE).max(1);
+        let number = number.clamp(1, pages);
+        let mut rows = Vec::new();
+        for name in db.search_jobs(search, (number - 1) * JOBS_PER_PAGE, JOBS_PER_PAGE)? {
+            let marks = db.run_marks(&name, Timestamp::MIN, Timestamp::MAX, MARKS)?;
+            rows.extend(
+                db.job(&name)?
+                    .map(|stored| Row::new(stored, marks))
+                    .transpose()?,
+            );
+        }
+        let mut tags = db.tags_in_use(MAX_TAGS)?;
+        tags.extend(search.tag.clone().filter(|tag| !tags.contains(tag)));
+        Ok(Self {
+            found,
+            number,
+            pages,
+            rows,
+            tags,
+        })
+    }
+}

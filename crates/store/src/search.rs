@@ -1,0 +1,111 @@
+//! Finding jobs by their words and tags.
+
+use serde::Deserialize;
+use tocsin_engine::JobName;
+
+use crate::driver::{Select, params};
+use crate::{Reader, Result, Writer};
+
+/// Which jobs to find. Removed jobs are never found.
+#[derive(Clone, Debug, Default)]
+pub struct JobSearch {
+    /// Each of these must be part of the name, the description or a tag, in either case.
+    pub words: Vec<String>,
+    /// Only those with this tag.
+    pub tag: Option<String>,
+    /// Only those that have failed since they last succeeded.
+    pub failing: bool,
+    /// Only those that are paused.
+    pub paused: bool,
+}
+
+impl JobSearch {
+    fn select(&self, columns: &str) -> Select<'_> {
+        let mut select = Select::new(&format!("SELECT {columns} FROM job_words WHERE TRUE"));
+        for word in &self.words {
+            let plain = word
+                .to_lowercase()
+                .replace('!', "!!")
+                .replace('%', "!%")
+                .replace('_', "!_");
+            select.push("AND words LIKE ? ESCAPE '!'", params![format!("%{plain}%")]);
+        }
+        if let Some(tag) = &self.tag {
+            select.push(
+                "AND job IN (SELECT job FROM job_tags WHERE tag = ?)",
+                params![tag.as_str()],
+            );
+        }
+        if self.failing {
+            select.push(
+                "AND job IN (SELECT name FROM job_states WHERE failed_at IS NOT NULL)",
+                params![],
+            );
+        }
+        if self.paused {
+            select.push(
+                "AND job IN (SELECT name FROM job_states WHERE paused_by IS NOT NULL)",
+                params![],
+            );
+        }
+        select
+    }
+}
+
+impl Reader<'_> {
+    /// How many jobs a search finds.
+    pub fn count_jobs(&mut self, search: &JobSearch) -> Result<usize> {
+        let counts = self.select(&search.select("count(*)"), |row| row.number::<usize>(0))?;
+        Ok(counts.into_iter().sum())
+    }
+
+    /// Up to `limit` of the names that a search finds, in order, after the first `skip`.
+    pub fn search_jobs(
+        &mut self,
+        search: &JobSearch,
+        skip: usize,
+        limit: usize,
+    ) -> Result<Vec<JobName>> {
+        let mut select = search.select("job");
+        select.push("ORDER BY job LIMIT ? OFFSET ?", params![limit, skip]);
+        self.select(&select, |row| row.parse(0))
+    }
+
+    /// Hands `each` every name that a search finds, in order, and holds none of them.
+    pub fn each_job(&mut self, search: &JobSearch, mut each: impl FnMut(JobName)) -> Result<()> {
+        let mut select = search.select("job");
+        select.push("ORDER BY job", params![]);
+        self.select(&select, |row| row.parse(0).map(&mut each))
+            .map(drop)
+    }
+
+    /// Up to `limit` of the tags that some job has, in order.
+    pub fn tags_in_use(&mut self, limit: usize) -> Result<Vec<String>> {
+        let sql = "SELECT tag FROM (SELECT DISTINCT tag FROM job_tags) AS tags WHERE EXISTS ( \
+            SELECT 1 FROM job_tags JOIN job_words USING (job) WHERE job_tags.tag = tags.tag) ORDER BY tag LIMIT ?1";
+        self.all(sql, params![limit], |row| Ok(row.text(0)?.to_owned()))
+    }
+}
+
+impl Writer<'_> {
+    /// Lists a job, under the words by which it is found.
+    pub(crate) fn list_job(&mut self, name: &JobName, spec: &str, tags: &[String]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Described {
+            description: Option<String>,
+        }
+        let described = serde_json::from_str::<Described>(spec).ok();
+        let description = described
+            .and_then(|spec| spec.description)
+            .unwrap_or_default();
+        let words = format!("{name} {} {description}", tags.join(" ")).to_lowercase();
+        let sql = "INSERT INTO job_words (job, words) VALUES (?1, ?2) ON CONFLICT (job) DO UPDATE SET words = excluded.words";
+        self.execute(sql, params![name, words.replace('\0', " ")])
+            .map(drop)
+    }
+
+    pub(crate) fn unlist_job(&mut self, name: &JobName) -> Result<()> {
+        self.execute("DELETE FROM job_words WHERE job = ?1", params![name])
+            .map(drop)
+    }
+}
