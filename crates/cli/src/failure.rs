@@ -34,3 +34,8 @@ impl From<Diagnostic> for Failure {
         Self::BadInput(diagnostic)
     }
 }
+
+/// The failure of work whose input was good.
+pub(crate) fn failed(error: impl ToString) -> Failure {
+    Failure::Failed(Diagnostic::error(error.to_string()))
+}

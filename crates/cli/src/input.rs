@@ -4,7 +4,6 @@ mod database;
 mod holidays;
 mod host;
 mod instant;
-mod jobs;
 mod schedule;
 mod zone;
 
@@ -17,9 +16,8 @@ pub(crate) use self::database::location as database;
 pub(crate) use self::holidays::HolidayArgs;
 pub(crate) use self::host::{CrontabArg, ThisHost};
 pub(crate) use self::instant::{instant, now};
-pub(crate) use self::jobs::ZoneArg;
 pub(crate) use self::schedule::{GivenSchedule, ReadingArgs, ScheduleArgs, dialects};
-pub(crate) use self::zone::host as host_zone;
+pub(crate) use self::zone::{ZoneArg, host as host_zone, user_zone};
 
 /// A `value_parser` for a duration.
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
@@ -47,9 +45,4 @@ pub(crate) fn positive_duration(text: &str) -> Result<Duration, String> {
 pub(crate) fn at_least_one<T: FromStr>(text: &str) -> Result<T, String> {
     text.parse()
         .map_err(|_| "expected a whole number, at least 1".into())
-}
-
-/// The user's own zone: the value of `--tz`, or else the host's.
-pub(crate) fn user_zone(stated: Option<&str>) -> Result<jiff::tz::TimeZone, Diagnostic> {
-    stated.map_or_else(zone::host, |name| zone::named("--tz", name))
 }

@@ -4,9 +4,8 @@ mod backup;
 mod copy;
 
 use clap::{Args, Subcommand};
-use tocsin_config::Diagnostic;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 
 /// Copy or back up a database
 #[derive(Args)]
@@ -28,8 +27,4 @@ impl Db {
             Command::Backup(command) => command.run(),
         }
     }
-}
-
-fn failed(error: impl ToString) -> Failure {
-    Failure::Failed(Diagnostic::error(error.to_string()))
 }

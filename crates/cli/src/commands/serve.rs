@@ -14,11 +14,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Args;
-use tocsin_config::Diagnostic;
 use tocsin_server::PublicUrl;
 
 use self::journal::LogFormat;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Outcome, failed};
 use crate::input::{self, CrontabArg};
 
 const EXAMPLES: &str = "\
@@ -125,8 +124,4 @@ impl Serve {
         runtime.shutdown_background();
         result.map(|()| ExitCode::SUCCESS)
     }
-}
-
-fn failed(error: impl ToString) -> Failure {
-    Failure::Failed(Diagnostic::error(error.to_string()))
 }

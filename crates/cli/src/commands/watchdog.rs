@@ -3,9 +3,8 @@
 use std::process::ExitCode;
 
 use clap::Args;
-use tocsin_config::Diagnostic;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Outcome, failed};
 
 /// Kill a server's commands when it dies
 #[derive(Args)]
@@ -15,6 +14,6 @@ impl Watchdog {
     pub(crate) fn run(self) -> Outcome {
         tocsin_actions::Watchdog::main()
             .map(|()| ExitCode::SUCCESS)
-            .map_err(|error| Failure::Failed(Diagnostic::error(error.to_string())))
+            .map_err(failed)
     }
 }

@@ -2,11 +2,31 @@
 
 use std::env;
 
+use clap::Args;
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::{self, TimeZone};
 use tocsin_config::{Diagnostic, Source};
 use tocsin_schedule::find_zone;
+
+/// `--tz`, where it stands in for the server's host.
+#[derive(Args)]
+pub(crate) struct ZoneArg {
+    /// The zone of wall times here, and of jobs that name none [default: the host's, which TZ sets]
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+}
+
+impl ZoneArg {
+    pub(crate) fn resolve(&self) -> Result<TimeZone, Diagnostic> {
+        user_zone(self.tz.as_deref())
+    }
+}
+
+/// The user's own zone: the value of `--tz`, or else the host's.
+pub(crate) fn user_zone(stated: Option<&str>) -> Result<TimeZone, Diagnostic> {
+    stated.map_or_else(host, |name| named("--tz", name))
+}
 
 /// The zone called `name`, which was given in `origin`.
 pub(super) fn named(origin: &str, name: &str) -> Result<TimeZone, Diagnostic> {

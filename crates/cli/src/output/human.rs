@@ -56,6 +56,11 @@ pub(crate) fn length(length: Duration) -> String {
     }
 }
 
+/// `1 run`, `3 runs`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// A zone's name, or else its offset or POSIX rule.
 pub(crate) fn zone(zone: &TimeZone) -> String {
     let name = DateTimePrinter::new().time_zone_to_string(zone);

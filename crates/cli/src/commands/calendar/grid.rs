@@ -35,8 +35,8 @@ pub(super) fn write(
         }
         writeln!(out)?;
     }
-    let runs = counted(days.iter().map(|day| day.runs).sum(), "run");
-    let (days, zone) = (counted(days.len() as u64, "day"), schedule.zone());
+    let runs = human::counted(days.iter().map(|day| day.runs).sum(), "run");
+    let (days, zone) = (human::counted(days.len() as u64, "day"), schedule.zone());
     let zone = human::zone(zone);
     writeln!(out, "{RUN_DAY}*{RUN_DAY:#} {runs} on {days}, in {zone}")
 }
@@ -59,8 +59,4 @@ fn month(first: Date, days: &[RunDay]) -> Vec<String> {
     ];
     lines.extend(cells.chunks(7).map(<[String]>::concat));
     lines
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -8,6 +8,9 @@ use super::session::Session;
 use crate::client::{Answer, Error, Job, MAX_PAGE, Run};
 use crate::failure::Failure;
 
+/// A slip in a name must not fetch every job of a large server.
+const MAX_SUGGESTED_FROM: usize = 2 * MAX_PAGE;
+
 /// A job or a run, as typed.
 #[derive(Clone)]
 pub(super) enum Name {
@@ -88,6 +91,7 @@ impl Session {
         }
         let jobs = self.client.list::<Job>("jobs", Vec::new(), MAX_PAGE);
         let Ok(names) = jobs
+            .take(MAX_SUGGESTED_FROM)
             .map(|job| Ok(job?.name))
             .collect::<Result<Vec<_>, Error>>()
         else {

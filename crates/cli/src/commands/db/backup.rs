@@ -13,8 +13,7 @@ use tempfile::{NamedTempFile, TempDir};
 use tocsin_config::Diagnostic;
 use tocsin_store::Location;
 
-use super::failed;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, failed};
 use crate::signals::Signals;
 use crate::{input, output};
 

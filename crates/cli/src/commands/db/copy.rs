@@ -10,8 +10,7 @@ use serde_json::json;
 use tocsin_config::Diagnostic;
 use tocsin_store::{Error, Location};
 
-use super::failed;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, failed};
 use crate::input;
 use crate::output::{self, DIM, Table};
 

@@ -106,7 +106,10 @@ impl Screen {
             }
             Notice::Skipped { skip, first, .. } if skip.reason == SkipReason::Missed => {
                 let since = human::instant(*first, &self.zone);
-                say(format!("missed {} from {since}", count_runs(skip.count)));
+                say(format!(
+                    "missed {} from {since}",
+                    human::counted(skip.count, "run")
+                ));
             }
             Notice::WatchFault { fault, .. } => {
                 say(fault
@@ -160,14 +163,10 @@ impl Screen {
             say(format!(
                 "{} of {} failed",
                 self.failures,
-                count_runs(self.runs)
+                human::counted(self.runs, "run")
             ));
         }
     }
-}
-
-fn count_runs(count: u64) -> String {
-    format!("{count} run{}", if count == 1 { "" } else { "s" })
 }
 
 fn say(line: impl AsRef<str>) {

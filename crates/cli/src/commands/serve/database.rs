@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use tocsin_store::{Location, Store};
 
-use super::failed;
-use crate::failure::Failure;
+use crate::failure::{Failure, failed};
 use crate::input;
 
 pub(super) struct Database {

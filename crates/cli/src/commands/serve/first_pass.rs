@@ -4,9 +4,8 @@ use tocsin_config::Diagnostic;
 use tocsin_runtime::{Error, Pass, Report, Scheduler, Settings};
 use tocsin_store::{JobFilter, Origin};
 
-use super::failed;
 use super::jobs::{self, JobsSource};
-use crate::failure::Failure;
+use crate::failure::{Failure, failed};
 use crate::output;
 
 /// Loads the jobs before anything runs, so that no catch-up uses a definition that has been edited since.

@@ -14,8 +14,8 @@ use tracing::{info, warn};
 
 use super::database::Database;
 use super::jobs::JobsSource;
-use super::{Serve, failed, first_pass, journal, systemd, token};
-use crate::failure::Failure;
+use super::{Serve, first_pass, journal, systemd, token};
+use crate::failure::{Failure, failed};
 use crate::input;
 use crate::signals::{Received, Signals};
 

@@ -8,8 +8,7 @@ use tempfile::NamedTempFile;
 use tocsin_config::Diagnostic;
 
 use super::database::make_folder_for;
-use super::failed;
-use crate::failure::Failure;
+use crate::failure::{Failure, failed};
 use crate::state_dir;
 
 /// `TOCSIN_TOKEN`, or else the token file's, which the first start makes.

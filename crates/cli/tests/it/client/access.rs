@@ -7,6 +7,7 @@ use std::thread;
 
 use super::{JOBS, each, json};
 use crate::server::{Server, folder_with};
+use crate::site::{Site, answer};
 use crate::support::{Finished, command, finish};
 
 fn with_token(url: &str, token: &str, args: &[&str]) -> Finished {
@@ -126,4 +127,18 @@ fn another_servers_answer_is_not_taken_for_ours() {
             .exits(1)
             .says(expected);
     }
+}
+
+#[test]
+fn a_mistyped_name_does_not_fetch_every_job() {
+    let job = serde_json::json!({"name": "report", "origin": "api", "catching_up": false, "warnings": []});
+    let page = serde_json::json!({"items": vec![job; 1000], "next_cursor": "more"}).to_string();
+    let site = Site::start(move |request, _| match &*request.target {
+        "/api/v1/jobs/reprot" => answer(404, "", r#"{"detail": "there is no job reprot"}"#),
+        _ => answer(200, "", &page),
+    });
+    with_token(&site.url, "any", &["jobs", "reprot"])
+        .exits(2)
+        .says("did you mean `report`?");
+    assert_eq!(site.requests().len(), 3);
 }
