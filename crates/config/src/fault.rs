@@ -126,6 +126,14 @@ impl Faults {
         fault
     }
 
+    /// Takes over warnings about the schedule that is written here.
+    pub(crate) fn warn_of(&mut self, warnings: &[tocsin_schedule::Warning]) {
+        for warning in warnings {
+            let fault = self.warning(warning.message()).within(warning.span());
+            fault.help = warning.help().map(Into::into);
+        }
+    }
+
     /// What was parsed from the string here, or else `None` and an error.
     pub(crate) fn parsed<T>(&mut self, result: Result<T, tocsin_schedule::Error>) -> Option<T> {
         result

@@ -26,7 +26,7 @@ pub use self::label::parse_label;
 pub(crate) use self::notifier::NotifierSpec;
 use self::spec::{CatchUpRule, JobSpec, KeepSpec};
 pub(crate) use self::spec::{Name, Text};
-pub(crate) use self::template::Reference;
+pub(crate) use self::template::{Reference, is_variable, literal};
 use crate::Fault;
 use crate::fault::Faults;
 use crate::shape::{Field, Shape};

@@ -14,6 +14,9 @@ use self::trigger::Trigger;
 use crate::outline::Node;
 use crate::{Diagnostic, Source, parse_duration};
 
+/// Cassiopeia's wait between attempts where none is given.
+const DEFAULT_BACKOFF: Duration = Duration::from_secs(5);
+
 /// What a manifest says about when its job runs. Its other keys belong to the job.
 #[derive(Clone, Debug)]
 pub struct Manifest {
@@ -124,11 +127,6 @@ impl Manifest {
     }
 }
 
-impl ManifestRetry {
-    /// The wait between attempts where none is given.
-    pub const DEFAULT_BACKOFF: Duration = Duration::from_secs(5);
-}
-
 fn read_schedule(
     node: Node<'_>,
     parser: &Parser,
@@ -155,7 +153,7 @@ fn read_retry(node: Node<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Manifest
     let backoff = fields.optional("backoff", duration)?;
     Ok(ManifestRetry {
         max_attempts: count(max_attempts, u32::MAX.into())?,
-        backoff: backoff.unwrap_or(ManifestRetry::DEFAULT_BACKOFF),
+        backoff: backoff.unwrap_or(DEFAULT_BACKOFF),
     })
 }
 

@@ -145,7 +145,8 @@ pub(crate) fn did_you_mean<'a>(
     nearest(word, known).map(|near| format!("did you mean `{near}`?"))
 }
 
-fn listed(words: &[&str], conjunction: &str) -> String {
+/// Each word in backticks, with `conjunction` before the last.
+pub(crate) fn listed(words: &[&str], conjunction: &str) -> String {
     match words {
         [rest @ .., last] if !rest.is_empty() => {
             format!("`{}` {conjunction} `{last}`", rest.join("`, `"))

@@ -7,6 +7,7 @@ use tocsin_schedule::oddjob::{self, Exec, Retry, RetryAt, Timer};
 
 use super::{Draft, Reader};
 use crate::Diagnostic;
+use crate::job::literal;
 
 pub(super) fn read(reader: &mut Reader<'_>) -> Result<(), Diagnostic> {
     let source = reader.source;
@@ -102,7 +103,7 @@ fn set_exec(draft: &mut Draft, exec: Exec) {
     draft.set("command", exec.command);
     draft.set("cwd", exec.dir.as_deref().and_then(|dir| dir.to_str()));
     // Oddjob's references are resolved by now, so what is left must not be taken for one of ours.
-    let escaped = |(name, value): (String, String)| (name, value.replace("${", "$${").into());
+    let escaped = |(name, value): (String, String)| (name, literal(&value));
     let env: Map<String, Value> = exec.env.into_iter().map(escaped).collect();
     if !env.is_empty() {
         draft.set("env", env);

@@ -44,10 +44,7 @@ pub(super) fn accept(
     faults: &mut Faults,
 ) -> Option<Schedule> {
     let schedule = faults.parsed(parsed)?;
-    for warning in schedule.warnings() {
-        let fault = faults.warning(warning.message()).within(warning.span());
-        fault.help = warning.help().map(Into::into);
-    }
+    faults.warn_of(schedule.warnings());
     Some(schedule)
 }
 

@@ -46,7 +46,7 @@ impl Shape for Template {
                     .references
                     .get_or_insert_default()
                     .push(Reference { path, place });
-            } else if !name.is_some_and(is_name) {
+            } else if !name.is_some_and(is_variable) {
                 faults
                     .error("expected `${NAME}`, with a name of letters, digits and `_` that starts with no digit")
                     .within(start..end)
@@ -67,7 +67,13 @@ fn is_data(name: &str) -> bool {
     matches!(keys.next(), Some("item" | "inputs")) && keys.all(|key| !key.is_empty())
 }
 
-fn is_name(name: &str) -> bool {
+/// Whether a shell, and so a reference, could name such a variable.
+pub(crate) fn is_variable(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// The template that expands to exactly `text`.
+pub(crate) fn literal(text: &str) -> Value {
+    text.replace("${", "$${").into()
 }

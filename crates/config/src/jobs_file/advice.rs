@@ -9,18 +9,13 @@ use crate::fault::{Faults, Segment};
 
 /// `spec` is the table from which `job` was read.
 pub(super) fn advise(spec: &Value, job: &Job, now: Timestamp, faults: &mut Faults) {
-    let warn = |member: &Schedule, faults: &mut Faults| {
-        for warning in member.advice(now) {
-            let fault = faults.warning(warning.message()).within(warning.span());
-            fault.help = warning.help().map(Into::into);
-        }
-    };
     faults.at("schedule", |faults| {
         for (index, member) in job.schedule.iter().flat_map(Schedule::members).enumerate() {
+            let advice = member.advice(now);
             if spec["schedule"].is_array() {
-                faults.inside(Segment::Index(index), |faults| warn(member, faults));
+                faults.inside(Segment::Index(index), |faults| faults.warn_of(&advice));
             } else {
-                warn(member, faults);
+                faults.warn_of(&advice);
             }
         }
     });

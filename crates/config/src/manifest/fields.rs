@@ -1,6 +1,7 @@
 //! The known keys of one object in a manifest.
 
 use crate::outline::{Member, Node};
+use crate::shape::listed;
 use crate::{Diagnostic, nearest};
 
 /// Locating a warning reads the text before it, so their number has to be bounded.
@@ -108,7 +109,7 @@ fn unknown_key(member: &Member<'_>, keys: &[&str]) -> Diagnostic {
             "move `onFailure` to the top level, beside `schedule`".into()
         }
         Some(key) => format!("did you mean `{key}`?"),
-        None => format!("expected {}", alternatives(keys)),
+        None => format!("expected {}", listed(keys, "or")),
     };
     Diagnostic::warning(format!("ignoring the unknown key `{}`", member.name))
         .at(member.key.source, member.key.span())
@@ -121,16 +122,9 @@ pub(super) fn choose<T: Copy>(word: &str, choices: &[(&str, T)]) -> Result<T, Di
         return Ok(choice);
     }
     let names: Vec<&str> = choices.iter().map(|&(name, _)| name).collect();
-    let error = Diagnostic::error(format!("expected {}, found `{word}`", alternatives(&names)));
+    let error = Diagnostic::error(format!("expected {}, found `{word}`", listed(&names, "or")));
     Err(match nearest(word, names) {
         Some(name) => error.with_help(format!("did you mean `{name}`?")),
         None => error,
     })
-}
-
-fn alternatives(words: &[&str]) -> String {
-    match words {
-        [first @ .., last] if !first.is_empty() => format!("`{}` or `{last}`", first.join("`, `")),
-        _ => format!("`{}`", words.concat()),
-    }
 }

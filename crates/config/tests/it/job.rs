@@ -7,6 +7,14 @@ use serde_json::{Value, json};
 use tocsin_config::{Fault, JobContext, ResolvedJob, resolve_job};
 use tocsin_engine::{Action, Job};
 
+#[track_caller]
+pub(crate) fn assert_one_fault(result: Result<ResolvedJob, Vec<Fault>>, pointer: &str, part: &str) {
+    let faults = result.expect_err("a fault");
+    assert_eq!(faults.len(), 1, "{faults:?}");
+    assert_eq!(faults[0].pointer(), pointer);
+    assert!(faults[0].message.contains(part), "{faults:?}");
+}
+
 pub(crate) fn resolve(spec: Value) -> Result<ResolvedJob, Vec<Fault>> {
     let context = JobContext {
         base_dir: "/etc/tocsin".into(),
@@ -149,10 +157,7 @@ fn each_fault_is_one_error_at_its_pointer() {
     ] {
         let mut spec = json!({ "command": ["true"] });
         spec[key] = value;
-        let faults = resolve(spec).unwrap_err();
-        assert_eq!(faults.len(), 1, "{faults:?}");
-        assert_eq!(faults[0].pointer(), pointer);
-        assert!(faults[0].message.contains(message), "{faults:?}");
+        assert_one_fault(resolve(spec), pointer, message);
     }
 }
 

@@ -5,6 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tocsin_config::{Fault, ResolvedJob};
 
+use crate::job::assert_one_fault;
+
 const POLLS: &str = "on file polling continuously";
 const ARRIVES: &str = "on new file arrives";
 
@@ -73,10 +75,7 @@ fn keys_and_schedules_that_do_not_fit_are_refused() {
             "file polling",
         ),
     ] {
-        let faults = resolve(spec).unwrap_err();
-        assert_eq!(faults.len(), 1, "{faults:?}");
-        assert_eq!(faults[0].pointer(), pointer);
-        assert!(faults[0].message.contains(message), "{faults:?}");
+        assert_one_fault(resolve(spec), pointer, message);
     }
 }
 

@@ -7,7 +7,9 @@ mod words;
 
 pub(crate) use self::clock_changes::{on_repeated_time, on_skipped_time};
 pub(crate) use self::dates::weekdays;
-pub(crate) use self::words::{MONTHS, WEEKDAYS, every, list, ordinal, spans, time_of_day};
+pub(crate) use self::words::{
+    MONTHS, WEEKDAYS, every, items, list, ordinal, runs, spans, time_of_day,
+};
 use crate::Schedule;
 use crate::calendar::Calendar;
 use crate::model::Rule;

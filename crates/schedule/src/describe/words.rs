@@ -38,7 +38,7 @@ pub(crate) fn list(items: impl IntoIterator<Item = String>, conjunction: &str) -
 }
 
 /// The first and last of each run of consecutive values.
-pub(super) fn runs(values: impl IntoIterator<Item = u32>) -> Vec<(u32, u32)> {
+pub(crate) fn runs(values: impl IntoIterator<Item = u32>) -> Vec<(u32, u32)> {
     let mut runs: Vec<(u32, u32)> = Vec::new();
     for value in values {
         match runs.last_mut() {
@@ -49,16 +49,25 @@ pub(super) fn runs(values: impl IntoIterator<Item = u32>) -> Vec<(u32, u32)> {
     runs
 }
 
-/// Names each value, but three or more in a row as `a to c`.
+/// Names each value, but three or more in a row as their ends, with `to` between them.
+pub(crate) fn items(
+    values: impl IntoIterator<Item = u32>,
+    to: &str,
+    name: impl Fn(u32) -> String,
+) -> Vec<String> {
+    let item = |(first, last): (u32, u32)| match last - first {
+        0 | 1 => (first..=last).map(&name).collect(),
+        _ => vec![format!("{}{to}{}", name(first), name(last))],
+    };
+    runs(values).into_iter().flat_map(item).collect()
+}
+
+/// [`items`] for a sentence: `Monday to Friday`.
 pub(crate) fn spans(
     values: impl IntoIterator<Item = u32>,
     name: impl Fn(u32) -> String,
 ) -> Vec<String> {
-    let spell = |(first, last): (u32, u32)| match last - first {
-        0 | 1 => (first..=last).map(&name).collect(),
-        _ => vec![format!("{} to {}", name(first), name(last))],
-    };
-    runs(values).into_iter().flat_map(spell).collect()
+    items(values, " to ", name)
 }
 
 /// The distance between neighbours, if there are several and it is always the same.

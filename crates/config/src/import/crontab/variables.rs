@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::line::unquoted;
 use crate::Diagnostic;
 use crate::import::draft::Notes;
+use crate::job::literal;
 
 pub(super) const DEFAULT_PATH: &str = "/usr/bin:/bin";
 
@@ -97,9 +98,8 @@ impl Variables {
 
     /// A job's `env`, in which nothing will be expanded.
     pub(super) fn env(&self) -> Map<String, Value> {
-        let literal =
-            |(name, value): (&String, &String)| (name.clone(), value.replace("${", "$${").into());
-        let mut env: Map<String, Value> = self.0.iter().map(literal).collect();
+        let escaped = |(name, value): (&String, &String)| (name.clone(), literal(value));
+        let mut env: Map<String, Value> = self.0.iter().map(escaped).collect();
         env.entry("PATH").or_insert(DEFAULT_PATH.into());
         env
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::unit::{Setting, Unit};
 use super::values::{Word, words};
 use crate::import::Draft;
+use crate::job::is_variable;
 
 /// What the rest of the service says about its commands.
 pub(super) struct Context<'a> {
@@ -144,13 +145,6 @@ impl Step {
             line.join(" ")
         }
     }
-}
-
-pub(super) fn is_variable(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 fn lone_variable(word: &str) -> Option<&str> {

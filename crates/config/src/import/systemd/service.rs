@@ -9,6 +9,7 @@ use super::exec::{self, Context};
 use super::unit::Unit;
 use super::values::{time_span, words};
 use crate::import::Draft;
+use crate::job::{is_variable, literal};
 
 const SECTION: &str = "Service";
 
@@ -45,7 +46,7 @@ pub(super) fn read(unit: &mut Unit, draft: &mut Draft, fallback: Option<&str>) {
         );
     }
     draft.set("user", user);
-    let escaped = |(name, value): (String, String)| (name, value.replace("${", "$${").into());
+    let escaped = |(name, value): (String, String)| (name, literal(&value));
     let env: Map<String, Value> = env.into_iter().map(escaped).collect();
     draft.set("env", (!env.is_empty()).then_some(env));
 }
@@ -70,7 +71,7 @@ fn environment(unit: &mut Unit, draft: &mut Draft) -> BTreeMap<String, String> {
         for word in unit.parse(&setting, words).unwrap_or_default() {
             let text = unit.expand(&setting, &word.text, draft);
             if let Some((name, value)) = text.split_once('=')
-                && exec::is_variable(name)
+                && is_variable(name)
             {
                 env.insert(name.into(), value.into());
             } else {

@@ -1,12 +1,12 @@
 //! Cleo's weekly, monthly and one-time parts.
 
-use super::fields::{items, join, weekday};
+use super::fields::{join, weekday};
 use super::{Lines, Target};
 use crate::calendar::{Dates, members};
 use crate::convert::cover::{ALL_WEEKDAYS, Clause, Kind, Vocabulary};
 use crate::convert::pattern::Pattern;
 use crate::convert::{MAX_LISTED, Reason};
-use crate::describe::{MONTHS, time_of_day};
+use crate::describe::{MONTHS, items, time_of_day};
 use crate::{Dialect, Parser};
 
 const DAYS: Vocabulary = Vocabulary {

@@ -1,12 +1,13 @@
 //! The cron family.
 
-use super::fields::{items, progression, weekday};
+use super::fields::{progression, weekday};
 use super::{Lines, Target, refuse_seconds};
 use crate::Dialect;
 use crate::calendar::members;
 use crate::convert::Reason;
 use crate::convert::cover::{ALL_WEEKDAYS, Clause, Kind, Vocabulary};
 use crate::convert::pattern::Pattern;
+use crate::describe::items;
 
 const CRON: Vocabulary = Vocabulary {
     kinds: &[

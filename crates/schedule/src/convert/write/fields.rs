@@ -7,26 +7,6 @@ pub(super) fn join(items: impl IntoIterator<Item = String>, separator: &str) -> 
     items.into_iter().collect::<Vec<_>>().join(separator)
 }
 
-/// The first and last of each run of consecutive values.
-pub(super) fn runs(values: impl IntoIterator<Item = u32>) -> Vec<(u32, u32)> {
-    let values: Vec<_> = values.into_iter().collect();
-    let each = values.chunk_by(|a, b| a + 1 == *b);
-    each.map(|run| (run[0], run[run.len() - 1])).collect()
-}
-
-/// Each value, with runs of three or more as ranges.
-pub(super) fn items(
-    values: impl IntoIterator<Item = u32>,
-    to: &str,
-    name: impl Fn(u32) -> String,
-) -> Vec<String> {
-    let item = |(first, last): (u32, u32)| match last - first {
-        0 | 1 => (first..=last).map(&name).collect(),
-        _ => vec![format!("{}{to}{}", name(first), name(last))],
-    };
-    runs(values).into_iter().flat_map(item).collect()
-}
-
 /// The first, last and step of four or more evenly spaced values that are not consecutive.
 pub(super) fn progression(values: &[u32]) -> Option<(u32, u32, u32)> {
     let [first, second, _, .., last] = *values else {

@@ -5,13 +5,13 @@ use std::time::Duration;
 use jiff::civil::Date;
 
 use super::Target;
-use super::fields::{monday_first, runs, weekday};
+use super::fields::{monday_first, weekday};
 use crate::MAX_SCHEDULE_BYTES;
 use crate::calendar::{Dates, members};
 use crate::convert::Reason;
 use crate::convert::cover::{ALL_WEEKDAYS, Clause, Kind, Vocabulary};
 use crate::convert::pattern::Pattern;
-use crate::describe::time_of_day;
+use crate::describe::{runs, time_of_day};
 
 const DAYS: Vocabulary = Vocabulary {
     kinds: Kind::ALL_BUT_NEAREST,

@@ -6,13 +6,14 @@ use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
-use super::fields::{join, monday_first, runs, weekday};
+use super::fields::{join, monday_first, weekday};
 use super::{Lines, Target};
 use crate::calendar::{Dates, members};
 use crate::convert::Reason;
 use crate::convert::caveats::is_same_zone;
 use crate::convert::cover::{ALL_WEEKDAYS, Clause, Kind, Vocabulary};
 use crate::convert::pattern::{Pattern, times_of};
+use crate::describe::runs;
 
 const DAYS: Vocabulary = Vocabulary {
     kinds: Kind::ALL_BUT_NEAREST,

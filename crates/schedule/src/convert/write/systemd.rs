@@ -1,11 +1,12 @@
 //! systemd's calendar events.
 
-use super::fields::{items, monday_first, progression, weekday};
+use super::fields::{monday_first, progression, weekday};
 use super::{Lines, Target};
 use crate::calendar::members;
 use crate::convert::Reason;
 use crate::convert::cover::{ALL_WEEKDAYS, Kind, Vocabulary};
 use crate::convert::pattern::Pattern;
+use crate::describe::items;
 
 const DAYS: Vocabulary = Vocabulary {
     kinds: &[
