@@ -27,6 +27,7 @@ pub use command::{find_program, has_program};
 pub use executor::{Executor, Output, Sink};
 pub use inheritance::withhold_variable;
 pub use notify::{Messenger, Undelivered};
+pub use platform::release_memory;
 pub use reaper::adopt_orphans;
 pub use stop::{Stop, StopSignal, Stopper};
 pub use tenure::{Deadlines, Tenure, Uptime};

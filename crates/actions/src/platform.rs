@@ -1,9 +1,11 @@
 //! What only Linux can do, and what other systems do without it.
+//!
+//! All other code in the workspace keeps to calls that macOS has too. Tests compile both halves.
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) use self::elsewhere::*;
+pub use self::elsewhere::*;
 #[cfg(target_os = "linux")]
-pub(crate) use self::linux::*;
+pub use self::linux::*;
 
 #[cfg(target_os = "linux")]
 mod linux {
@@ -12,6 +14,21 @@ mod linux {
     use std::{fs, io};
 
     use rustix::process::{Pid, getpid, set_child_subreaper};
+
+    /// The clock that is never set, and counts a suspend.
+    pub(crate) const UPTIME_CLOCK: libc::clockid_t = libc::CLOCK_BOOTTIME;
+
+    /// Gives the system back the freed memory that the allocator would keep.
+    pub fn release_memory() {
+        #[cfg(target_env = "gnu")]
+        {
+            #[expect(unsafe_code, reason = "glibc's own declaration; it takes no pointer")]
+            unsafe extern "C" {
+                safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+            }
+            malloc_trim(0);
+        }
+    }
 
     /// Makes this process the parent of every orphan below it.
     pub(crate) fn become_subreaper() -> io::Result<()> {
@@ -86,13 +103,20 @@ mod linux {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(test, not(target_os = "linux")))]
+#[cfg_attr(target_os = "linux", allow(unreachable_pub))]
 mod elsewhere {
     use std::collections::HashSet;
     use std::io;
     use std::path::PathBuf;
 
     use rustix::process::Pid;
+
+    /// On macOS, this one counts a suspend.
+    pub(crate) const UPTIME_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+
+    /// Leaves it to the allocator to give freed memory back to the system.
+    pub fn release_memory() {}
 
     pub(crate) fn become_subreaper() -> io::Result<()> {
         Ok(())
@@ -110,5 +134,46 @@ mod elsewhere {
 
     pub(crate) fn living_groups() -> Option<HashSet<Pid>> {
         None
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use rustix::process::getpgrp;
+
+    use super::{elsewhere, linux};
+
+    /// Both halves must have the same type for each item, or they would not fit in one array.
+    #[test]
+    fn either_half_can_stand_in_for_the_other() {
+        for program in [linux::own_program, elsewhere::own_program] {
+            let found = program().unwrap().canonicalize().unwrap();
+            assert_eq!(found, std::env::current_exe().unwrap());
+        }
+        for living in [linux::living_groups, elsewhere::living_groups] {
+            let own = getpgrp();
+            assert!(living().is_none_or(|groups| own.is_init() || groups.contains(&own)));
+        }
+        for marked in [linux::groups_marked, elsewhere::groups_marked] {
+            assert_eq!(marked("NO_PROCESS=has this", None), []);
+        }
+        for release in [linux::release_memory, elsewhere::release_memory] {
+            release();
+        }
+        // Linux's would change the whole test process.
+        let [_, become_subreaper] = [linux::become_subreaper, elsewhere::become_subreaper];
+        become_subreaper().unwrap();
+        let [_, set_name] = [linux::set_process_name, elsewhere::set_process_name];
+        set_name("unchanged");
+    }
+
+    #[test]
+    fn either_clock_goes_forward() {
+        for clock in [linux::UPTIME_CLOCK, elsewhere::UPTIME_CLOCK] {
+            let before = crate::tenure::read_clock(clock);
+            let pause = std::time::Duration::from_millis(2);
+            std::thread::sleep(pause);
+            assert!(crate::tenure::read_clock(clock) >= before + pause);
+        }
     }
 }

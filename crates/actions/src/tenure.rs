@@ -20,24 +20,24 @@ pub struct Uptime(pub(crate) Duration);
 impl Uptime {
     /// The present instant.
     pub fn now() -> Self {
-        #[cfg(target_os = "linux")]
-        const CLOCK: libc::clockid_t = libc::CLOCK_BOOTTIME;
-        #[cfg(not(target_os = "linux"))]
-        const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
-        #[expect(unsafe_code, reason = "std's clock stops during a suspend")]
-        // SAFETY: a timespec is integers alone, and the call writes to nothing else.
-        let time = unsafe {
-            let mut time: libc::timespec = std::mem::zeroed();
-            libc::clock_gettime(CLOCK, &raw mut time);
-            time
-        };
-        Self(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+        Self(read_clock(crate::platform::UPTIME_CLOCK))
     }
 
     /// The time from `earlier` to this; zero if that is later.
     pub fn since(self, earlier: Self) -> Duration {
         self.0.saturating_sub(earlier.0)
     }
+}
+
+pub(crate) fn read_clock(clock: libc::clockid_t) -> Duration {
+    #[expect(unsafe_code, reason = "std's clock stops during a suspend")]
+    // SAFETY: a timespec is integers alone, and the call writes to nothing else.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(clock, &raw mut time);
+        time
+    };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 impl Add<Duration> for Uptime {

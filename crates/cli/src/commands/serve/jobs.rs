@@ -10,6 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use sha2::{Digest, Sha256};
+use tocsin_actions::release_memory;
 use tocsin_config::{Diagnostic, JobsFile, LoadOptions, MAX_FILE_BYTES};
 use tocsin_engine::{Alert, AlertKind};
 use tocsin_runtime::{Error, FileChanges, FileDigests, FileFate, FileJobs, FileReading, Handle};
@@ -133,6 +134,7 @@ impl JobsSource {
                  bring it up to date, or send HUP to load it as it is"
             ),
         }
+        // Reading a large file is the peak of a server's memory.
         release_memory();
     }
 
@@ -234,16 +236,4 @@ pub(super) fn refused(diagnostics: &[Diagnostic], node: &str, now: Timestamp) ->
         "The log of {node} and `tocsin check --jobs` show the errors."
     ));
     alert
-}
-
-/// Reading a large file is the peak of a server's memory, which glibc would otherwise keep.
-fn release_memory() {
-    #[cfg(target_env = "gnu")]
-    {
-        #[expect(unsafe_code, reason = "glibc's own declaration; it takes no pointer")]
-        unsafe extern "C" {
-            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
-        }
-        malloc_trim(0);
-    }
 }
