@@ -10,7 +10,7 @@ mod state_dir;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{check, explain, list, run, serve};
 use crate::failure::Failure;
@@ -48,6 +48,8 @@ enum Command {
     Import(commands::import::Import),
     Db(commands::db::Db),
     Schema(commands::schema::Schema),
+    Completions(commands::completions::Completions),
+    Man(commands::man::Man),
     #[command(name = tocsin_actions::Watchdog::SUBCOMMAND, hide = true)]
     Watchdog(commands::watchdog::Watchdog),
 }
@@ -67,6 +69,8 @@ fn main() -> ExitCode {
         Command::Import(command) => command.run(),
         Command::Db(command) => command.run(),
         Command::Schema(command) => command.run(),
+        Command::Completions(command) => command.run(&Cli::command()),
+        Command::Man(command) => command.run(Cli::command()),
         Command::Watchdog(command) => command.run(),
     };
     outcome.unwrap_or_else(Failure::report)

@@ -9,6 +9,7 @@ mod browser_workflow;
 mod calendar;
 mod client;
 mod cluster;
+mod completions;
 mod convert;
 mod crontab;
 mod database;
