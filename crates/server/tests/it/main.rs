@@ -11,6 +11,7 @@ mod logs;
 mod metrics;
 mod overview;
 mod pages;
+mod releases;
 mod requests;
 mod runs;
 mod sessions;

@@ -99,6 +99,18 @@ impl Server {
     }
 
     pub(crate) fn behind(public_url: Option<&str>) -> Self {
+        let database = Database::if_chosen();
+        let store = match &database {
+            Some(database) => Store::postgres(database.url().parse().unwrap()).unwrap(),
+            None => Store::in_memory().unwrap(),
+        };
+        let pools = BTreeMap::from([("narrow".to_owned(), NonZeroU32::MIN)]);
+        store.write(|db| db.set_pools(&pools)).unwrap();
+        Self::on(store, database, public_url)
+    }
+
+    /// Serves what `store` holds, and keeps its `database` for as long.
+    pub(crate) fn on(store: Store, database: Option<Database>, public_url: Option<&str>) -> Self {
         #[expect(
             deprecated,
             reason = "the client needs some provider, and speaks plain HTTP"
@@ -111,13 +123,6 @@ impl Server {
             .unwrap();
         let inside = tokio.enter();
         let clock = Arc::new(SetClock(Mutex::new(at("08:30").parse().unwrap())));
-        let database = Database::if_chosen();
-        let store = match &database {
-            Some(database) => Store::postgres(database.url().parse().unwrap()).unwrap(),
-            None => Store::in_memory().unwrap(),
-        };
-        let pools = BTreeMap::from([("narrow".to_owned(), NonZeroU32::MIN)]);
-        store.write(|db| db.set_pools(&pools)).unwrap();
         let mut scheduler = Scheduler::join(store, &Settings::new("here", 7), clock.now()).unwrap();
         let first = scheduler.tick(clock.now()).unwrap();
         let mut executor = Executor::default();
