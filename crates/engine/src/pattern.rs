@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use globset::{ErrorKind, GlobBuilder, GlobMatcher};
+use globset::{ErrorKind, GlobBuilder, GlobMatcher, GlobSet};
 
 /// As long as a path may be.
 const MAX_BYTES: usize = 4096;
@@ -106,10 +106,16 @@ fn wildcard(text: &str, span: Range<usize>) -> Result<PatternPart, InvalidPatter
             "for files at any depth, write `**/*.edi`",
         ));
     }
-    match GlobBuilder::new(text).empty_alternates(true).build() {
+    let glob = GlobBuilder::new(text).empty_alternates(true).build();
+    // `compile_matcher` panics where the glob's regex is refused, while a set reports it.
+    match glob.and_then(|glob| GlobSet::new([&glob]).map(|_| glob)) {
         Ok(glob) => Ok(PatternPart::Wildcard(Wildcard(glob.compile_matcher()))),
         Err(error) => {
             let problem = match error.kind() {
+                ErrorKind::TooManyNestedAlternates | ErrorKind::Regex(_) => {
+                    let message = "expected a glob, found braces that nest too deeply".into();
+                    return Err(invalid(span, message, "list the choices, as in `{a,b,c}`"));
+                }
                 ErrorKind::UnclosedClass => "a `[` without its `]`".into(),
                 ErrorKind::UnclosedAlternates => "a `{` without its `}`".into(),
                 ErrorKind::UnopenedAlternates => "a `}` without its `{`".into(),

@@ -95,3 +95,23 @@ fn a_bad_glob_is_located() {
         assert_eq!(&glob[faults[0].span.clone().unwrap()], part);
     }
 }
+
+#[test]
+fn braces_of_any_depth_are_read_or_refused() {
+    let nested = |depth: usize| {
+        let glob = format!("in/{}c{}", "{a,b*".repeat(depth), "}".repeat(depth));
+        let resolved = resolve(json!({ "schedule": POLLS, "watch": glob }));
+        (glob, resolved)
+    };
+    assert!(nested(64).1.is_ok());
+    // Past 100 the glob is refused, and a little before that only its regex is.
+    for depth in [84, 100, 101, 600] {
+        let (glob, resolved) = nested(depth);
+        let fault = &resolved.unwrap_err()[0];
+        assert_eq!(
+            fault.message,
+            "expected a glob, found braces that nest too deeply"
+        );
+        assert_eq!(fault.span, Some("in/".len()..glob.len()));
+    }
+}
