@@ -10,6 +10,7 @@ mod findings;
 mod imports;
 mod jobs;
 mod messages;
+mod mutate;
 mod names;
 mod occurrences;
 mod schedules;
@@ -17,7 +18,7 @@ mod secrets;
 
 use std::sync::LazyLock;
 
-use libfuzzer_sys::{Corpus, fuzz_target};
+use libfuzzer_sys::{Corpus, fuzz_mutator, fuzz_target};
 
 use crate::case::Case;
 
@@ -48,3 +49,9 @@ fuzz_target!(|bytes: &[u8]| -> Corpus {
     let target = *TARGET;
     findings::record(bytes, || target(&mut Case::new(bytes)))
 });
+
+fuzz_mutator!(
+    |buffer: &mut [u8], size: usize, max_size: usize, seed: u32| {
+        mutate::mutate(buffer, size, max_size, seed)
+    }
+);

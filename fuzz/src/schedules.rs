@@ -10,6 +10,14 @@ use crate::{imports, occurrences};
 pub fn cron(case: &mut Case<'_>) {
     use Dialect::{Cassiopeia, Cron, Crontab, Quartz};
     read(case, &[Cron, Cassiopeia, Crontab, Quartz]);
+    let Some(text) = case.text() else { return };
+    // A trailing space keeps an expression from the fast reader.
+    let (parser, now) = (parser(case).dialect(Cron), case.instant());
+    let meaning = |text: &str| {
+        let schedule = parser.parse(text).ok()?;
+        Some((schedule.describe(), schedule.next_after(now)))
+    };
+    assert_eq!(meaning(text), meaning(&format!("{text} ")), "from {now}");
 }
 
 /// The languages that are made of words, and durations.
