@@ -22,6 +22,7 @@ mod import;
 mod inspect;
 mod javascript;
 mod jobs_file;
+mod manual;
 mod poller;
 mod process;
 mod run;
