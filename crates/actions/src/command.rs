@@ -242,6 +242,9 @@ fn explain(action: &Command, error: &io::Error) -> String {
         (Some(Errno::TOOBIG), _) => format!(
             "cannot start `{program}`: {error}; an argument, a variable, the item or the payload is larger than the system allows"
         ),
+        (Some(Errno::NOENT), _) if program.to_string().contains(' ') => format!(
+            "cannot start `{program}`: {error}; no shell splits it, so give each word as an argument of its own"
+        ),
         _ => format!("cannot start `{program}`: {error}"),
     }
 }

@@ -20,7 +20,11 @@ Examples:
   tocsin run --every 5m --retry 3 -- ./poll.sh
   tocsin next '0 9 * * 1-5' --tz Europe/London
   tocsin explain 'on Mo-Fr @09:00/00:30-17:00'
-  tocsin check --file schedule.xml
+  tocsin check --jobs jobs.toml
+  tocsin serve jobs.toml
+  tocsin runs --state failed
+
+The commands from `jobs` to `token` talk to a running server. `tocsin COMMAND --help` says more.
 
 Exit status: 0 for success, 1 when a job or a check failed, 2 for bad usage or bad input.";
 

@@ -1,6 +1,7 @@
 //! Errors and warnings about what a user wrote, for a terminal or as JSON.
 
 mod excerpt;
+mod look_alike;
 
 use std::fmt;
 use std::ops::Range;
@@ -86,8 +87,24 @@ impl Diagnostic {
         source: &Source,
         span: Range<usize>,
     ) -> Self {
-        self.location = Some(Box::new(Location::new(place, source, span)));
+        let location = Location::new(place, source, span);
+        self.name_look_alike(source, &location.span);
+        self.location = Some(Box::new(location));
         self
+    }
+
+    /// An excerpt cannot show that what looks like a space, a hyphen or a quote is none.
+    fn name_look_alike(&mut self, source: &Source, span: &Range<usize>) {
+        let rest = source.text.get(span.start..).unwrap_or_default();
+        // An empty span marks the character after it.
+        let marked = (rest.char_indices().take(MAX_MESSAGE_CHARS))
+            .take_while(|&(offset, _)| offset < span.len().max(1))
+            .map(|(_, character)| character);
+        if let Some(found) = look_alike::first_in(marked)
+            && !self.message.contains(&found)
+        {
+            self.message = format!("{}; the text here has {found}", self.message);
+        }
     }
 
     /// Adds the likely fix.

@@ -51,6 +51,9 @@ fn inspect_command(host: &dyn Host, job: &Job, command: &Command, faults: &mut F
         let is_path = name.contains('/');
         if (is_path || is_path_known) && !host.has_program(&name, path, &cwd) {
             let help = match path {
+                _ if name.contains(' ') && command.program.args.is_empty() => {
+                    "a list has one item for each word; for a shell line, write a string".into()
+                }
                 _ if is_path => "correct the path, or make the file executable".into(),
                 Some(path) => {
                     format!("write its full path, or add its folder to `PATH`, which is `{path}`")

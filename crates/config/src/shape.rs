@@ -155,6 +155,18 @@ pub(crate) fn listed(words: &[&str], conjunction: &str) -> String {
     }
 }
 
+/// For keys of other schedulers, where the nearest spelling would be the wrong advice.
+fn our_word_for(key: &str) -> Option<&'static str> {
+    Some(match key {
+        "cron" | "every" | "interval" | "when" => "schedule",
+        "cmd" | "exec" | "run" | "script" => "command",
+        "dir" | "workdir" | "working_directory" => "cwd",
+        "after" | "depends_on" => "needs",
+        "tz" | "zone" => "timezone",
+        _ => return None,
+    })
+}
+
 /// The entries of a table, having reported each key that is not in `keys`.
 pub(crate) fn open_table<'v>(
     value: &'v Value,
@@ -162,12 +174,15 @@ pub(crate) fn open_table<'v>(
     keys: &[&str],
     faults: &mut Faults,
 ) -> Option<&'v Map<String, Value>> {
+    let all_keys = || format!("the keys are {}", listed(keys, "and"));
     let Some(table) = value.as_object() else {
-        return expected(&format!("a table for {what}"), value, faults);
+        expected::<()>(&format!("a table for {what}"), value, faults);
+        faults.errors.last_mut()?.help(all_keys());
+        return None;
     };
     for key in table.keys().filter(|key| !keys.contains(&key.as_str())) {
-        let help = did_you_mean(key, keys.iter().copied())
-            .unwrap_or_else(|| format!("the keys are {}", listed(keys, "and")));
+        let ours = our_word_for(key).filter(|ours| keys.contains(ours));
+        let help = did_you_mean(ours.unwrap_or(key), keys.iter().copied()).unwrap_or_else(all_keys);
         faults
             .error_at(key, format!("unknown key `{key}` in {what}"))
             .blame_key()

@@ -50,6 +50,7 @@ pub(crate) struct Job {
     pub(crate) catching_up: bool,
     #[serde(default)]
     pub(crate) stranded: bool,
+    pub(crate) nodes: Option<Vec<String>>,
     pub(crate) last_run: Option<Run>,
     pub(crate) warnings: Vec<String>,
 }
@@ -63,6 +64,8 @@ pub(crate) struct Pause {
 #[derive(Deserialize)]
 pub(crate) struct Run {
     pub(crate) id: String,
+    #[serde(default)]
+    pub(crate) job: String,
     pub(crate) trigger: String,
     pub(crate) scheduled_at: Timestamp,
     pub(crate) state: String,

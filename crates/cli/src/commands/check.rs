@@ -47,9 +47,18 @@ fn schedule_unless_jobs(arg: Arg) -> Arg {
         arg.required_unless_present("jobs")
     } else if arg.get_id() == "system" {
         arg.requires("jobs")
+            .conflicts_with_all(["schedule", "file"])
     } else {
         arg
     }
+}
+
+fn no_jobs(path: &Path) -> Diagnostic {
+    Diagnostic::warning(format!("`{}` has no jobs", path.display())).with_help(if path.is_dir() {
+        "a folder stands for its `*.toml` files; give a crontab by its own path"
+    } else {
+        "a job is a table headed `[jobs.NAME]`, or a line of a crontab"
+    })
 }
 
 impl Check {
@@ -78,6 +87,7 @@ impl Check {
         options.advises = true;
         match JobsFile::load_with(path, zone, input::now(), options) {
             Ok(file) => match file.jobs.len() {
+                0 => self.report(&[file.warnings, vec![no_jobs(path)]].concat(), "0 jobs"),
                 1 => self.report(&file.warnings, "1 job"),
                 count => self.report(&file.warnings, &format!("{count} jobs")),
             },

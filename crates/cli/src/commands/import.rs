@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use serde_json::json;
-use tocsin_config::{Diagnostic, ImportFormat, ImportOptions, Source};
+use tocsin_config::{Diagnostic, ImportFormat, ImportOptions, Severity, Source};
 
 use crate::failure::Outcome;
 use crate::{input, output};
@@ -62,12 +62,21 @@ enum Format {
 }
 
 impl Import {
+    fn check_flags(&self) -> Result<(), Diagnostic> {
+        let is_crontab = matches!(self.format, Format::Crontab);
+        let fault = match &self.command {
+            Some(line) if line.trim().is_empty() => {
+                "expected a shell line after --command, found nothing"
+            }
+            Some(_) if is_crontab => "--command does not apply: each line of a crontab has its own",
+            _ if self.crontab.system && !is_crontab => "--system applies only to a crontab",
+            _ => return Ok(()),
+        };
+        Err(Diagnostic::error(fault))
+    }
+
     pub(crate) fn run(self) -> Outcome {
-        if (self.command.as_ref()).is_some_and(|line| line.trim().is_empty()) {
-            return Err(
-                Diagnostic::error("expected a shell line after --command, found nothing").into(),
-            );
-        }
+        self.check_flags()?;
         let format = match self.format {
             Format::Cassiopeia => ImportFormat::Cassiopeia,
             Format::Crontab => ImportFormat::Crontab,
@@ -82,24 +91,32 @@ impl Import {
         options.command = self.command;
         options.files.clone_from(&self.files);
         let mut import = tocsin_config::Import::new(options);
+        let mut empty = Vec::new();
         for path in &self.files {
-            if path.as_os_str() == "-" {
-                import.add(
-                    format,
-                    &Source::from_reader("stdin", std::io::stdin())?,
-                    None,
-                )?;
+            let (source, path) = if path.as_os_str() == "-" {
+                (Source::from_reader("stdin", std::io::stdin())?, None)
             } else {
-                import.add(format, &Source::read(format.file(path))?, Some(path))?;
+                (Source::read(format.file(path))?, Some(path.as_path()))
+            };
+            let (jobs, notes) = (import.jobs().len(), import.notes().len());
+            import.add(format, &source, path)?;
+            let is_error = |note: &Diagnostic| note.severity() == Severity::Error;
+            let had_entries =
+                import.jobs().len() > jobs || import.notes()[notes..].iter().any(is_error);
+            // A service's job is counted with its timer.
+            if !had_entries && format != ImportFormat::Systemd {
+                empty.push(Diagnostic::warning(format!(
+                    "`{}` has no jobs",
+                    source.name
+                )));
             }
         }
 
-        output::diagnostics(import.notes());
+        let notes: Vec<_> = import.notes().iter().chain(&empty).collect();
+        output::diagnostics(notes.iter().copied());
         let ok = import.is_complete();
         if self.json {
-            output::json(
-                &json!({ "ok": ok, "jobs": import.jobs(), "diagnostics": import.notes() }),
-            )?;
+            output::json(&json!({ "ok": ok, "jobs": import.jobs(), "diagnostics": notes }))?;
         } else {
             output::verbatim(&import.to_toml())?;
         }

@@ -29,7 +29,8 @@ Examples:
   tocsin run --manifest oddjob.xml -- ./report.sh
 
 Runs never overlap: if the schedule falls due during a run, one run starts when that ends.
-INT, TERM and HUP stop the command's process group, with KILL after 10s or on a second signal.";
+INT, TERM and HUP stop the command's process group, with KILL after 10s or on a second signal.
+Under nohup, HUP is ignored.";
 
 /// Run one command on a schedule, in the foreground
 #[derive(Args)]

@@ -29,7 +29,7 @@ Examples:
 TOCSIN_TOKEN sets an administrator's token. Without it the first start makes one, in a file where
 the client commands find it. HUP reloads the jobs. TERM and INT drain; a second one does not wait.";
 
-/// Run a scheduler for many jobs, with history and an API
+/// Run a scheduler for many jobs, with history, web pages and an API
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Serve {
@@ -48,7 +48,7 @@ pub(crate) struct Serve {
     )]
     db: Option<PathBuf>,
 
-    /// The address of the API
+    /// The address of the web pages and the API
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7420")]
     listen: String,
 

@@ -22,7 +22,12 @@ pub(crate) fn instant(
     now: Timestamp,
 ) -> Result<Timestamp, Diagnostic> {
     parse(text.trim(), zone, now).map_err(|cause| {
-        Diagnostic::error(format!("expected an instant, found `{text}`: {cause}"))
+        let mut message = format!("expected an instant, found `{text}`");
+        // Of a word, the parser would only say that it is no year.
+        if text.contains(|c: char| c.is_ascii_digit()) {
+            message = format!("{message}: {cause}");
+        }
+        Diagnostic::error(message)
             .at(&Source::inline(flag, text), 0..text.len())
             .with_help("write `2030-03-01T09:00:00Z`, `2030-03-01 09:00`, `2030-03-01`, or `09:00` for today")
     })

@@ -1,7 +1,7 @@
 //! A schedule given on the command line, and the flags that say how to read it.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -114,6 +114,22 @@ enum Origin {
     Manifest(Box<Manifest>),
 }
 
+/// Why `source` is no schedule, and where it belongs if it is a jobs file or a path.
+fn refusal(source: &Source, error: &Error) -> Diagnostic {
+    let refusal = Diagnostic::from_error(source, error);
+    if source.text.lines().any(|line| line.starts_with("[jobs.")) {
+        refusal.with_help(
+            "this is a jobs file: give it to `tocsin check --jobs`, `simulate` or `serve`",
+        )
+    } else if Path::new(&source.text).exists() {
+        refusal.with_help(
+            "this is a path: --file reads a schedule, and `tocsin check --jobs` a jobs file or a crontab",
+        )
+    } else {
+        refusal
+    }
+}
+
 impl GivenSchedule {
     pub(crate) fn parse(source: Source, parser: &Parser) -> Result<Self, Diagnostic> {
         let text = source.text.trim_end();
@@ -122,7 +138,7 @@ impl GivenSchedule {
             return Self::from_manifest(&source, parser);
         }
         let parsed = parser.parse(text);
-        let schedule = parsed.map_err(|error| Diagnostic::from_error(&source, &error))?;
+        let schedule = parsed.map_err(|error| refusal(&source, &error))?;
         let locate = |warning| Diagnostic::from_warning(&source, warning);
         Ok(Self {
             warnings: schedule.warnings().iter().map(locate).collect(),

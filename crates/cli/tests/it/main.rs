@@ -23,6 +23,7 @@ mod inspect;
 mod javascript;
 mod jobs_file;
 mod manual;
+mod mistakes;
 mod poller;
 mod process;
 mod run;

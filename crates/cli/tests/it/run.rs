@@ -148,12 +148,35 @@ fn a_signal_stops_the_whole_group_and_is_no_failure() {
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let folder = TempDir::new().unwrap();
         let script = "trap 'echo cleaned; exit 3' TERM; sleep 600 & echo $! > pid; wait";
-        let running = Running::start(shell("--every 1h --retry 3", script).current_dir(&folder));
+        // The tests themselves may run under nohup.
+        let mut run = Command::new("env");
+        run.args(["--default-signal=HUP", env!("CARGO_BIN_EXE_tocsin"), "run"])
+            .args(["--every=1h", "--retry=3", "--", "sh", "-c", script]);
+        let running = Running::start(run.current_dir(&folder));
         let grandchild = pid_in(&folder.path().join("pid"));
         running.signal(signal);
         assert_eq!(running.wait().exits(0).stdout, "cleaned\n");
         assert!(!exists(grandchild));
     }
+}
+
+#[test]
+fn under_nohup_a_hangup_is_ignored() {
+    let folder = TempDir::new().unwrap();
+    let script = "echo ready; until [ -e go ]; do sleep 0.02; done; echo done";
+    let mut run = Command::new("nohup");
+    run.args([
+        env!("CARGO_BIN_EXE_tocsin"),
+        "run",
+        "--every=1s",
+        "--repeat=2",
+    ])
+    .args(["--", "sh", "-c", script]);
+    let running = Running::start(run.current_dir(&folder));
+    running.shows("ready\n");
+    running.signal(Signal::HUP);
+    std::fs::write(folder.path().join("go"), "").unwrap();
+    assert_eq!(running.wait().exits(0).stdout, "ready\ndone\n".repeat(2));
 }
 
 #[test]

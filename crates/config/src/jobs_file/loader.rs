@@ -115,6 +115,10 @@ impl Loader {
         };
         if is_crontab {
             self.read_crontab(&file);
+        } else if self.options.system {
+            self.findings.add(&name, Severity::Warning, || {
+                Diagnostic::warning(format!("--system is ignored: `{name}` is not a crontab"))
+            });
         }
         Some(file)
     }

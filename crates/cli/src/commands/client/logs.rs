@@ -111,16 +111,19 @@ impl Logs {
             if !run.attempts.is_empty() || !run.steps.is_empty() {
                 return Ok(run.id.clone());
             }
-            if self.follow && !run.is_finished() {
+            if !run.is_finished() {
                 next_to_start = Some(run.id.clone());
             }
         }
-        if let Some(id) = next_to_start {
-            return Ok(id);
-        }
-        session.job(job)?;
-        let error = Diagnostic::error(format!("no run of {job} has started"))
-            .with_help(format!("`tocsin trigger {job}` starts one"));
+        let help = match next_to_start {
+            Some(id) if self.follow => return Ok(id),
+            Some(id) => format!("{id} has yet to start: --follow waits for it"),
+            None => {
+                session.job(job)?;
+                format!("`tocsin trigger {job}` starts one")
+            }
+        };
+        let error = Diagnostic::error(format!("no run of {job} has started")).with_help(help);
         Err(Failure::Failed(error))
     }
 }

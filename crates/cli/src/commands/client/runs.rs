@@ -138,7 +138,10 @@ pub(super) fn detail(run: &Run, session: &Session) -> Option<String> {
         });
     }
     let is_plain = run.steps.is_empty();
+    let waits_for_server = matches!(&*run.state, "queued" | "retrying");
+    let labels = waits_for_server.then(|| session.stranded_labels(&run.job));
     let parts = [
+        (labels.flatten()).map(|labels| format!("stranded: it needs a server labelled {labels}")),
         (!is_plain).then(|| steps::summary(run)),
         (is_plain && run.attempts.len() > 1).then(|| format!("{} attempts", run.attempts.len())),
         run.attempts.last().filter(|_| is_plain).and_then(cause),

@@ -1,5 +1,7 @@
 //! What every client command has: a connection, a zone, and a choice of output.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use anstyle::Style;
@@ -9,7 +11,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 use tocsin_config::{Diagnostic, printable};
 
-use crate::client::{Address, Answer, Client, DEFAULT_URL};
+use crate::client::{Address, Answer, Client, DEFAULT_URL, Job};
 use crate::failure::Failure;
 use crate::input;
 use crate::output::{self, DIM, Table, human};
@@ -36,6 +38,7 @@ impl SessionArgs {
             zone: input::user_zone(self.tz.as_deref())?,
             client: Client::new(self.url)?,
             json: self.json,
+            stranded: RefCell::default(),
         })
     }
 }
@@ -44,9 +47,21 @@ pub(super) struct Session {
     pub(super) client: Client,
     pub(super) json: bool,
     zone: TimeZone,
+    /// The answers of [`Session::stranded_labels`], by job.
+    stranded: RefCell<HashMap<String, Option<String>>>,
 }
 
 impl Session {
+    /// The labels that `job` asks for, if no active server has them. A refusal counts as no.
+    pub(super) fn stranded_labels(&self, job: &str) -> Option<String> {
+        let ask = || {
+            let job = self.client.get::<Job>(&["jobs", job]).ok()?;
+            Some(job.nodes.as_ref().filter(|_| job.stranded)?.join(", "))
+        };
+        let mut known = self.stranded.borrow_mut();
+        known.entry(job.into()).or_insert_with(ask).clone()
+    }
+
     /// Reads the instant that was given to `flag`.
     pub(super) fn instant(&self, flag: &str, text: &str) -> Result<Timestamp, Diagnostic> {
         input::instant(flag, text, &self.zone, Timestamp::now())

@@ -135,7 +135,7 @@ fn fill(from: &Path, draft: &Path) -> Result<(), Failure> {
     let runtime = runtime.enable_all().build().map_err(failed)?;
     let (from, draft) = (from.to_owned(), draft.to_owned());
     let result = runtime.block_on(async {
-        let mut signals = Signals::catch().map_err(failed)?;
+        let mut signals = Signals::catch_stops().map_err(failed)?;
         let work = tokio::task::spawn_blocking(move || tocsin_store::back_up(&from, &draft));
         tokio::select! {
             done = work => done.map_err(failed)?.map_err(failed),

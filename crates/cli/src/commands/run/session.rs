@@ -35,7 +35,7 @@ pub(super) fn run(plan: Plan) -> failure::Outcome {
 
 /// Returns, once the schedule has ended or been stopped, whether any run failed.
 async fn supervise(plan: &Plan) -> Result<bool, Box<dyn Error>> {
-    let signals = Signals::catch()?;
+    let signals = Signals::catch_stops()?;
     let mut screen = Screen::new(plan);
     let (sender, mut reports) = mpsc::unbounded_channel();
     let handle = start(plan, sender)?;

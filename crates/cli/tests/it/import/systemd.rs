@@ -139,3 +139,10 @@ fn losses_and_bad_lines_are_located() {
     assert_eq!(job(&pair("[Timer]\n", SERVICE).exits(1)), Value::Null);
     pair("{}", SERVICE).exits(2).says("found neither");
 }
+
+#[test]
+fn a_carriage_return_alone_ends_a_line() {
+    let service = "# Echoes.\r[Service]\rExecStart=/bin/echo \\\ra\r";
+    let done = pair(&DAILY.replace('\n', "\r"), service).exits(0);
+    assert_eq!(job(&done)["command"], json!(["/bin/echo", "a"]));
+}

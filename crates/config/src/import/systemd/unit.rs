@@ -197,9 +197,13 @@ fn drop_ins<'a>(name: &UnitName, neighbours: impl Iterator<Item = &'a Path>) -> 
 fn logical_lines(text: &str) -> Vec<(String, Range<usize>)> {
     let mut lines: Vec<(String, Range<usize>)> = Vec::new();
     let (mut offset, mut continues) = (0, false);
-    for raw in text.split_inclusive('\n') {
+    // As in systemd, a carriage return ends a line by itself too.
+    for raw in text.split_inclusive(['\r', '\n']) {
         let start = offset;
         offset += raw.len();
+        if raw == "\n" && text[..start].ends_with('\r') {
+            continue;
+        }
         let line = raw.trim_end_matches(['\r', '\n']);
         if line.trim_start().starts_with(['#', ';']) {
             continue;
