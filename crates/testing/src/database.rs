@@ -21,11 +21,7 @@ impl Database {
     pub fn fresh() -> Self {
         static MADE: AtomicU32 = AtomicU32::new(0);
         let Ok(cluster) = std::env::var("TOCSIN_TEST_POSTGRES") else {
-            let cluster = Postgres::start();
-            return Self {
-                url: cluster.url(),
-                home: Home::Private { _cluster: cluster },
-            };
+            return Self::private();
         };
         let number = MADE.fetch_add(1, Ordering::Relaxed);
         let name = format!("test_{}_{number}", std::process::id());
@@ -42,6 +38,15 @@ impl Database {
     pub fn if_chosen() -> Option<Self> {
         let chosen = std::env::var("TOCSIN_TEST_STORE").is_ok_and(|store| store == "postgres");
         chosen.then(Self::fresh)
+    }
+
+    /// Makes one in a cluster of its own, which listens on TCP.
+    pub fn private() -> Self {
+        let cluster = Postgres::start();
+        Self {
+            url: cluster.url(),
+            home: Home::Private { _cluster: cluster },
+        }
     }
 
     /// Its address.

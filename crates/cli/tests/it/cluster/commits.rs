@@ -111,7 +111,7 @@ fn each_state_change(failure: Failure) {
         job("cancelled", "", "gate never"),
         job("log", "", "echo one; gate log; echo two"),
     ];
-    let trial = Trial::new(failure, Cluster::new(&jobs.concat()));
+    let trial = Trial::new(failure, Cluster::over_tcp(&jobs.concat()));
     let (cluster, [a, b]) = (&trial.cluster, &trial.servers);
 
     trial.fail("runs", "NEW.job = 'queue'", || trial.trigger("queue"));
@@ -171,7 +171,7 @@ fn fault_20_each_state_change_survives_a_commit_whose_answer_is_lost() {
 }
 
 fn one_renewal(failure: Failure) {
-    let cluster = Cluster::new(&job("long", "nodes = ['a']", "gate end"));
+    let cluster = Cluster::over_tcp(&job("long", "nodes = ['a']", "gate end"));
     let trial = Trial::new(failure, cluster.with_lease(SHORT_LEASE * 2));
     let b = &trial.servers[1];
     trial.trigger("long");

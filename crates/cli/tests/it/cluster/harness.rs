@@ -33,7 +33,15 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// An empty database, and no server yet.
     pub(crate) fn new(jobs: &str) -> Self {
-        let database = Database::fresh();
+        Self::on(Database::fresh(), jobs)
+    }
+
+    /// The same on a database that a proxy can reach, since the shared one has only a Unix socket.
+    pub(crate) fn over_tcp(jobs: &str) -> Self {
+        Self::on(Database::private(), jobs)
+    }
+
+    fn on(database: Database, jobs: &str) -> Self {
         let mut cluster = Self::at(database.url(), jobs);
         cluster.database = Some(database);
         cluster
