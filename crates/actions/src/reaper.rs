@@ -7,8 +7,9 @@ use std::collections::HashMap;
 use std::io;
 use std::process::Command;
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 use rustix::process::{Pid, WaitOptions, wait};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
@@ -25,6 +26,8 @@ static WAITERS: LazyLock<Mutex<HashMap<Pid, oneshot::Sender<Exit>>>> =
 
 /// Shared by those who spawn, and exclusive while collecting: no child is collected before it is registered.
 static SPAWNING: RwLock<()> = RwLock::new(());
+
+const STARTS_GO_FIRST: Duration = Duration::from_millis(50);
 
 static COLLECTOR: LazyLock<io::Result<()>> = LazyLock::new(start_collector);
 
@@ -81,7 +84,7 @@ fn start_collector() -> io::Result<()> {
 }
 
 fn collect() {
-    let _no_spawning = SPAWNING.write();
+    let _no_spawning = between_spawns();
     while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
         let exit = status
             .exit_status()
@@ -92,4 +95,16 @@ fn collect() {
             let _ = waiter.send(exit);
         }
     }
+}
+
+/// Waiting in line for the lock would hold up every later spawn, so a burst of starts goes first for a while.
+fn between_spawns() -> RwLockWriteGuard<'static, ()> {
+    let deadline = Instant::now() + STARTS_GO_FIRST;
+    while Instant::now() < deadline {
+        if let Some(guard) = SPAWNING.try_write() {
+            return guard;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    SPAWNING.write()
 }

@@ -4,6 +4,7 @@
 //! needs a step. [`Runtime`] drives it from a real clock and carries out the attempts;
 //! [`Simulation`] drives it from a virtual one and carries out none.
 
+mod alarm;
 mod alerts;
 mod attempts;
 mod calendars;

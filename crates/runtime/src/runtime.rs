@@ -11,6 +11,7 @@ use tocsin_engine::{ON_TIME, Outcome, later};
 use tocsin_store::Outdated;
 use tokio::sync::{Notify, watch};
 
+use crate::alarm::{self, Alarm};
 use crate::attempts::Attempts;
 use crate::handle::{Message, Request};
 use crate::inputs::InputReader;
@@ -26,6 +27,9 @@ const FIRST_RETRY: Duration = Duration::from_millis(25);
 
 /// A flood of messages must not keep a pass from being committed.
 const MESSAGES_A_PASS: usize = 1024;
+
+/// Fewer steps than this leave too little memory behind to be worth giving back.
+const STEPS_OF_A_BURST: usize = 1000;
 
 const JOBS_WARNED_OF: usize = 100;
 
@@ -44,7 +48,9 @@ pub struct Runtime {
     outdated: watch::Sender<Option<Outdated>>,
     health: watch::Sender<Health>,
     observe: Box<dyn FnMut(Report) + Send>,
-    wake_at: Option<Timestamp>,
+    alarm: Alarm,
+    /// How many steps jobs have taken since memory was last given back.
+    steps_since_rest: usize,
     /// How long to sleep, if the last pass failed.
     retry_after: Option<Duration>,
     /// It has been told not to wait for anything.
@@ -105,7 +111,8 @@ impl Runtime {
             health,
             observe,
             outdated,
-            wake_at: None,
+            alarm: Alarm::default(),
+            steps_since_rest: 0,
             retry_after: None,
             is_hurried: false,
         };
@@ -131,13 +138,27 @@ impl Runtime {
                 self.warn_of_jobs_ahead(now);
             }
             let failing = self.retry_after.is_some();
-            if failing || !messages.is_empty() || self.wake_at.is_some_and(|at| at <= now) {
+            if failing || !messages.is_empty() || self.alarm.is_due(now) {
                 let requests = messages
                     .into_iter()
                     .filter_map(|message| self.receive(message))
                     .collect();
                 self.pass(now, requests);
+            } else if let Some(at) = self.alarm.warn(&*self.clock) {
+                if self.scheduler.can_tick_ahead(at) {
+                    self.pass(at, Vec::new());
+                }
+            } else if self.steps_since_rest >= STEPS_OF_A_BURST && self.sleep() == LONGEST_SLEEP {
+                self.rest();
             }
+        }
+    }
+
+    /// Gives back the memory that a burst of work has left.
+    fn rest(&mut self) {
+        self.steps_since_rest = 0;
+        if let Err(error) = self.scheduler.store().release_memory() {
+            tracing::warn!(%error, "cannot empty the database's cache");
         }
     }
 
@@ -162,8 +183,7 @@ impl Runtime {
     }
 
     fn sleep(&self) -> Duration {
-        let left = |at| Duration::try_from(self.clock.now().duration_until(at)).unwrap_or_default();
-        let sleep = self.retry_after.or(self.wake_at.map(left));
+        let sleep = self.retry_after.or(self.alarm.quiet(&*self.clock));
         sleep.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)
     }
 
@@ -196,6 +216,7 @@ impl Runtime {
                 |pass: &mut Pass<'_, '_>| requests.iter_mut().try_for_each(|it| it.apply(pass));
             self.scheduler.pass(now, apply).map(|((), report)| report)
         };
+        alarm::wait_for(now, &*self.clock);
         let commit = result.map(|report| self.act_on(report));
         self.retry_after = commit.is_err().then(|| self.next_retry());
         if let Some(outdated) = self.scheduler.outdated() {
@@ -231,7 +252,10 @@ impl Runtime {
     }
 
     fn act_on(&mut self, report: Report) {
-        self.wake_at = report.wake_at;
+        self.alarm = Alarm::set(report.wake_at);
+        // A jobs file's new jobs are not in the report.
+        self.steps_since_rest +=
+            report.jobs.len() + usize::from(report.has_edits) * STEPS_OF_A_BURST;
         self.attempts.metrics.count(&report.notices);
         let tenure = self.scheduler.lease().map(|lease| lease.standing().1);
         for launch in &report.launches {

@@ -218,6 +218,12 @@ impl Scheduler {
             .map(|((), report)| report)
     }
 
+    /// Whether the pass for `at` may be made a moment early: no run is left that could end in that
+    /// moment, and so change what it decides.
+    pub fn can_tick_ahead(&self, at: Timestamp) -> bool {
+        (self.store.read(|db| db.due_jobs_are_idle(at, BATCH))).unwrap_or(false)
+    }
+
     /// Does `work`, and what is due at `now`, in one transaction, while no other server changes anything.
     pub fn pass<T, E: From<Error>>(
         &mut self,

@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use crate::driver::{Backend, Row, Value};
+use crate::driver::{Row, Value};
 use crate::{Reader, Result, Writer};
 
 /// A statement over the table `batch`, whose `N` columns are declared as in `job TEXT, run BIGINT`.
@@ -165,12 +165,9 @@ impl Reader<'_> {
         rows: impl IntoIterator<Item = [Value<'a>; N]>,
         mut each: impl FnMut(Row<'_>) -> Result<()>,
     ) -> Result<()> {
-        let mut rows = rows.into_iter();
-        match self.driver.backend() {
-            Backend::Sqlite => {
-                rows.try_for_each(|row| self.driver.query(batch.for_sqlite(), &row, &mut each))
-            }
-            Backend::Postgres => batch.arrays(rows).map_or(Ok(()), |arrays| {
+        match self.driver.as_sqlite() {
+            Some(sqlite) => sqlite.query_each(batch.for_sqlite(), rows, &mut each),
+            None => batch.arrays(rows.into_iter()).map_or(Ok(()), |arrays| {
                 self.driver.query(batch.for_postgres(), &arrays, &mut each)
             }),
         }
@@ -184,11 +181,10 @@ impl Writer<'_> {
         batch: &Batch<N>,
         rows: impl IntoIterator<Item = [Value<'a>; N]>,
     ) -> Result<u64> {
-        let rows = rows.into_iter();
-        match self.driver.backend() {
-            Backend::Sqlite => rows.map(|row| self.execute(batch.for_sqlite(), &row)).sum(),
-            Backend::Postgres => batch
-                .arrays(rows)
+        match self.driver.as_sqlite() {
+            Some(sqlite) => sqlite.execute_each(batch.for_sqlite(), rows),
+            None => batch
+                .arrays(rows.into_iter())
                 .map_or(Ok(0), |arrays| self.execute(batch.for_postgres(), &arrays)),
         }
     }

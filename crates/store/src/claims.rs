@@ -74,6 +74,14 @@ impl Reader<'_> {
         self.first(sql, params![], |row| row.time(0))
     }
 
+    /// Whether none of the `limit` most urgent jobs that need a step by `at` has an unfinished run.
+    pub fn due_jobs_are_idle(&mut self, at: Timestamp, limit: usize) -> Result<bool> {
+        let sql = "SELECT name FROM ( \
+            SELECT name FROM job_states WHERE wake_at <= ?1 ORDER BY wake_at, priority DESC LIMIT ?2) AS due \
+            WHERE EXISTS (SELECT 1 FROM runs WHERE job = due.name AND lane IS NOT NULL) LIMIT 1";
+        Ok(self.first(sql, params![at, limit], |_| Ok(()))?.is_none())
+    }
+
     /// Every line in which some job waits. It costs one look for each, however long they are.
     pub fn lines(&mut self) -> Result<Vec<Line>> {
         let sql = "SELECT pool, labels FROM job_states WHERE ready_since IS NOT NULL \

@@ -9,12 +9,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tocsin_engine::JobName;
 
+use crate::sqlite::Sqlite;
 use crate::{Error, Result};
 
 /// One connection. Parameters are written `?1`, `?2` and so on.
 pub(crate) trait Driver: Send {
     /// Which database this is.
     fn backend(&self) -> Backend;
+    /// The connection itself if it is to SQLite, which takes a batch row by row.
+    fn as_sqlite(&self) -> Option<&Sqlite> {
+        None
+    }
     /// Runs statements that take no parameters.
     fn script(&mut self, sql: &str) -> Result<()>;
     /// Runs one statement, and returns how many rows it changed.
@@ -81,7 +86,11 @@ pub(crate) enum Value<'a> {
 
 impl Value<'_> {
     pub(crate) fn json(value: &impl Serialize) -> Result<Self> {
-        Ok(serde_json::to_string(value)?.into())
+        // Room for a usual record or state, which would otherwise be moved twice as it grew.
+        let mut text = Vec::with_capacity(512);
+        serde_json::to_writer(&mut text, value)?;
+        let text = String::from_utf8(text).map_err(|it| Error::Unreadable(it.to_string()))?;
+        Ok(text.into())
     }
 
     /// Rounds up, so that a row is never found due before its deadline.

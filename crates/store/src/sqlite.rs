@@ -26,7 +26,7 @@ impl Sqlite {
     }
 
     fn new(connection: Connection) -> Result<Self> {
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(128);
         // Otherwise a statement is planned again whenever its LIMIT is bound.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.busy_timeout(Duration::from_secs(5))?;
@@ -34,8 +34,48 @@ impl Sqlite {
     }
 
     /// Lets readers work beside the one writer, and syncs every commit.
+    ///
+    /// A pass touches a page of several indexes for each job. The cache holds those of a few
+    /// thousand jobs, and the log takes several such passes before it is copied into the file.
     pub(crate) fn make_durable(&mut self) -> Result<()> {
-        self.script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216")
+        self.script(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; \
+             PRAGMA wal_autocheckpoint = 10000; PRAGMA journal_size_limit = 67108864",
+        )
+    }
+
+    /// Runs a statement once for each set of parameters, and returns how many rows it changed.
+    pub(crate) fn execute_each<'a>(
+        &self,
+        sql: &str,
+        sets: impl IntoIterator<Item: AsRef<[Value<'a>]>>,
+    ) -> Result<u64> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        sets.into_iter()
+            .map(|params| Ok(statement.execute(bind(params.as_ref()))? as u64))
+            .sum()
+    }
+
+    /// Runs a query once for each set of parameters, and hands every row to `each`.
+    pub(crate) fn query_each<'a>(
+        &self,
+        sql: &str,
+        sets: impl IntoIterator<Item: AsRef<[Value<'a>]>>,
+        each: &mut dyn FnMut(Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let columns = statement.column_count();
+        for params in sets {
+            let mut rows = statement.query(bind(params.as_ref()))?;
+            while let Some(row) = rows.next()? {
+                let mut values = Vec::with_capacity(columns);
+                for column in 0..columns {
+                    values.push(value(row.get_ref(column)?)?);
+                }
+                each(Row(&values))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -87,12 +127,16 @@ impl Driver for Sqlite {
         Backend::Sqlite
     }
 
+    fn as_sqlite(&self) -> Option<&Self> {
+        Some(self)
+    }
+
     fn script(&mut self, sql: &str) -> Result<()> {
         Ok(self.0.execute_batch(sql)?)
     }
 
     fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
-        Ok(self.0.prepare_cached(sql)?.execute(bind(params))? as u64)
+        self.execute_each(sql, [params])
     }
 
     fn query(
@@ -101,16 +145,7 @@ impl Driver for Sqlite {
         params: &[Value<'_>],
         each: &mut dyn FnMut(Row<'_>) -> Result<()>,
     ) -> Result<()> {
-        let mut statement = self.0.prepare_cached(sql)?;
-        let columns = statement.column_count();
-        let mut rows = statement.query(bind(params))?;
-        while let Some(row) = rows.next()? {
-            let values = (0..columns)
-                .map(|column| value(row.get_ref(column)?))
-                .collect::<Result<Vec<_>>>()?;
-            each(Row(&values))?;
-        }
-        Ok(())
+        self.query_each(sql, [params], each)
     }
 
     fn tables(&mut self) -> Result<Vec<String>> {

@@ -83,6 +83,14 @@ impl Store {
         matches!(*self.0, Connections::Postgres(_))
     }
 
+    /// Empties the cache that a burst of changes has filled.
+    pub fn release_memory(&self) -> Result<()> {
+        match &*self.0 {
+            Connections::File(file) => file.writer.lock().script("PRAGMA shrink_memory"),
+            Connections::Memory(_) | Connections::Postgres(_) => Ok(()),
+        }
+    }
+
     /// Opens a session outside the pool, such as for `LISTEN`. A store that is not shared has none.
     pub(crate) fn dedicated(&self) -> Result<Option<Postgres>> {
         match &*self.0 {

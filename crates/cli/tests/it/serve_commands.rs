@@ -68,6 +68,23 @@ fn start_under(wrapper: &[&str], jobs: &str, adjust: impl FnOnce(&mut Command)) 
 }
 
 #[test]
+fn a_start_that_is_stored_ahead_never_comes_before_its_time() {
+    let server = Server::start(
+        "jobs.stamp = { schedule = 'every 170ms', repeat = 12, command = ['date', '+%s%N'] }",
+    );
+    let runs = eventually("twelve runs succeed", || {
+        let mut runs = server.runs("stamp");
+        runs.retain(|run| run["state"] == "succeeded");
+        (runs.len() == 12).then_some(runs)
+    });
+    for run in runs {
+        let due: jiff::Timestamp = serde_json::from_value(run["scheduled_at"].clone()).unwrap();
+        let started: i128 = log(&server, &run).trim().parse().unwrap();
+        assert!(started >= due.as_nanosecond(), "{run}");
+    }
+}
+
+#[test]
 fn a_list_runs_directly_and_a_string_through_the_shell() {
     let server = Server::start(
         r#"

@@ -1,11 +1,14 @@
 //! The database's clock, as seen from here.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tocsin_actions::Uptime;
 use tocsin_engine::later;
 
 use crate::Clock;
+use crate::clock::between;
 
 /// Two clocks' rates differ by less than one part in this many.
 const DRIFT: u32 = 1000;
@@ -37,7 +40,7 @@ impl Reading {
     fn or_better(self, new: Self) -> Self {
         let believed = self.earliest(new.answered);
         // The database's answer is rounded down to the millisecond.
-        let doubt = new.answered.since(new.asked) + std::time::Duration::from_millis(1);
+        let doubt = new.answered.since(new.asked) + Duration::from_millis(1);
         if (new.time..=later(new.time, doubt)).contains(&believed) {
             self
         } else {
@@ -65,12 +68,14 @@ impl Clock for DatabaseClock {
         let now = self.0.lock().earliest(Uptime::now());
         Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
     }
+
+    fn time_until(&self, at: Timestamp) -> Option<Duration> {
+        Some(between(self.0.lock().earliest(Uptime::now()), at))
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     /// The time believed at the second answer, given (shown, asked, answered) in milliseconds.

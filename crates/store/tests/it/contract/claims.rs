@@ -10,6 +10,7 @@ use crate::support::*;
 
 on_both!(
     due_jobs_are_claimed_most_urgent_first,
+    due_jobs_are_idle_until_one_has_an_unfinished_run,
     a_step_from_a_stale_claim_is_refused,
     waiting_jobs_stand_in_lines,
     a_place_is_taken_once_and_counts_in_its_pool,
@@ -51,6 +52,17 @@ fn due_jobs_are_claimed_most_urgent_first(store: &Store) {
     assert_eq!(due("09:00", 9, &[&high].into()), ("low".into(), true));
     write(store, |db| db.postpone(&high, at("11:00")));
     assert_eq!(due("10:00", 9, &none), ("later low".into(), true));
+}
+
+fn due_jobs_are_idle_until_one_has_an_unfinished_run(store: &Store) {
+    add(store, "nine", &definition("0 9 * * *", |_| {}));
+    add(store, "ten", &definition("0 10 * * *", |_| {}));
+    let are_idle = |time, limit| read(store, |db| db.due_jobs_are_idle(at(time), limit));
+    assert!(are_idle("10:00", 9));
+    step(store, "ten", at("08:30"), |it| it.trigger(None, None));
+    assert!(are_idle("09:00", 9));
+    assert!(are_idle("10:00", 1));
+    assert!(!are_idle("10:00", 9));
 }
 
 fn a_step_from_a_stale_claim_is_refused(store: &Store) {
