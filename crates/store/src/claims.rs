@@ -61,8 +61,8 @@ fn claim(row: Row<'_>) -> Result<Claim> {
             last_number: state.last_number(),
             unfinished: BTreeSet::new(),
         },
+        runs: Vec::with_capacity(state.unfinished().min(QUEUE_HEAD)),
         state,
-        runs: Vec::new(),
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tocsin_engine::{JobName, Keep, Run, RunId, Step};
+use tocsin_engine::{JobName, Keep, Run, RunId, Step, earlier};
 
 use crate::batch::{Batch, row};
 use crate::driver::{Row, Value};
@@ -48,6 +48,14 @@ static UPDATE_RUNS: Batch<9> = Batch::change(
      FROM batch WHERE runs.job = batch.job AND runs.number = batch.number",
 );
 
+impl JobStep {
+    /// Whether the job has had enough records, or is old enough, for any to be pruned.
+    fn may_exceed(&self, finished: i64) -> bool {
+        finished > self.keep.runs.into()
+            || self.step.state.created_at() < earlier(self.step.at, self.keep.age)
+    }
+}
+
 impl Ticket {
     /// Whether a run is neither new nor one that was handed out: a skip that grows, or one that a request named.
     fn is_unsure_of(&self, run: &Run) -> bool {
@@ -59,7 +67,8 @@ impl Writer<'_> {
     /// Stores steps of different jobs and prunes their history, unless some job has changed since its claim.
     pub fn save(&mut self, steps: &[JobStep]) -> Result<()> {
         let finish_orders = self.finish_orders(steps)?;
-        let (mut states, mut new_runs, mut old_runs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut states = Vec::with_capacity(steps.len());
+        let [mut new_runs, mut old_runs] = [(); 2].map(|()| Vec::with_capacity(steps.len()));
         let mut histories = Vec::new();
         for job in steps {
             let mut finished = job.ticket.finished;
@@ -76,7 +85,8 @@ impl Writer<'_> {
                 rows.push(run_row(run, &job.step, order)?);
             }
             states.push(state_row(job, finished)?);
-            if job.step.runs.iter().any(|run| run.state().is_finished()) {
+            if job.step.runs.iter().any(|run| run.state().is_finished()) && job.may_exceed(finished)
+            {
                 histories.push(History::new(
                     &job.name,
                     job.keep,

@@ -9,17 +9,19 @@ mod gate;
 mod heartbeats;
 mod holidays;
 mod occurrences;
+mod runs;
 mod stalls;
 mod startup;
 mod workflows;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use self::gate::Gate;
+use self::runs::Runs;
 use crate::{
     AttemptId, Job, JobName, JobState, Lane, Notice, Plan, Progress, Run, RunId, Step, TaskOutput,
     Trigger,
@@ -58,8 +60,8 @@ pub struct Machine {
     state: JobState,
     moment: Moment,
     /// The unfinished runs that were loaded or made, by number.
-    live: BTreeMap<i64, Run>,
-    finished: BTreeMap<i64, Run>,
+    live: Runs,
+    finished: Runs,
     changed: BTreeSet<i64>,
     /// A queue's head was taken, so what stands behind it needs a look.
     dequeued: bool,
@@ -95,8 +97,8 @@ impl Machine {
             job,
             state,
             moment,
-            live: BTreeMap::new(),
-            finished: BTreeMap::new(),
+            live: Runs::default(),
+            finished: Runs::default(),
             changed: BTreeSet::new(),
             dequeued: false,
             gate: Gate::Unknown,
@@ -124,7 +126,7 @@ impl Machine {
             } else {
                 &mut self.live
             };
-            runs.insert(number, run);
+            runs.insert(run);
         }
     }
 
@@ -156,12 +158,10 @@ impl Machine {
         self.state.kept_labels = kept;
         let under_way = self.live.values().find(|run| run.is_under_way());
         let busy_with = under_way.map(|run| run.id.clone());
-        self.live.append(&mut self.finished);
-        let runs = self
-            .changed
-            .iter()
-            .filter_map(|number| self.live.remove(number))
-            .collect();
+        let mut runs = Vec::with_capacity(self.changed.len());
+        for number in &self.changed {
+            runs.extend((self.finished.remove(number)).or_else(|| self.live.remove(number)));
+        }
         Step {
             next_run: self.state.next_run(&self.job),
             at: self.moment.now,
@@ -215,7 +215,7 @@ impl Machine {
     fn admit(&mut self, run: Run) -> &mut Run {
         self.state.unfinished += 1;
         self.changed.insert(run.id.number);
-        self.live.entry(run.id.number).insert_entry(run).into_mut()
+        self.live.insert(run)
     }
 
     /// Gives an unfinished run its last state.
@@ -245,7 +245,7 @@ impl Machine {
 
     fn record(&mut self, run: Run) {
         self.changed.insert(run.id.number);
-        self.finished.insert(run.id.number, run);
+        self.finished.insert(run);
     }
 
     fn numbers(&self, wanted: impl Fn(&Run) -> bool) -> Vec<i64> {
