@@ -29,7 +29,10 @@ const UPDATE: &str =
 impl Database {
     pub(crate) fn sqlite(file: &Path) -> Result<Self> {
         let connection = rusqlite::Connection::open(file)?;
-        connection.execute_batch("PRAGMA synchronous = FULL")?;
+        // The server's own settings.
+        connection.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 10000",
+        )?;
         Ok(Self::Sqlite(connection))
     }
 
