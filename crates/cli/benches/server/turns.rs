@@ -120,7 +120,8 @@ impl Turns {
         let job = json!({
             "schedule": format!("every {}ms", self.period.as_millis()),
             "start": self.first - self.period,
-            "until": self.due(self.rounds - 1),
+            // As late as can be, since a run that has not started by then is skipped.
+            "until": self.due(self.rounds) - SignedDuration::from_millis(1),
             "command": STAMP,
             "overlap": "allow",
             "catch_up": "all",
