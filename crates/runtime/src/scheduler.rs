@@ -221,7 +221,11 @@ impl Scheduler {
     /// Whether the pass for `at` may be made a moment early: no run is left that could end in that
     /// moment, and so change what it decides.
     pub fn can_tick_ahead(&self, at: Timestamp) -> bool {
-        (self.store.read(|db| db.due_jobs_are_idle(at, BATCH))).unwrap_or(false)
+        // Asked as a writer, so that it never queues behind the pages' reads.
+        (self
+            .store
+            .write_beside(|db| db.due_jobs_are_idle(at, BATCH)))
+        .unwrap_or(false)
     }
 
     /// Does `work`, and what is due at `now`, in one transaction, while no other server changes anything.

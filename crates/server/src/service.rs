@@ -7,8 +7,8 @@ use axum::http::StatusCode;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tocsin_runtime::{Error, Handle, Pass};
-use tocsin_store::Reader;
-use tokio::sync::watch;
+use tocsin_store::{Reader, Store};
+use tokio::sync::{Semaphore, watch};
 
 use crate::ops::tokens::TokenHash;
 use crate::problem::{Problem, Result};
@@ -21,6 +21,8 @@ pub(crate) struct Service {
     pub(crate) admin_token: Option<TokenHash>,
     public_url: Option<PublicUrl>,
     closing: watch::Receiver<bool>,
+    /// More reads at once than the store keeps connections for would each open one.
+    readers: Arc<Semaphore>,
 }
 
 impl Service {
@@ -32,6 +34,7 @@ impl Service {
             admin_token: config.admin_token.map(|secret| TokenHash::of(&secret)),
             public_url: config.public_url,
             closing,
+            readers: Arc::new(Semaphore::new(Store::READERS)),
         })
     }
 
@@ -54,7 +57,12 @@ impl Service {
         work: impl FnOnce(&mut Reader<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let store = self.handle.store().clone();
-        blocking(move || store.read(work)).await
+        let turn = self.readers.clone().acquire_owned().await;
+        blocking(move || {
+            let _turn = turn;
+            store.read(work)
+        })
+        .await
     }
 
     /// Does `work` in the next pass, and answers once that is on disk.

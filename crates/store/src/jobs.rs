@@ -135,8 +135,8 @@ impl Reader<'_> {
 
     /// The jobs whose tables hold the text `@reboot`, found without parsing every definition.
     pub fn jobs_mentioning_reboot(&mut self) -> Result<Vec<JobName>> {
-        let sql = "SELECT name FROM jobs JOIN job_states USING (name) \
-            WHERE removed = 0 AND lower(spec) LIKE '%@reboot%' ORDER BY name";
+        let sql = "SELECT name FROM jobs WHERE lower(spec) LIKE '%@reboot%' AND EXISTS ( \
+            SELECT 1 FROM job_states WHERE job_states.name = jobs.name AND removed = 0) ORDER BY name";
         self.all(sql, params![], |row| row.parse(0))
     }
 

@@ -12,8 +12,6 @@ use crate::postgres::{Pool, Postgres, PostgresOptions};
 use crate::sqlite::{self, Sqlite};
 use crate::{Error, Result, schema};
 
-const IDLE_READERS: usize = 4;
-
 /// An open database. Clones share it. Every call blocks.
 #[derive(Clone)]
 pub struct Store(Arc<Connections>);
@@ -32,6 +30,9 @@ struct OnDisk {
 }
 
 impl Store {
+    /// How many connections to an SQLite file are kept for reading.
+    pub const READERS: usize = 8;
+
     /// A database that ends with the process.
     pub fn in_memory() -> Result<Self> {
         Self::migrated(Connections::Memory(Mutex::new(Sqlite::in_memory()?)))
@@ -137,7 +138,7 @@ impl Store {
                 let mut driver = idle.map_or_else(|| Sqlite::open(&file.path), Ok)?;
                 let result = transact(&mut driver, access, work);
                 let mut readers = file.readers.lock();
-                if readers.len() < IDLE_READERS {
+                if readers.len() < Self::READERS {
                     readers.push(driver);
                 }
                 result

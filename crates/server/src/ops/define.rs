@@ -66,7 +66,11 @@ pub(crate) async fn define(
     body.retain(|key, _| !READ_ONLY.contains(&key.as_str()));
     for _ in 0..TRIES {
         let wanted = name.clone();
-        let old = service.read(move |db| jobs::find(db, &wanted)).await?;
+        let old = match edit {
+            // The pass refuses a name that is taken.
+            Edit::Create => None,
+            _ => service.read(move |db| jobs::find(db, &wanted)).await?,
+        };
         admit(&name, edit, old.as_ref().map(standing), &expect)?;
         let resolved = resolve(service, edit, body.clone(), old.as_ref()).await?;
         let definition = Definition {

@@ -57,3 +57,6 @@ ALTER TABLE nodes ADD COLUMN mark BIGINT;
 
 -- The present definition's `nodes`. `labels` differs while a run with an earlier definition is next to start.
 ALTER TABLE job_states ADD COLUMN defined_labels TEXT NOT NULL DEFAULT '[]';
+
+-- A start reads only these definitions.
+CREATE INDEX jobs_at_reboot ON jobs (name) WHERE lower(spec) LIKE '%@reboot%';
