@@ -160,6 +160,7 @@ impl Runtime {
         if let Err(error) = self.scheduler.store().release_memory() {
             tracing::warn!(%error, "cannot empty the database's cache");
         }
+        tocsin_actions::release_memory();
     }
 
     fn has_drained(&self) -> bool {

@@ -128,9 +128,13 @@ impl Reader<'_> {
 
     /// The names of the jobs that are defined in `origin`.
     pub fn job_names(&mut self, origin: Origin) -> Result<Vec<JobName>> {
-        let sql =
-            "SELECT name FROM jobs JOIN job_states USING (name) WHERE origin = ?1 AND removed = 0";
-        self.all(sql, params![origin.as_str()], |row| row.parse(0))
+        // Written out, so that the planner knows when the index of the files' jobs will do.
+        let sql = format!(
+            "SELECT name FROM jobs WHERE origin = '{}' AND EXISTS ( \
+             SELECT 1 FROM job_states WHERE job_states.name = jobs.name AND removed = 0)",
+            origin.as_str()
+        );
+        self.all(&sql, params![], |row| row.parse(0))
     }
 
     /// The jobs whose tables hold the text `@reboot`, found without parsing every definition.

@@ -59,4 +59,5 @@ ALTER TABLE nodes ADD COLUMN mark BIGINT;
 ALTER TABLE job_states ADD COLUMN defined_labels TEXT NOT NULL DEFAULT '[]';
 
 -- A start reads only these definitions.
+CREATE INDEX jobs_from_files ON jobs (name) WHERE origin = 'file';
 CREATE INDEX jobs_at_reboot ON jobs (name) WHERE lower(spec) LIKE '%@reboot%';
