@@ -118,7 +118,10 @@ fn a_calendar_that_runs_out_is_a_warning_and_an_alert() {
     let jobs = |days: i64| {
         let last = Timestamp::now() + SignedDuration::from_hours(days * 24);
         let last = TimeZone::UTC.to_datetime(last).date();
-        format!("notify = ['ops']\nnotifiers.ops.command = 'true'\ncalendars.bank.dates = [{last}]")
+        format!(
+            "notify = ['ops']\nnotifiers.ops.command = 'true'\ncalendars.bank.dates = [{last}]\n\
+             jobs.a.noop = true"
+        )
     };
     let check = |days| beside(&jobs(days), "", &["check", "--jobs", "jobs.toml"]).exits(0);
     check(89).says("calendar `bank` has no holidays after");
