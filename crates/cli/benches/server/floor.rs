@@ -1,4 +1,5 @@
-//! Plain batched SQL that writes a history: each row is inserted as running, then updated as finished.
+//! Plain batched SQL that writes a history: each row is inserted as running, and then updated as
+//! finished while the job's oldest is deleted.
 //!
 //! A batch is one row for each job, and is synced, like a pass.
 
@@ -15,10 +16,17 @@ pub(crate) enum Database {
     Postgres(Runtime, Client),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pruning {
+    Oldest,
+    Never,
+}
+
 #[derive(Clone, Copy)]
-enum Statement {
-    Insert,
-    Update,
+enum Statement<'a> {
+    Insert(i64, &'a str),
+    Update(i64, &'a str),
+    Delete(i64),
 }
 
 const INSERT: &str =
@@ -57,93 +65,111 @@ impl Database {
         })
     }
 
-    /// Rows a second, with the history's indexes or with its key alone.
-    pub(crate) fn floor(&mut self, indexed: bool, jobs: usize, runs: usize) -> Result<f64> {
+    /// Runs a second in a table like the history, in which each job has `kept` rows and gets as many more.
+    pub(crate) fn floor(&mut self, jobs: usize, kept: usize, pruning: Pruning) -> Result<f64> {
         let record: String = self.value("SELECT record FROM runs LIMIT 1")?;
         let mut names: Vec<_> = (0..jobs).map(|n| format!("job-{n}")).collect();
         names.sort();
-        self.make_table(indexed)?;
+        self.make_table()?;
+        let bound = i64::try_from(kept)?;
+        let mut write = |run| {
+            let mut end = vec![Statement::Update(run, &record)];
+            if pruning == Pruning::Oldest && run > bound {
+                end.push(Statement::Delete(run - bound));
+            }
+            self.batch(&[Statement::Insert(run, &record)], &names)?;
+            self.batch(&end, &names)
+        };
+        (1..=bound).try_for_each(&mut write)?;
         let began = Instant::now();
-        for run in 1..=i64::try_from(runs)? {
-            self.batch(Statement::Insert, &names, run, &record)?;
-            self.batch(Statement::Update, &names, run, &record)?;
-        }
+        (bound + 1..=2 * bound).try_for_each(&mut write)?;
         let took = began.elapsed();
-        let written: i64 = self.value("SELECT count(*) FROM floor WHERE state = 'succeeded'")?;
-        assert_eq!(written, i64::try_from(jobs * runs)?);
-        Ok(written as f64 / took.as_secs_f64())
+        let left: i64 = self.value("SELECT count(*) FROM floor WHERE state = 'succeeded'")?;
+        let halves = if pruning == Pruning::Oldest { 1 } else { 2 };
+        assert_eq!(left, i64::try_from(halves * jobs * kept)?);
+        Ok((jobs * kept) as f64 / took.as_secs_f64())
     }
 
-    /// Makes the empty table `floor` with the columns and key of `runs`, and perhaps its other indexes.
-    fn make_table(&self, indexed: bool) -> Result<()> {
+    /// Makes the empty table `floor` with the columns and indexes of `runs`.
+    fn make_table(&self) -> Result<()> {
         const DROP: &str = "DROP TABLE IF EXISTS floor";
         match self {
             Self::Sqlite(connection) => {
-                let script: String = self.value(&format!(
-                    "SELECT group_concat(sql, ';') FROM sqlite_schema WHERE tbl_name = 'runs' AND (type = 'table' OR {indexed})"
-                ))?;
+                let script: String = self.value(
+                    "SELECT group_concat(sql, ';') FROM sqlite_schema WHERE tbl_name = 'runs'",
+                )?;
                 connection
                     .execute_batch(&format!("{DROP}; {}", script.replace("runs", "floor")))?;
             }
             Self::Postgres(runtime, client) => {
-                let indexes = if indexed {
-                    " INCLUDING INDEXES"
-                } else {
-                    ", PRIMARY KEY (job, number)"
-                };
-                let script =
-                    format!("{DROP}; CREATE TABLE floor (LIKE runs INCLUDING DEFAULTS{indexes})");
+                let script = format!(
+                    "{DROP}; CREATE TABLE floor (LIKE runs INCLUDING DEFAULTS INCLUDING INDEXES)"
+                );
                 runtime.block_on(client.batch_execute(&script))?;
             }
         }
         Ok(())
     }
 
-    /// Runs `statement` for each of `jobs`, in one transaction.
-    fn batch(
-        &mut self,
-        statement: Statement,
-        jobs: &[String],
-        run: i64,
-        record: &str,
-    ) -> Result<()> {
+    /// Runs each statement for each of `jobs`, in one transaction.
+    fn batch(&mut self, statements: &[Statement<'_>], jobs: &[String]) -> Result<()> {
         match self {
             Self::Sqlite(connection) => {
                 let transaction = connection.transaction()?;
-                let mut prepared = transaction.prepare_cached(&statement.for_one_job())?;
-                for job in jobs {
-                    prepared.execute((job, run, record))?;
+                for &statement in statements {
+                    let mut prepared = transaction.prepare_cached(&statement.for_one_job())?;
+                    for job in jobs {
+                        match statement {
+                            Statement::Insert(run, record) | Statement::Update(run, record) => {
+                                prepared.execute((job, run, record))?
+                            }
+                            Statement::Delete(run) => prepared.execute((job, run))?,
+                        };
+                    }
                 }
-                drop(prepared);
                 transaction.commit()?;
             }
-            Self::Postgres(runtime, client) => {
-                let (sql, records) = (statement.for_arrays(), vec![record; jobs.len()]);
-                runtime.block_on(client.execute(&sql, &[&jobs, &run, &records]))?;
-            }
+            Self::Postgres(runtime, client) => runtime.block_on(async {
+                let transaction = client.transaction().await?;
+                for &statement in statements {
+                    let sql = statement.for_arrays();
+                    match statement {
+                        Statement::Insert(run, record) | Statement::Update(run, record) => {
+                            let records = vec![record; jobs.len()];
+                            transaction.execute(&sql, &[&jobs, &run, &records]).await?
+                        }
+                        Statement::Delete(run) => transaction.execute(&sql, &[&jobs, &run]).await?,
+                    };
+                }
+                transaction.commit().await
+            })?,
         }
         Ok(())
     }
 }
 
 /// The parameters are the job, the run's number and its record.
-impl Statement {
+impl Statement<'_> {
     fn for_one_job(self) -> String {
         match self {
-            Self::Insert => format!("{INSERT} VALUES (?1, ?2, ?2, 'running', 0, '{{}}', ?2, ?3)"),
-            Self::Update => format!("{UPDATE}, record = ?3 WHERE job = ?1 AND number = ?2"),
+            Self::Insert(..) => {
+                format!("{INSERT} VALUES (?1, ?2, ?2, 'running', 0, '{{}}', ?2, ?3)")
+            }
+            Self::Update(..) => format!("{UPDATE}, record = ?3 WHERE job = ?1 AND number = ?2"),
+            Self::Delete(_) => "DELETE FROM floor WHERE job = ?1 AND number = ?2".into(),
         }
     }
 
     fn for_arrays(self) -> String {
         const JOBS: &str = "FROM unnest($1::text[], $3::text[]) AS batch (name, written)";
         match self {
-            Self::Insert => format!(
+            Self::Insert(..) => format!(
                 "{INSERT} SELECT name, $2::bigint, $2, 'running', 0, '{{}}', $2, written {JOBS}"
             ),
-            Self::Update => {
+            Self::Update(..) => {
                 format!("{UPDATE}, record = written {JOBS} WHERE job = name AND number = $2")
             }
+            Self::Delete(_) => "DELETE FROM floor WHERE job = ANY ($1) AND number = $2".into(),
         }
     }
 }

@@ -5,13 +5,16 @@
 mod fan_out;
 mod files;
 mod floor;
+mod growth;
 mod idle;
 mod lateness;
 mod million;
+mod neighbours;
 mod pages;
 mod peer;
 mod process;
 mod server;
+mod site;
 mod table;
 mod takeover;
 mod throughput;
@@ -40,6 +43,8 @@ const SECTIONS: &[Section] = &[
     ("pages", pages::run, 10),
     ("files", files::run, 3),
     ("fan-out", fan_out::run, 5),
+    ("neighbours", neighbours::run, 15),
+    ("growth", growth::run, 15),
 ];
 
 static DIVISOR: LazyLock<NonZeroUsize> = LazyLock::new(|| {

@@ -43,8 +43,14 @@ impl Process {
         Ok(ids.filter(is_child).collect())
     }
 
+    /// What it and the children that have ended wrote to files and pipes, in MiB.
+    pub(crate) fn written(&self) -> Result<f64> {
+        // This file counts bytes, where the others count KiB.
+        Ok(mebibytes(self.0.id(), "io", "wchar:")? / 1024.0)
+    }
+
     /// What it and its living children have used.
-    fn cpu_time(&self) -> Result<Duration> {
+    pub(crate) fn cpu_time(&self) -> Result<Duration> {
         let family = self.children()?.into_iter().chain([self.0.id()]);
         family.map(cpu_time).sum()
     }

@@ -2,8 +2,10 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
+use reqwest::Method;
 use reqwest::blocking::Client;
 use reqwest::redirect::Policy;
 use serde_json::Value;
@@ -12,6 +14,7 @@ use tempfile::TempDir;
 use crate::Result;
 use crate::process::{Process, tethered};
 
+pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_tocsin");
 pub(crate) const TOKEN: &str = "token-for-benchmarks";
 
 pub(crate) struct Server {
@@ -44,8 +47,18 @@ impl Server {
 
     /// Starts the server `node` in `folder`, with more arguments.
     pub(crate) fn with(folder: &TempDir, node: &str, args: &[&str]) -> Result<Self> {
+        Self::launch(tethered(PROGRAM), folder, node, args)
+    }
+
+    /// Like [`with`](Self::with), given a command that becomes [`PROGRAM`].
+    pub(crate) fn launch(
+        mut command: Command,
+        folder: &TempDir,
+        node: &str,
+        args: &[&str],
+    ) -> Result<Self> {
         let log = folder.path().join(node).with_extension("log");
-        let child = tethered(env!("CARGO_BIN_EXE_tocsin"))
+        let child = command
             .args(["serve", "--listen", "127.0.0.1:0", "--node", node])
             .args(args)
             .current_dir(folder)
@@ -65,13 +78,18 @@ impl Server {
         };
         let mut url = None;
         server.wait_until(Duration::from_millis(2), |server| {
-            let log = fs::read_to_string(&server.log)?;
+            let log = server.log()?;
             let said = (log.split_once("listening on ")).and_then(|(_, rest)| rest.split_once(' '));
             url = said.map(|(url, _)| url.to_owned());
             Ok(url.is_some())
         })?;
         server.url = url.unwrap_or_default();
         Ok(server)
+    }
+
+    /// What it has logged.
+    pub(crate) fn log(&self) -> Result<String> {
+        Ok(fs::read_to_string(&self.log)?)
     }
 
     /// Asks `is_done` after every `pause`, and fails if the server ends first.
@@ -82,7 +100,7 @@ impl Server {
     ) -> Result<()> {
         while !is_done(self)? {
             if let Some(status) = self.process.0.try_wait()? {
-                let log = fs::read_to_string(&self.log)?;
+                let log = self.log()?;
                 let last = log.lines().last().unwrap_or_default();
                 return Err(format!("the server ended ({status}): {last}").into());
             }
@@ -92,7 +110,15 @@ impl Server {
     }
 
     pub(crate) fn put(&self, path: &str, body: &Value) -> Result<()> {
-        let request = self.http.put(format!("{}/api/v1{path}", self.url));
+        self.send(Method::PUT, path, body)
+    }
+
+    pub(crate) fn post(&self, path: &str, body: &Value) -> Result<()> {
+        self.send(Method::POST, path, body)
+    }
+
+    fn send(&self, method: Method, path: &str, body: &Value) -> Result<()> {
+        let request = (self.http).request(method, format!("{}/api/v1{path}", self.url));
         let answer = request.bearer_auth(TOKEN).json(body).send()?;
         if !answer.status().is_success() {
             return Err(answer.text()?.into());
