@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use tocsin_engine::JobName;
 
 use crate::sqlite::Sqlite;
-use crate::{Error, Result};
+use crate::{Error, Result, Work};
 
 /// One connection. Parameters are written `?1`, `?2` and so on.
 pub(crate) trait Driver: Send {
@@ -31,6 +31,8 @@ pub(crate) trait Driver: Send {
         params: &[Value<'_>],
         each: &mut dyn FnMut(Row<'_>) -> Result<()>,
     ) -> Result<()>;
+    /// What it has done since this was last asked.
+    fn take_work(&mut self) -> Work;
     /// The names of the database's tables.
     fn tables(&mut self) -> Result<Vec<String>>;
     /// Starts a transaction.

@@ -56,6 +56,7 @@ mod tokens;
 mod variables;
 mod versions;
 mod watchers;
+mod work;
 
 pub use alerts::{ALERT_PACE, ALERTS_KEPT, Parcel};
 pub use backup::back_up;
@@ -87,6 +88,7 @@ pub use tags::{Tag, fold_tag};
 pub use tocsin_api::{Delivery, DeliveryState, Role, Token};
 pub use tocsin_engine::{Definition, Origin};
 pub use watchers::WatchClaim;
+pub use work::Work;
 
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

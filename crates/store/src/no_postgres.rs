@@ -104,6 +104,10 @@ impl Driver for Postgres {
         match *self {}
     }
 
+    fn take_work(&mut self) -> crate::Work {
+        match *self {}
+    }
+
     fn tables(&mut self) -> Result<Vec<String>> {
         match *self {}
     }

@@ -20,7 +20,7 @@ use link::Link;
 pub(crate) use pool::Pool;
 
 use crate::driver::{Access, Backend, Driver, Row, Value};
-use crate::{Error, Result};
+use crate::{Error, Result, Work};
 
 // The advisory locks' keys are the bytes of "tocsin", and then 1 for writers or 2 for alerts.
 const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
@@ -54,6 +54,7 @@ pub(crate) struct Postgres {
     holds_alerts: bool,
     /// The last statement failed, so COMMIT would roll back without saying so.
     aborted: bool,
+    work: Work,
 }
 
 impl Postgres {
@@ -63,6 +64,7 @@ impl Postgres {
             link: None,
             holds_alerts: false,
             aborted: false,
+            work: Work::default(),
         }
     }
 
@@ -115,7 +117,9 @@ impl Driver for Postgres {
     }
 
     fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
-        self.call(|link| link.execute(sql, params))
+        let rows = self.call(|link| link.execute(sql, params))?;
+        self.work.count_change(params, rows);
+        Ok(rows)
     }
 
     fn query(
@@ -124,7 +128,21 @@ impl Driver for Postgres {
         params: &[Value<'_>],
         each: &mut dyn FnMut(Row<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.call(|link| link.query(sql, params, |row| each(Row(&values::read(row)?))))?
+        let mut work = self.work;
+        work.statements += 1;
+        let result = self.call(|link| {
+            link.query(sql, params, |row| {
+                let values = values::read(row)?;
+                work.count_row(&values);
+                each(Row(&values))
+            })
+        });
+        self.work = work;
+        result?
+    }
+
+    fn take_work(&mut self) -> Work {
+        std::mem::take(&mut self.work)
     }
 
     fn tables(&mut self) -> Result<Vec<String>> {

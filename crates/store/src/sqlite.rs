@@ -2,6 +2,7 @@
 
 mod file;
 
+use std::cell::RefCell;
 use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -10,13 +11,13 @@ use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Params, params_from_iter};
+use rusqlite::{Connection, Params, Statement, StatementStatus, params_from_iter};
 
 pub(crate) use self::file::OnDisk;
 use crate::driver::{Access, Backend, Driver, Row, Value};
-use crate::{Error, Result};
+use crate::{Error, Result, Work};
 
-pub(crate) struct Sqlite(Connection);
+pub(crate) struct Sqlite(Connection, RefCell<Work>);
 
 impl Sqlite {
     pub(crate) fn in_memory() -> Result<Self> {
@@ -33,7 +34,7 @@ impl Sqlite {
         // Otherwise a statement is planned again whenever its LIMIT is bound.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.busy_timeout(Duration::from_secs(5))?;
-        Ok(Self(connection))
+        Ok(Self(connection, RefCell::default()))
     }
 
     /// Lets readers work beside the one writer, and syncs every commit.
@@ -53,9 +54,13 @@ impl Sqlite {
         sets: impl IntoIterator<Item: AsRef<[Value<'a>]>>,
     ) -> Result<u64> {
         let mut statement = self.0.prepare_cached(sql)?;
-        sets.into_iter()
-            .map(|params| Ok(statement.execute(bind(params.as_ref()))? as u64))
-            .sum()
+        let mut work = Work::default();
+        for params in sets {
+            let rows = statement.execute(bind(params.as_ref()))?;
+            work.count_change(params.as_ref(), rows as u64);
+        }
+        self.count(work, &statement);
+        Ok(work.rows_written)
     }
 
     /// Runs a query once for each set of parameters, and hands every row to `each`.
@@ -67,17 +72,29 @@ impl Sqlite {
     ) -> Result<()> {
         let mut statement = self.0.prepare_cached(sql)?;
         let columns = statement.column_count();
+        let mut work = Work::default();
         for params in sets {
+            work.statements += 1;
             let mut rows = statement.query(bind(params.as_ref()))?;
             while let Some(row) = rows.next()? {
                 let mut values = Vec::with_capacity(columns);
                 for column in 0..columns {
                     values.push(value(row.get_ref(column)?)?);
                 }
+                work.count_row(&values);
                 each(Row(&values))?;
             }
         }
+        self.count(work, &statement);
         Ok(())
+    }
+
+    fn count(&self, mut work: Work, statement: &Statement<'_>) {
+        work.steps = (statement
+            .reset_status(StatementStatus::VmStep)
+            .cast_unsigned())
+        .into();
+        *self.1.borrow_mut() += work;
     }
 }
 
@@ -161,6 +178,10 @@ impl Driver for Sqlite {
         each: &mut dyn FnMut(Row<'_>) -> Result<()>,
     ) -> Result<()> {
         self.query_each(sql, [params], each)
+    }
+
+    fn take_work(&mut self) -> Work {
+        self.1.take()
     }
 
     fn tables(&mut self) -> Result<Vec<String>> {

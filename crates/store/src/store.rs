@@ -9,11 +9,12 @@ use parking_lot::Mutex;
 use crate::driver::{Access, Backend, Driver, Row, Select, Value};
 use crate::postgres::{Pool, Postgres, PostgresOptions};
 use crate::sqlite::{self, OnDisk, Sqlite};
-use crate::{Error, Result, schema};
+use crate::work::Meter;
+use crate::{Error, Result, Work, schema};
 
 /// An open database. Clones share it. Every call blocks.
 #[derive(Clone)]
-pub struct Store(Arc<Connections>);
+pub struct Store(Arc<Connections>, Arc<Mutex<Meter>>);
 
 enum Connections {
     Memory(Mutex<Sqlite>),
@@ -61,7 +62,7 @@ impl Store {
     }
 
     fn migrated(connections: Connections) -> Result<Self> {
-        let store = Self(Arc::new(connections));
+        let store = Self(Arc::new(connections), Arc::default());
         store.write(schema::migrate)?;
         Ok(store)
     }
@@ -69,6 +70,16 @@ impl Store {
     /// Whether other servers may be using the same database.
     pub fn is_shared(&self) -> bool {
         matches!(*self.0, Connections::Postgres(_))
+    }
+
+    /// What it and its clones have done since it was opened.
+    pub fn work(&self) -> Work {
+        self.1.lock().total
+    }
+
+    /// For each count, the most that one writing transaction has done since this was last asked.
+    pub fn take_largest_write(&self) -> Work {
+        std::mem::take(&mut self.1.lock().largest_write)
     }
 
     /// Empties the cache that a burst of changes has filled.
@@ -124,6 +135,11 @@ impl Store {
         access: Access,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
+        let work = |db: &mut Writer<'_>| {
+            let result = work(db);
+            (self.1.lock()).count_transaction(access, db.driver.take_work());
+            result
+        };
         match &*self.0 {
             Connections::Postgres(pool) => {
                 pool.lend(access, |driver| transact(driver, access, work))?

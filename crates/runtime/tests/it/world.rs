@@ -12,7 +12,7 @@ use tocsin_engine::{
     Assignment, Backoff, Job, JobName, JobState, Machine, Progress, Retry, Run, RunState,
 };
 use tocsin_runtime::{Behaviour, Settings, Simulation};
-use tocsin_store::{Definition, Origin, RunFilter, Store};
+use tocsin_store::{Definition, Origin, RunFilter, Store, Work};
 use tocsin_testing::Database;
 
 /// `10:00`, `Tue 10:00:30` or a whole timestamp. The week is that of Monday 2 March 2026, in UTC.
@@ -107,6 +107,26 @@ impl World {
     }
 
     pub(crate) fn with_settings(now: &str, settings: Settings) -> Self {
+        Self::on(Database::if_chosen(), now, settings)
+    }
+
+    /// One on SQLite, and one on PostgreSQL.
+    #[allow(dead_code)]
+    pub(crate) fn on_both(now: &str, settings: &Settings) -> [Self; 2] {
+        [None, Some(Database::fresh())].map(|database| Self::on(database, now, settings.clone()))
+    }
+
+    /// What the store does during `act`: in all, and at most in one pass.
+    #[allow(dead_code)]
+    pub(crate) fn work_of(&mut self, act: impl FnOnce(&mut Self)) -> (Work, Work) {
+        let store = self.simulation.store().clone();
+        let before = store.work();
+        store.take_largest_write();
+        act(self);
+        (store.work() - before, store.take_largest_write())
+    }
+
+    fn on(database: Option<Database>, now: &str, settings: Settings) -> Self {
         let (behaviour, assignments) = (
             Rc::<RefCell<Behaviour>>::default(),
             Rc::<RefCell<Vec<_>>>::default(),
@@ -122,7 +142,6 @@ impl World {
             });
             own.copied().unwrap_or(*told.borrow())
         });
-        let database = Database::if_chosen();
         let store = match &database {
             Some(database) => database.url().parse().and_then(Store::postgres),
             None => Store::in_memory(),

@@ -11,3 +11,4 @@ mod logs;
 mod recipients;
 mod runs;
 mod servers;
+mod work;
