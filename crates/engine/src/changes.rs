@@ -42,6 +42,8 @@ pub struct Changes {
     pub ready_since: Option<Timestamp>,
     /// The job's definition, if its [labels](JobState::labels) may differ from those last stored.
     pub relabelled: Option<Arc<Job>>,
+    /// The definition that an edit has replaced. Grouped runs that are under way keep it, unless they have an older one.
+    pub earlier_definition: Option<Arc<Job>>,
 }
 
 /// What shows that a run is stuck.

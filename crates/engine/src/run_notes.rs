@@ -8,12 +8,12 @@ use tocsin_schedule::{Cursor, Occurrence};
 
 use crate::heartbeat::Expectation;
 use crate::workflow::flow::Flow;
-use crate::{FileVersion, Job};
+use crate::{FileVersion, Job, Rank};
 
 /// The queues of one job, in the order in which they are served.
 ///
-/// The engine must be given every run in [`Lane::Active`], but only the head of the others, so a
-/// queue of a million costs no more than a queue of ten.
+/// The engine must be given the runs in [`Lane::Active`] that have no [`Rank`], but only the head of
+/// each group and of the other lanes, so a million runs cost no more than a hundred.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Lane {
@@ -38,6 +38,9 @@ impl Lane {
 #[serde(default)]
 pub struct RunNotes {
     pub(crate) lane: Lane,
+    /// Set while it is in a group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<Rank>,
     /// Unset for work that is wanted at once, which a clock set back must not delay.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) not_before: Option<Timestamp>,

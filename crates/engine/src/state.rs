@@ -18,6 +18,7 @@ use self::watching::Watching;
 use crate::delay::Delays;
 use crate::heartbeat::Beats;
 use crate::machine::{Backlog, JobCursor};
+use crate::run_group::Groups;
 use crate::{Job, JobName};
 
 /// What is remembered about a job between passes. Its JSON is what the store keeps.
@@ -31,6 +32,7 @@ pub struct JobState {
     pub(crate) watching: Watching,
     pub(crate) beats: Beats,
     pub(crate) delays: Delays,
+    pub(crate) groups: Groups,
 }
 
 impl JobState {

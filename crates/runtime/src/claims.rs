@@ -1,9 +1,10 @@
 //! Bringing jobs into a pass.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tocsin_engine::{JobName, Machine, later};
-use tocsin_store::{ClaimVersion, Claims, Error};
+use tocsin_engine::{JobName, Machine, RunId, later};
+use tocsin_store::{ClaimVersion, Claims, Error, Writer};
 
 use crate::Pass;
 
@@ -27,6 +28,24 @@ impl Claimed {
             claim_version,
             waits_for_pool: false,
         })
+    }
+
+    /// Does what the machine needs for its grouped runs before it finishes.
+    pub(crate) fn settle_groups(
+        &mut self,
+        db: &mut Writer<'_>,
+        name: &JobName,
+    ) -> Result<(), Error> {
+        for group in self.machine.wanted_groups() {
+            for run in db.runs_of_group(name, group)? {
+                self.machine.include(run);
+            }
+        }
+        // A server of format 2 would not find its run in a group.
+        if db.is_shared() && self.machine.begins_to_group() && db.runs_on_format_2(name)? {
+            self.machine.put_off_grouping();
+        }
+        Ok(())
     }
 }
 
@@ -53,6 +72,25 @@ impl Pass<'_, '_> {
         let wanted = names.filter(|&name| !self.jobs.contains_key(name));
         let claims = self.db.claim(&wanted.collect())?;
         self.admit_readable(claims)
+    }
+
+    /// Gives claimed jobs those of these runs that their claims did not bring.
+    pub(crate) fn claim_runs<'n>(
+        &mut self,
+        ids: impl Iterator<Item = &'n RunId>,
+    ) -> Result<(), Error> {
+        let is_lacking =
+            |id: &&RunId| (self.jobs.get(&id.job)).is_some_and(|it| it.machine.may_lack(id.number));
+        let ids: BTreeSet<_> = ids.filter(is_lacking).collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        for run in self.db.named_runs(ids)? {
+            if let Some(claimed) = self.jobs.get_mut(&run.job) {
+                claimed.machine.include(run);
+            }
+        }
+        Ok(())
     }
 
     /// Does [`admit`](Self::admit) for the scheduler's own work, which one damaged job must not stop.

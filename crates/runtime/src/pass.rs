@@ -32,6 +32,8 @@ pub struct Pass<'a, 'db> {
     has_all_due: bool,
     /// Another server was holding a pool that it wanted.
     pub(crate) is_contended: bool,
+    /// It has started as many attempts as one pass may, and slots are left.
+    pub(crate) has_more_to_start: bool,
     /// Jobs may be waiting for a clock that was set back.
     pub(crate) doubts_clock: bool,
     pub(crate) report: Report,
@@ -55,6 +57,7 @@ impl<'a, 'db> Pass<'a, 'db> {
             ended: Vec::new(),
             has_all_due: false,
             is_contended: false,
+            has_more_to_start: false,
             doubts_clock: false,
             report: Report {
                 at: moment.now,
@@ -205,7 +208,7 @@ impl<'a, 'db> Pass<'a, 'db> {
         Ok(&mut claimed.machine)
     }
 
-    /// Takes the report that an attempt is over. Its job must have been [claimed](Self::claim_all).
+    /// Takes the report that an attempt is over. Its [job](Self::claim_all) and [run](Self::claim_runs) must have been claimed.
     pub(crate) fn end_attempt(
         &mut self,
         id: &AttemptId,
@@ -291,6 +294,7 @@ impl<'a, 'db> Pass<'a, 'db> {
         Ok(next
             .into_iter()
             .chain(self.is_contended.then_some(soon))
+            .chain(self.has_more_to_start.then_some(now))
             .min())
     }
 
@@ -300,6 +304,7 @@ impl<'a, 'db> Pass<'a, 'db> {
     ) -> Result<Vec<JobUpdate>, StoreError> {
         let (mut definitions, mut changed) = (Vec::new(), Vec::new());
         for (name, mut claimed) in jobs {
+            claimed.settle_groups(self.db, &name)?;
             if let Some(pool) = claimed.machine.long_held_pool() {
                 let since = self.db.pool_awaited_since(pool, &name)?;
                 claimed.machine.pool_is_awaited(since);

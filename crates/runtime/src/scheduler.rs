@@ -4,8 +4,9 @@ mod cluster;
 mod reconcile;
 mod recovery;
 mod restore;
+mod running;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,8 +17,10 @@ use tocsin_engine::{
 use tocsin_store::{Error, NewNode, Node, Outdated, Renamed, Store, Writer};
 
 pub use self::recovery::Unstored;
+pub(crate) use self::running::Running;
 use crate::Pass;
 use crate::lease::{Admission, Holder, Permit};
+use crate::placement::FreeSlots;
 use crate::spool::{Leftover, Spool};
 
 /// Due jobs are taken in batches, so the first attempts start while the next are being stored.
@@ -34,7 +37,7 @@ pub struct Settings {
     pub node: String,
     /// A random number for jitter, used if the database has none yet.
     pub seed: u64,
-    /// How many attempts it runs at once. Others wait, by priority.
+    /// How many attempts it runs at once. Others wait, by priority. The last tenth is for jobs that have none running.
     pub max_running: usize,
     /// It runs the jobs whose `nodes` are all among these.
     pub labels: BTreeSet<String>,
@@ -143,7 +146,7 @@ pub struct Scheduler {
     lease: Option<Holder>,
     definitions: Definitions,
     /// Attempts that were handed out and have not been reported.
-    running: HashSet<AttemptId>,
+    running: Running,
     /// Theirs, on PostgreSQL.
     permits: HashMap<AttemptId, Arc<Permit>>,
     /// Reports that have yet to be committed.
@@ -198,7 +201,7 @@ impl Scheduler {
             max_running: settings.max_running,
             lease,
             definitions: HashMap::new(),
-            running: HashSet::new(),
+            running: Running::default(),
             permits: HashMap::new(),
             spool: None,
             leftovers: Vec::new(),
@@ -329,7 +332,7 @@ impl Scheduler {
         self.unconfirmed.clear();
         self.node.draining = self.draining;
         let launched = passed.report.assignments.iter();
-        self.running.extend(launched.map(|it| it.id.clone()));
+        launched.for_each(|it| self.running.insert(&it.id));
         self.remember(&passed.report, passed.revisions);
         self.announce(&passed.report, passed.has_news);
         passed.report.stops.extend(passed.asked_stops);
@@ -416,12 +419,14 @@ impl Scheduler {
         // All at once and so in name order, or two shared passes could wait for each other.
         let ended = results().chain(lost()).map(|(id, _)| &id.run.job);
         pass.claim_all(ended.chain(jobs))?;
+        pass.claim_runs(results().map(|(id, _)| &id.run))?;
         results().try_for_each(|(id, ending)| pass.end_attempt(id, ending))?;
         if self.is_restored {
             // Before any retry policy hears of the attempts that were running in the backup.
             pass.follow_restore(&self.node.name)?;
             pass.claim_all(lost().map(|(id, _)| &id.run.job))?;
         }
+        pass.claim_runs(lost().map(|(id, _)| &id.run))?;
         lost().try_for_each(|(id, ending)| pass.end_attempt(id, ending))?;
         let value = work(&mut pass)?;
         if !self.draining {
@@ -430,8 +435,8 @@ impl Scheduler {
         let has_claimed = !pass.jobs.is_empty();
         if !self.draining {
             let busy = self.running.len() + differences.confirmed.len();
-            let room = self.max_running.saturating_sub(busy);
-            pass.start_attempts(&self.node, room)?;
+            let free = FreeSlots::new(self.max_running, busy);
+            pass.start_attempts(&self.node, &self.running, free)?;
         }
         let (mut report, revisions) = pass.save()?;
         let stops: Vec<_> = report.stops.drain(..).collect();

@@ -9,7 +9,7 @@ use crate::batch::{Batch, row};
 use crate::checkpoints::DELETE_CHECKPOINTS;
 use crate::driver::{Row, Value};
 use crate::prune::{History, Records};
-use crate::runs::awaits_approval;
+use crate::runs::{awaits_approval, lane_column};
 use crate::{ClaimVersion, Error, Result, Writer};
 
 /// The changes of a claimed job, ready to be stored.
@@ -38,16 +38,16 @@ static UPDATE_STATES: Batch<13> = Batch::update(
 macro_rules! run_columns {
     () => {
         "job TEXT, number BIGINT, state TEXT, lane BIGINT, plan TEXT, revision BIGINT, record TEXT, \
-         awaits_approval BIGINT, changed_at BIGINT, finish_order BIGINT"
+         awaits_approval BIGINT, changed_at BIGINT, finish_order BIGINT, rank_at BIGINT, rank_deadline BIGINT"
     };
 }
 
-static INSERT_RUNS: Batch<12> = Batch::insert(
+static INSERT_RUNS: Batch<14> = Batch::insert(
     "runs",
     concat!(run_columns!(), ", scheduled_at BIGINT, triggered_by TEXT"),
 );
 
-static UPDATE_RUNS: Batch<10> = Batch::update("runs", 2, run_columns!());
+static UPDATE_RUNS: Batch<12> = Batch::update("runs", 2, run_columns!());
 
 static DELETE_SKIPS: Batch<2> =
     Batch::delete("runs", "job TEXT, number BIGINT").only_if(|_| "runs.state = 'skipped'".into());
@@ -77,6 +77,9 @@ impl Writer<'_> {
         let (mut released, mut succeeded) = (BTreeSet::new(), Vec::new());
         let mut histories = Vec::new();
         for job in jobs {
+            if self.keep_definition_for_groups(job)? {
+                released.insert(&job.name);
+            }
             let mut finished = job.claim_version.finished;
             for run in &job.changes.runs {
                 let stored = finish_orders.get(&run.id);
@@ -214,8 +217,8 @@ fn run_row<'a>(
     changes: &Changes,
     revision: Option<i64>,
     finish_order: Option<i64>,
-) -> Result<[Value<'a>; 12]> {
-    let lane = run.lane();
+) -> Result<[Value<'a>; 14]> {
+    let (lane, rank) = (lane_column(run), run.notes.rank);
     let mut notes = Cow::Borrowed(&run.notes);
     if revision.is_some() {
         notes.to_mut().definition = None;
@@ -224,13 +227,15 @@ fn run_row<'a>(
         &run.job,
         run.id.number,
         run.state().as_str(),
-        lane.map(|lane| lane as i64),
+        lane,
         lane.map(|_| Value::json(&notes)).transpose()?,
         revision,
         Value::json(run)?,
         awaits_approval(run),
         changes.at,
         finish_order,
+        Value::deadline(rank.map(|rank| rank.at)),
+        Value::deadline(rank.and_then(|rank| rank.deadline)),
         run.scheduled_at,
         run.trigger.as_str(),
     ])

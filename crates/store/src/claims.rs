@@ -1,15 +1,17 @@
 //! Taking jobs for a step. A claim is a lock on the job's row, which lasts until the transaction ends.
 
+mod runs;
+mod waiting;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tocsin_engine::{Job, JobName, JobState, Lane, Run, Runners};
+use tocsin_engine::{Job, JobName, JobState, Run};
 
+pub use self::waiting::{Seeker, WaitingJob};
 use crate::batch::{Batch, row};
-use crate::checkpoints::ANY_CHECKPOINT;
 use crate::driver::{Row, Value, params};
-use crate::runs::{RUN, run};
 use crate::{Reader, Result, Writer};
 
 /// How many runs are loaded from the front of each queue.
@@ -92,16 +94,6 @@ fn claim(row: Row<'_>) -> Result<Claim> {
         runs: Vec::with_capacity(state.unfinished().min(QUEUE_HEAD)),
         state,
     })
-}
-
-fn claimed_run(row: Row<'_>) -> Result<(Run, StoredRun)> {
-    let run = run(row)?;
-    let stored = StoredRun {
-        definition: run.notes.definition.clone(),
-        revision: row.optional(2, Row::number)?,
-        has_checkpoints: row.optional(5, Row::number::<i64>)?.is_some(),
-    };
-    Ok((run, stored))
 }
 
 impl Reader<'_> {
@@ -188,40 +180,6 @@ impl Writer<'_> {
         Ok((self.with_runs(claims)?, found < limit))
     }
 
-    /// Takes the first `limit` jobs in a queue that no other server holds, and that are not among those it `has`.
-    ///
-    /// It passes over those that need what the server `lacks`.
-    pub fn claim_waiting(
-        &mut self,
-        queue: &ReadyQueue,
-        lacks: Runners,
-        limit: usize,
-        has: &BTreeSet<&JobName>,
-    ) -> Result<Claims> {
-        // Where the labels differ, a run of an earlier definition is next, and the caller must judge.
-        let fits = match lacks.bits() {
-            0 => String::new(),
-            bits => format!(
-                "AND (labels <> defined_labels OR EXISTS ( \
-                 SELECT 1 FROM jobs WHERE jobs.name = job_states.name AND (runners & {bits}) = 0))"
-            ),
-        };
-        let which = &format!(
-            "WHERE pool = ?1 AND labels = ?2 AND ready_since IS NOT NULL {fits} \
-             ORDER BY priority DESC, ready_since LIMIT ?3"
-        );
-        let pool = queue.pool.as_deref().unwrap_or_default();
-        let labels = Value::json(&queue.labels)?;
-        let mut look =
-            |rows| self.claim_free(which, params![pool, labels.clone(), rows], limit, has);
-        let (mut claims, found) = look(limit)?;
-        // The rows of jobs that are already claimed are out of date, so look past any that were in the way.
-        if found == limit && claims.len() < limit {
-            (claims, _) = look(limit.saturating_add(has.len()))?;
-        }
-        self.with_runs(claims)
-    }
-
     /// Locks the free rows that `which` selects. Returns the first `limit` new jobs, and the number of rows.
     fn claim_free(
         &mut self,
@@ -248,64 +206,5 @@ impl Writer<'_> {
     pub fn postpone(&mut self, name: &JobName, until: Timestamp, cause: &str) -> Result<()> {
         let sql = "UPDATE job_states SET wake_at = ?2, ready_since = NULL, late_at = 0, unreadable = ?3 WHERE name = ?1";
         self.execute(sql, params![name, until, cause]).map(drop)
-    }
-}
-
-impl Reader<'_> {
-    /// The unfinished runs that a claim of the job would bring, without taking it.
-    pub fn unfinished_runs(&mut self, name: &JobName, state: &JobState) -> Result<Vec<Run>> {
-        let claim = Claim {
-            revision: 0,
-            claim_version: ClaimVersion::default(),
-            state: state.clone(),
-            runs: Vec::new(),
-        };
-        let mut claims = self.with_runs([(name.clone(), Ok(claim))].into())?;
-        Ok(claims
-            .remove(name)
-            .transpose()?
-            .map(|claim| claim.runs)
-            .unwrap_or_default())
-    }
-
-    /// Adds every active run, and the head of each queue.
-    fn with_runs(&mut self, mut claims: Claims) -> Result<Claims> {
-        static UNFINISHED: Batch<3> = Batch::query(
-            "job TEXT, lane BIGINT, most BIGINT",
-            |[job, lane, most]| {
-                format!(
-                    "SELECT {RUN}, job, {ANY_CHECKPOINT} FROM runs WHERE job = {job} AND lane = {lane} \
-                 ORDER BY scheduled_at, number LIMIT {most}"
-                )
-            },
-        );
-        for &lane in [Lane::Active].iter().chain(Lane::QUEUES) {
-            let incomplete = claims.iter().filter_map(|(name, claim)| {
-                let claim = claim.as_ref().ok()?;
-                let total = claim.state.unfinished();
-                let most = if lane == Lane::Active {
-                    total
-                } else {
-                    QUEUE_HEAD
-                };
-                (claim.runs.len() < total).then(|| row![name, lane as i64, most])
-            });
-            let mut found: Vec<(JobName, _)> = Vec::new();
-            self.query_batch(&UNFINISHED, incomplete, |row| {
-                found.push((row.parse(4)?, claimed_run(row)));
-                Ok(())
-            })?;
-            for (name, run) in found {
-                match (claims.get_mut(&name), run) {
-                    (Some(Ok(claim)), Ok((run, stored))) => {
-                        claim.claim_version.unfinished.insert(run.id.number, stored);
-                        claim.runs.push(run);
-                    }
-                    (Some(claim), Err(error)) => *claim = Err(error),
-                    _ => {}
-                }
-            }
-        }
-        Ok(claims)
     }
 }

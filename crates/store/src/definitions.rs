@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tocsin_engine::{JobName, Run};
+use tocsin_engine::{Job, JobName, Run};
 
 use crate::batch::{Batch, row};
 use crate::claims::StoredRun;
@@ -31,18 +31,38 @@ impl Writer<'_> {
             None => job.claim_version.revision,
         };
         // A server of format 2 has yet to report an attempt, and reads only the copy in the run.
-        let sql = "SELECT attempt FROM places WHERE job = ?1 AND started_at = 0 LIMIT 1";
-        if self.first(sql, params![&job.name], |_| Ok(()))?.is_some() {
+        if self.runs_on_format_2(&job.name)? {
             return Ok(None);
         }
+        self.put_earlier_definition(job, definition, revision)
+            .map(Some)
+    }
 
+    /// Lets an edited job's grouped runs keep the definition that they started with. Says whether it had to.
+    pub(crate) fn keep_definition_for_groups(&mut self, job: &JobChanges) -> Result<bool> {
+        let Some(definition) = &job.changes.earlier_definition else {
+            return Ok(false);
+        };
+        let revision = self.put_earlier_definition(job, definition, job.claim_version.revision)?;
+        let sql = "UPDATE runs SET revision = ?2 WHERE job = ?1 AND lane < 0 AND state <> 'queued' AND revision IS NULL";
+        self.execute(sql, params![&job.name, revision])
+            .map(|_| true)
+    }
+
+    /// Returns its key, which is `revision` unless that is taken or the definition is stored already.
+    fn put_earlier_definition(
+        &mut self,
+        job: &JobChanges,
+        definition: &Job,
+        revision: i64,
+    ) -> Result<i64> {
         let text = serde_json::to_string(definition)?;
         let sql = "SELECT revision, definition FROM definitions WHERE job = ?1 ORDER BY revision";
         let kept: Vec<(i64, bool)> = self.all(sql, params![&job.name], |row| {
             Ok((row.number(0)?, row.text(1)? == text))
         })?;
         if let Some(&(same, _)) = kept.iter().find(|(_, is_same)| *is_same) {
-            return Ok(Some(same));
+            return Ok(same);
         }
         let revision = match kept.iter().any(|&(taken, _)| taken == revision) {
             true => kept[0].0.min(1) - 1,
@@ -50,14 +70,14 @@ impl Writer<'_> {
         };
         let sql = "INSERT INTO definitions (job, revision, definition) VALUES (?1, ?2, ?3)";
         self.execute(sql, params![&job.name, revision, text])?;
-        Ok(Some(revision))
+        Ok(revision)
     }
 
     /// Deletes those of these jobs' earlier definitions that no run follows any more.
     pub(crate) fn release_definitions(&mut self, jobs: BTreeSet<&JobName>) -> Result<()> {
         static UNUSED: Batch<1> = Batch::delete("definitions", "job TEXT").only_if(|_| {
             "NOT EXISTS (SELECT 1 FROM runs WHERE runs.job = definitions.job \
-             AND runs.lane IS NOT NULL AND runs.revision = definitions.revision)"
+             AND runs.plan IS NOT NULL AND runs.revision = definitions.revision)"
                 .into()
         });
         self.execute_batch(&UNUSED, jobs.into_iter().map(|job| row![job]))

@@ -114,9 +114,11 @@ impl Reader<'_> {
     pub fn count_queued(&mut self, job: &JobName, from_lane: Lane, limit: usize) -> Result<usize> {
         let sql = "SELECT count(*) FROM ( \
             SELECT 1 FROM runs WHERE job = ?1 AND lane >= ?3 AND state = 'queued' LIMIT ?2) AS queued";
-        let count = self.first(sql, params![job, limit, from_lane as i64], |row| {
-            row.number(0)
-        })?;
+        let count = self.first(
+            sql,
+            params![job, limit, crate::runs::start_of_lane(from_lane)],
+            |row| row.number(0),
+        )?;
         Ok(count.unwrap_or(0))
     }
 

@@ -1,6 +1,6 @@
 //! Reading single run records.
 
-use tocsin_engine::{Run, RunId, StepState};
+use tocsin_engine::{Lane, Run, RunGroup, RunId, StepState};
 
 use crate::driver::{Row, params};
 use crate::{Reader, Result};
@@ -18,6 +18,25 @@ pub(crate) fn run(row: Row<'_>) -> Result<Run> {
         }
     }
     Ok(run)
+}
+
+/// The column `runs.lane`.
+pub(crate) fn lane_column(run: &Run) -> Option<i64> {
+    let group = run.notes.rank.map(|rank| lane_of_group(rank.group));
+    run.lane().map(|lane| group.unwrap_or(lane as i64))
+}
+
+/// Groups are parts of the active lane, and come before it.
+pub(crate) fn lane_of_group(group: RunGroup) -> i64 {
+    -1 - i64::from(group.bits())
+}
+
+/// The least value of `runs.lane` for the runs in `lane`.
+pub(crate) fn start_of_lane(lane: Lane) -> i64 {
+    match lane {
+        Lane::Active => i64::MIN,
+        queue => queue as i64,
+    }
 }
 
 /// The column `runs.awaits_approval`.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 
 use jiff::Timestamp;
-use tocsin_engine::{AttemptId, LostAfter, RunId};
+use tocsin_engine::{AttemptId, JobName, LostAfter, RunId};
 
 use crate::batch::{Batch, row};
 use crate::driver::{Row, params};
@@ -47,6 +47,18 @@ impl Reader<'_> {
             Ok((row.text(0)?.to_owned(), row.number(1)?))
         })?;
         Ok(rows.into_iter().collect())
+    }
+
+    /// Whether a job holds a slot on any server.
+    pub fn holds_slot(&mut self, job: &JobName) -> Result<bool> {
+        let sql = "SELECT attempt FROM places WHERE job = ?1 LIMIT 1";
+        Ok(self.first(sql, params![job], |_| Ok(()))?.is_some())
+    }
+
+    /// Whether a server of format 2 has yet to report one of a job's attempts.
+    pub fn runs_on_format_2(&mut self, job: &JobName) -> Result<bool> {
+        let sql = "SELECT attempt FROM places WHERE job = ?1 AND started_at = 0 LIMIT 1";
+        Ok(self.first(sql, params![job], |_| Ok(()))?.is_some())
     }
 
     /// The attempts that are recorded as running on `node`.

@@ -253,6 +253,8 @@ fn a_thousand_commands_run_at_once_under_the_usual_limit_on_open_files() {
     );
     let wrapper = ["sh", "-c", r#"ulimit -Sn 1024 && exec "$@""#, "sh"];
     let server = start_under(&wrapper, &format!("jobs.job = {job}"), |serve| {
+        // One job gets nine tenths of this.
+        serve.args(["--max-running", "1111"]);
         serve.args(["--drain", "1ms"]).process_group(0);
     });
     for _ in 0..1000 {

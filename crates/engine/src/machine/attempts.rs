@@ -9,7 +9,8 @@ use super::{Machine, Moment};
 use crate::assignment::Excerpt;
 
 use crate::{
-    Assignment, Attempt, AttemptId, Job, Lane, Overlap, PauseCause, Progress, Run, Task, Trigger,
+    Assignment, Attempt, AttemptId, Job, Lane, Overlap, PauseCause, Progress, Run, RunGroup, Task,
+    Trigger,
 };
 
 impl Machine {
@@ -53,12 +54,16 @@ impl Machine {
 
     /// The retries of `run` that may start are those due by this instant: none, during a pause.
     pub(super) fn retries_due_by(&self, run: &Run) -> Timestamp {
-        let is_paused = (self.state.pause()).is_some_and(|pause| pause.cause != PauseCause::TimeUp);
-        if (is_paused || !self.job.enabled) && !run.was_asked_for() {
+        if self.holds_retries() && !run.was_asked_for() {
             Timestamp::MIN
         } else {
             self.moment.now
         }
+    }
+
+    fn holds_retries(&self) -> bool {
+        let is_paused = (self.state.pause()).is_some_and(|pause| pause.cause != PauseCause::TimeUp);
+        is_paused || !self.job.enabled
     }
 
     fn is_held_retry(&self, run: &Run) -> bool {
@@ -88,9 +93,16 @@ impl Machine {
         let under_way = || {
             (self.runs.unfinished()).filter(|run| run.is_under_way() && !self.is_held_retry(run))
         };
-        let backfilling = under_way().any(Run::is_backfill);
-        let running = under_way().any(|run| run.progress == Progress::Running);
-        let under_way = under_way().next().is_some();
+        let unloaded = || {
+            let is_held = |group: &RunGroup| group.is_held_by_pause() && self.holds_retries();
+            (self.runs.unloaded().groups())
+                .filter(move |group| group.is_under_way() && !is_held(group))
+        };
+        let backfilling =
+            under_way().any(Run::is_backfill) || unloaded().any(RunGroup::is_backfill);
+        let running = under_way().any(|run| run.progress == Progress::Running)
+            || unloaded().any(RunGroup::is_running);
+        let under_way = under_way().next().is_some() || unloaded().next().is_some();
         let may_start = move |run: &Run| match run.lane() {
             _ if self.state.absence().is_some() => false,
             _ if matches!(run.progress, Progress::Retrying { .. }) => allow || !running,

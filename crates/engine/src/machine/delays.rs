@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use super::Machine;
 use super::attempts::{due_at, not_before};
 use crate::delay::Displaced;
-use crate::{Cause, Delay, Notice, Outcome, PauseCause, Progress, Run, Stuckness, Trigger, later};
+use crate::{
+    Cause, Delay, Notice, Outcome, PauseCause, Progress, Run, RunGroup, Stuckness, Trigger, later,
+};
 
 /// No run is stuck before this.
 const STUCK_AFTER: Duration = Duration::from_hours(1);
@@ -93,10 +95,11 @@ impl Machine {
     pub(super) fn assess(&mut self) -> Option<Timestamp> {
         self.note_durations();
         self.notice_failures_behind_approvals();
-        let displaced = self
-            .state
-            .delays
-            .displaced(|by| self.runs.get(by).is_some());
+        // A run that is not loaded cannot have ended in this pass.
+        let has_unloaded = !self.runs.unloaded().is_empty();
+        let displaced = self.state.delays.displaced(|by| {
+            (self.runs.any(by)).map_or(has_unloaded, |run| !run.state().is_finished())
+        });
         let waits = [
             displaced.map(|it| self.overlap_delay(it)),
             self.queue_delay(),
@@ -120,8 +123,12 @@ impl Machine {
             .flatten()
             .min_by_key(|it| it.late_at.max(now));
         // The rest of a queue is seen only by the next pass, which follows at once.
-        let is_queue_unseen = self.runs.is_queue_unseen(self.state.unfinished());
-        let delay = delay.or(self.state.delays.last().filter(|_| is_queue_unseen));
+        let delay = delay.or_else(|| {
+            self.state
+                .delays
+                .last()
+                .filter(|_| self.needs_another_look())
+        });
         let has_work = self.state.is_defined()
             || (self.state.absence().is_some() && self.state.unfinished() > 0);
         self.state.delays.record(delay.filter(|_| has_work));
@@ -254,7 +261,8 @@ impl Machine {
                 self.notices.push(Notice::Stuck { run: id, how });
             }
         }
-        let is_stuck = self.runs.unfinished().any(|run| run.notes.is_stuck);
+        let is_stuck = self.runs.unfinished().any(|run| run.notes.is_stuck)
+            || self.runs.unloaded().groups().any(RunGroup::is_stuck);
         if self.state.delays.set_stuck(is_stuck) {
             // Before the news of how the run ended, which matters more.
             self.notices.insert(0, Notice::Unstuck);
@@ -306,7 +314,7 @@ impl Machine {
 }
 
 /// When the oldest of a run's running attempts started.
-fn running_since(run: &Run) -> Option<Timestamp> {
+pub(super) fn running_since(run: &Run) -> Option<Timestamp> {
     let running = run
         .attempts
         .iter()

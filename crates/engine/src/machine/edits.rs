@@ -16,6 +16,9 @@ impl Machine {
     /// An edit never replays the past, nor fires a window that is already open. Runs that are under
     /// way keep the definition that they started with.
     pub fn redefine(&mut self, job: Arc<Job>) {
+        if self.state.is_given_up() && !self.runs.unloaded().is_empty() {
+            self.change_every_run(|_| true, Self::give_up);
+        }
         self.end_absence();
         let repositions = job.schedule != self.job.schedule
             || job.start != self.job.start
@@ -43,6 +46,9 @@ impl Machine {
             run.is_under_way()
         });
         let old = std::mem::replace(&mut self.job, job);
+        if !self.runs.unloaded().is_empty() {
+            self.earlier_definition.get_or_insert_with(|| old.clone());
+        }
         if old.watch != self.job.watch {
             self.state.watching.set_fault(None);
         }
@@ -87,7 +93,7 @@ impl Machine {
         if self.state.ahead_of(now).is_some() {
             self.state.cursor.forget_periods();
             // These wait for instants on the old clock.
-            self.runs.edit_each(|run| {
+            self.edit_every_run(move |run| {
                 if let Some(flow) = &mut run.notes.flow {
                     flow.hurry();
                 }

@@ -12,6 +12,7 @@ mod edits;
 mod endings;
 
 mod gate;
+mod groups;
 mod heartbeats;
 
 mod late;
@@ -20,6 +21,7 @@ mod restore;
 mod runs;
 mod stalls;
 mod startup;
+mod unloaded;
 mod workflows;
 
 use std::sync::Arc;
@@ -30,6 +32,7 @@ use jiff::Timestamp;
 use self::cursor::Jumping;
 pub(crate) use self::cursor::{JobCursor, OpenSkip};
 use self::gate::Gate;
+use self::groups::PendingChange;
 pub(crate) use self::occurrences::Backlog;
 use self::runs::Runs;
 use crate::state::Status;
@@ -74,6 +77,10 @@ pub struct Machine {
     state: JobState,
     moment: Moment,
     runs: Runs,
+    may_group: bool,
+    pending_changes: Vec<PendingChange>,
+    /// What the unloaded runs were started with, if this pass has edited the job.
+    earlier_definition: Option<Arc<Job>>,
     gate: Gate,
     listening_since: Timestamp,
     /// Behind `moment.now` for a while after the clock has jumped ahead.
@@ -109,12 +116,15 @@ impl Machine {
         runs: Vec<Run>,
         moment: Moment,
     ) -> Self {
-        let mut machine = Self {
+        Self {
             name,
             job,
+            runs: Runs::load(runs, state.groups()),
             state,
             moment,
-            runs: Runs::default(),
+            may_group: true,
+            pending_changes: Vec::new(),
+            earlier_definition: None,
             gate: Gate::Unknown,
             listening_since: Timestamp::MIN,
             trusted_now: moment.now,
@@ -125,14 +135,7 @@ impl Machine {
             outputs: Vec::new(),
             stops: Vec::new(),
             notices: Vec::new(),
-        };
-        runs.into_iter().for_each(|run| machine.include(run));
-        machine
-    }
-
-    /// Adds a stored run that a request names, unless the machine has its own, newer, copy.
-    pub fn include(&mut self, run: Run) {
-        self.runs.include(run);
+        }
     }
 
     /// The job's definition.
@@ -161,6 +164,7 @@ impl Machine {
             .and_then(|run| run.notes.definition.clone());
         let is_relabelled = self.state.labels.follow(earlier.as_deref(), &self.job);
         let busy_with = self.busy_with().map(|run| (run.id.clone(), run.state()));
+        self.rank_runs();
         Changes {
             next_run: self.state.next_run(&self.job),
             at: self.moment.now,
@@ -176,12 +180,13 @@ impl Machine {
             wake_at,
             ready_since,
             relabelled: is_relabelled.then_some(self.job),
+            earlier_definition: self.earlier_definition,
         }
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
         let now = self.moment.now;
-        if self.runs.is_queue_unseen(self.state.unfinished()) {
+        if self.needs_another_look() {
             return Some(now);
         }
         let waits = self

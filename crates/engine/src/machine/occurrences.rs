@@ -10,8 +10,8 @@ use super::{MAX_UNFINISHED_SCHEDULED, Machine, ON_TIME};
 use crate::state::part;
 use crate::workflow::flow::Halt;
 use crate::{
-    CatchUp, JobState, Lane, Notice, Overlap, Progress, Run, RunId, RunNotes, Skip, SkipReason,
-    Trigger, earlier, later,
+    CatchUp, JobState, Lane, Notice, Overlap, Progress, Run, RunGroup, RunId, RunNotes, Skip,
+    SkipReason, Trigger, earlier, later,
 };
 
 part! {
@@ -162,6 +162,7 @@ impl Machine {
     pub(super) fn is_busy(&self) -> bool {
         let mut runs = self.runs.unfinished().filter(|run| !run.is_backfill());
         runs.any(|run| run.is_under_way() || self.is_due(run))
+            || (self.runs.unloaded().groups()).any(|it| it.is_under_way() && !it.is_backfill())
     }
 
     fn work_off_backlog(&mut self, due: u64, window: Duration, limit: NonZeroU64) {
@@ -193,7 +194,7 @@ impl Machine {
                     .runs
                     .unfinished()
                     .filter(|run| run.lane() == Some(Lane::Active));
-                active.count() < MAX_UNFINISHED_SCHEDULED
+                active.count() + self.runs.unloaded().count() < MAX_UNFINISHED_SCHEDULED
             }
             Overlap::Replace => true,
         };
@@ -211,11 +212,13 @@ impl Machine {
     /// Clears the job for a run that replaces the active ones. No event or backfill is dropped for it.
     pub(super) fn make_way(&mut self) {
         self.withdraw_waiting(SkipReason::Overlap);
-        for number in self.numbers(|run| {
-            run.is_under_way() && matches!(run.trigger, Trigger::Schedule | Trigger::Manual)
-        }) {
-            self.cancel_live(number);
-        }
+        self.change_every_run(RunGroup::is_under_way, |machine, number| {
+            if machine.runs.get(number).is_some_and(|run| {
+                run.is_under_way() && matches!(run.trigger, Trigger::Schedule | Trigger::Manual)
+            }) {
+                machine.cancel_live(number);
+            }
+        });
     }
 
     pub(super) fn run_next(&mut self, lane: Lane) {
@@ -285,11 +288,9 @@ impl Machine {
     /// Ends the runs that were waiting when the job was given up, paused or ran out of time.
     fn withdraw_unwanted(&mut self) {
         if self.state.is_given_up() {
-            for number in self.numbers(|run| run.notes.flow.is_some()) {
-                self.stop_workflow(number, Halt::Removed);
-            }
-            for number in self.numbers(|run| run.progress != Progress::Running) {
-                self.close(number, Progress::Cancelled);
+            // Later passes reach those that are not loaded, before any of them could start.
+            for number in self.numbers(|_| true) {
+                self.give_up(number);
             }
         } else if self.state.is_held(&self.job) {
             self.withdraw_waiting(SkipReason::Paused);
@@ -298,19 +299,33 @@ impl Machine {
         }
     }
 
+    /// Cancels a run of a job that is given up, unless an attempt of it is running.
+    pub(super) fn give_up(&mut self, number: i64) {
+        if (self.runs.get(number)).is_some_and(|run| run.notes.flow.is_some()) {
+            self.stop_workflow(number, Halt::Removed);
+        }
+        if (self.runs.get(number)).is_some_and(|run| run.progress != Progress::Running) {
+            self.close(number, Progress::Cancelled);
+        }
+    }
+
     fn withdraw_waiting(&mut self, reason: SkipReason) {
-        for number in self.numbers(is_scheduled_and_waiting) {
-            let last_scheduled_at = self.runs[number].scheduled_at;
-            self.state.counters.add_scheduled(-1);
-            self.close(
-                number,
-                Progress::Skipped(Skip {
+        let is_queued = |group: RunGroup| !group.is_under_way();
+        self.change_every_run(is_queued, move |machine, number| {
+            if let Some(run) = machine
+                .runs
+                .get(number)
+                .filter(|run| is_scheduled_and_waiting(run))
+            {
+                let skip = Skip {
                     reason,
                     count: 1,
-                    last_scheduled_at,
-                }),
-            );
-        }
+                    last_scheduled_at: run.scheduled_at,
+                };
+                machine.state.counters.add_scheduled(-1);
+                machine.close(number, Progress::Skipped(skip));
+            }
+        });
     }
 }
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
-use crate::{Lane, Run};
+use super::unloaded::Unloaded;
+use crate::{Lane, Run, RunGroup};
 
 /// They are boxed because a map makes room for eleven at once, and most jobs have one.
 type ByNumber = BTreeMap<i64, Box<Run>>;
@@ -15,9 +16,28 @@ pub(super) struct Runs {
     changed: BTreeSet<i64>,
     /// A queue's head was taken, so what stands behind it needs a look.
     dequeued: bool,
+    wants_another_look: bool,
+    unloaded: Unloaded,
 }
 
 impl Runs {
+    /// Takes the runs that a claim has brought, and the sizes of the job's groups.
+    pub(super) fn load(stored: Vec<Run>, groups: &BTreeMap<RunGroup, usize>) -> Self {
+        let mut runs = Self::default();
+        stored.into_iter().for_each(|run| runs.include(run));
+        let ranks = Vec::from_iter(runs.unfinished().filter_map(|run| run.notes.rank));
+        runs.unloaded = Unloaded::new(groups, &ranks);
+        runs
+    }
+
+    pub(super) fn unloaded(&self) -> &Unloaded {
+        &self.unloaded
+    }
+
+    pub(super) fn ask_for_another_look(&mut self) {
+        self.wants_another_look = true;
+    }
+
     /// An unfinished run.
     pub(super) fn get(&self, number: i64) -> Option<&Run> {
         self.unfinished.get(&number).map(Box::as_ref)
@@ -34,7 +54,8 @@ impl Runs {
 
     /// Whether, of the job's `unfinished` runs, one that was not loaded may now head its queue.
     pub(super) fn is_queue_unseen(&self, unfinished: usize) -> bool {
-        self.dequeued && unfinished > self.unfinished.len()
+        self.wants_another_look
+            || (self.dequeued && unfinished > self.unfinished.len() + self.unloaded.count())
     }
 
     /// An unfinished run.
@@ -57,6 +78,17 @@ impl Runs {
             .extend(runs.filter_map(|(&number, run)| edit(run).then_some(number)));
     }
 
+    /// Does [`edit_each`](Self::edit_each) for one run.
+    pub(super) fn edit_if(&mut self, number: i64, edit: impl FnOnce(&mut Run) -> bool) {
+        if self
+            .unfinished
+            .get_mut(&number)
+            .is_some_and(|run| edit(run))
+        {
+            self.changed.insert(number);
+        }
+    }
+
     /// Does [`edit`](Self::edit) for a run that is about to leave its queue.
     pub(super) fn dequeue(&mut self, number: i64) -> Option<&mut Run> {
         self.dequeued |= self.get(number)?.lane() != Some(Lane::Active);
@@ -68,7 +100,11 @@ impl Runs {
         let number = run.id.number;
         match (self.unfinished.get_mut(&number)).or(self.finished.get_mut(&number)) {
             Some(own) => own.complete_from(&run),
-            None => _ = self.put(run),
+            None => {
+                if let Some(rank) = self.put(run).notes.rank {
+                    self.unloaded.take(rank.group);
+                }
+            }
         }
     }
 

@@ -187,7 +187,7 @@ impl Machine {
 }
 
 /// When the run, or one of its approvals, runs out of time.
-fn deadlines(run: &Run) -> impl Iterator<Item = Timestamp> {
+pub(super) fn deadlines(run: &Run) -> impl Iterator<Item = Timestamp> {
     run.notes.flow.iter().flat_map(|flow| {
         let approvals = run.steps.iter().filter_map(steps::approval_deadline);
         approvals.chain(flow.deadline)

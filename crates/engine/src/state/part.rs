@@ -54,6 +54,7 @@ impl Serialize for JobState {
         self.counters.write(&mut map)?;
         self.beats.write(&mut map)?;
         self.delays.write(&mut map)?;
+        self.groups.write(&mut map)?;
         map.end()
     }
 }
@@ -86,6 +87,7 @@ impl<'de> Visitor<'de> for Reader {
                 || state.delays.read(&key, &mut map)?
                 || state.watching.read(&key, &mut map)?
                 || state.beats.read(&key, &mut map)?
+                || state.groups.read(&key, &mut map)?
                 || state.labels.read(&key, &mut map)?;
             if !is_known {
                 map.next_value::<IgnoredAny>()?;
@@ -129,6 +131,7 @@ mod tests {
             "last_success": { "number": 1, "at": AT },
             "last_beat": { "number": 1, "at": AT, "failed": true },
             "displaced": { "by": 1, "since": AT, "count": 2 }, "is_stuck": true, "durations": [[1, 5]],
+            "groups": { "4": 40 },
         });
         let mut newer: Value = stored.clone();
         newer["unknown"] = json!({ "removed": false });

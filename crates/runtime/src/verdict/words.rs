@@ -27,7 +27,11 @@ pub(crate) fn slot_wait(db: &mut Reader<'_>, stored: &StoredJob) -> Result<Strin
     {
         return Ok(format!("for a place in the pool `{name}`"));
     }
-    Ok("for a place under the server's limit on running attempts".into())
+    let mut wait = "for a place under the server's limit on running attempts".to_owned();
+    if db.holds_slot(&stored.name)? {
+        wait += ", which keeps up to a tenth for jobs that have none running";
+    }
+    Ok(wait)
 }
 
 pub(super) fn failure(failure: &OpenFailure, run: Option<&Run>) -> String {

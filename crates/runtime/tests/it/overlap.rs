@@ -82,11 +82,11 @@ fn only_neighbouring_skips_for_one_reason_fold() {
 
 #[test]
 fn even_allow_has_a_bound() {
-    let mut world = World::with(
-        "00:00",
-        job("0 * * * *", |job| job.overlap = Overlap::Allow),
-    );
+    let mut settings = tocsin_runtime::Settings::new("here", 7);
+    settings.max_running = 2 * MAX_UNFINISHED_SCHEDULED;
+    let mut world = World::with_settings("00:00", settings);
     world
+        .define("job", job("0 * * * *", |job| job.overlap = Overlap::Allow))
         .takes("1d")
         .ask(|job| (0..MAX_UNFINISHED_SCHEDULED).for_each(|_| drop(job.trigger(None, None))));
     assert_eq!(

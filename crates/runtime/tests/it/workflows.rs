@@ -4,6 +4,7 @@ mod approvals;
 mod fan_out;
 mod graphs;
 mod late;
+mod many_runs;
 mod random;
 mod stopping;
 

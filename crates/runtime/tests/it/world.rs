@@ -111,13 +111,11 @@ impl World {
     }
 
     /// One on SQLite, and one on PostgreSQL.
-    #[allow(dead_code)]
     pub(crate) fn on_both(now: &str, settings: &Settings) -> [Self; 2] {
         [None, Some(Database::fresh())].map(|database| Self::on(database, now, settings.clone()))
     }
 
     /// What the store does during `act`: in all, and at most in one pass.
-    #[allow(dead_code)]
     pub(crate) fn work_of(&mut self, act: impl FnOnce(&mut Self)) -> (Work, Work) {
         let store = self.simulation.store().clone();
         let before = store.work();

@@ -131,6 +131,13 @@ CREATE TABLE definitions (job TEXT NOT NULL, revision BIGINT NOT NULL, definitio
 -- Null unless the job was edited while the run was under way. A copy in `plan` moves when the run next changes.
 ALTER TABLE runs ADD COLUMN revision BIGINT;
 
+-- While a job has many active runs, they are in groups: each a negative `lane`, with these two orders.
+ALTER TABLE runs ADD COLUMN rank_at BIGINT;
+ALTER TABLE runs ADD COLUMN rank_deadline BIGINT;
+CREATE INDEX runs_by_rank ON runs (job, lane, rank_at, number) WHERE rank_at IS NOT NULL;
+CREATE INDEX runs_by_deadline ON runs (job, lane, rank_deadline, number) WHERE rank_deadline IS NOT NULL;
+CREATE INDEX runs_by_revision ON runs (job, revision) WHERE revision IS NOT NULL;
+
 -- What handlers have saved for their next attempts, as JSON. `step` is empty for a run that is no workflow.
 CREATE TABLE checkpoints (
     job TEXT NOT NULL,

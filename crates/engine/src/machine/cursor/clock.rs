@@ -51,7 +51,7 @@ impl Machine {
     fn bring_waits_back(&mut self, by: Duration) {
         let now = self.moment.now;
         self.state.status.set_clock_back(now);
-        self.runs.edit_each(|run| {
+        self.edit_every_run(move |run| {
             let ended_at = run.attempts.iter().filter_map(|it| it.ended_at).max();
             if ended_at.is_none_or(|at| at <= now) {
                 return false;

@@ -1,0 +1,121 @@
+//! Finding and taking the jobs that wait for a slot.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use tocsin_engine::{JobName, Runners};
+
+use super::{CLAIMS, Claims, ReadyQueue, claim};
+use crate::batch::{Batch, row};
+use crate::driver::{Value, params};
+use crate::{NodeId, Result, Writer};
+
+/// What a server passes over when it looks through a queue.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Seeker {
+    /// The jobs that need any of these.
+    pub lacks: Runners,
+    /// The jobs that hold a slot on this server.
+    pub holders_on: Option<NodeId>,
+}
+
+/// A job that waits for a slot.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WaitingJob {
+    /// Its name.
+    pub name: JobName,
+    /// Its priority.
+    pub priority: i32,
+    /// When its next attempt fell due.
+    pub since: Timestamp,
+}
+
+/// The jobs in the queue of the pool `?1` and the labels `?2`, but for those that need what a server `lacks`.
+fn in_queue(lacks: Runners) -> String {
+    // Where the labels differ, a run of an earlier definition is next, and the caller must judge.
+    let fits = match lacks.bits() {
+        0 => String::new(),
+        bits => format!(
+            "AND (labels <> defined_labels OR EXISTS ( \
+             SELECT 1 FROM jobs WHERE jobs.name = job_states.name AND (runners & {bits}) = 0))"
+        ),
+    };
+    format!("WHERE pool = ?1 AND labels = ?2 AND ready_since IS NOT NULL {fits}")
+}
+
+/// Null unless the job holds a slot on the node `?4`. PostgreSQL would make a join of `EXISTS`.
+const SLOT: &str =
+    "(SELECT attempt FROM places WHERE places.job = job_states.name AND node = ?4 LIMIT 1)";
+
+impl Writer<'_> {
+    /// Takes the first `limit` jobs in a queue that no other server holds, and that are not among those it `has`.
+    pub fn claim_waiting(
+        &mut self,
+        queue: &ReadyQueue,
+        seeker: Seeker,
+        limit: usize,
+        has: &BTreeSet<&JobName>,
+    ) -> Result<Claims> {
+        let holds_none =
+            (seeker.holders_on).map_or_else(String::new, |_| format!("AND {SLOT} IS NULL"));
+        let which = &format!(
+            "{} {holds_none} ORDER BY priority DESC, ready_since LIMIT ?3",
+            in_queue(seeker.lacks)
+        );
+        let pool = queue.pool.as_deref().unwrap_or_default();
+        let labels = Value::json(&queue.labels)?;
+        let mut look = |rows: usize| {
+            let mut params = params![pool, labels.clone(), rows].to_vec();
+            params.extend(seeker.holders_on.map(|node| node.0.into()));
+            self.claim_free(which, &params, limit, has)
+        };
+        let (mut claims, found) = look(limit)?;
+        // The rows of jobs that are already claimed are out of date, so look past any that were in the way.
+        if found == limit && claims.len() < limit {
+            (claims, _) = look(limit.saturating_add(has.len()))?;
+        }
+        self.with_runs(claims)
+    }
+
+    /// The jobs in a queue that hold a slot on `node`, and whose priority is `above` some other. It takes none.
+    pub fn waiting_holders(
+        &mut self,
+        queue: &ReadyQueue,
+        lacks: Runners,
+        node: NodeId,
+        above: Option<i32>,
+    ) -> Result<Vec<WaitingJob>> {
+        let sql = format!(
+            "SELECT name, priority, ready_since FROM job_states {} AND priority > ?3 AND {SLOT} IS NOT NULL",
+            in_queue(lacks)
+        );
+        let pool = queue.pool.as_deref().unwrap_or_default();
+        let above = above.map_or(i64::MIN, i64::from);
+        let labels = Value::json(&queue.labels)?;
+        self.all(&sql, params![pool, labels, above, node.0], |row| {
+            Ok(WaitingJob {
+                name: row.parse(0)?,
+                priority: row.number(1)?,
+                since: row.time(2)?,
+            })
+        })
+    }
+
+    /// Takes those of these jobs that no other server holds.
+    pub fn claim_if_free<'a>(
+        &mut self,
+        names: impl IntoIterator<Item = &'a JobName>,
+    ) -> Result<Claims> {
+        static FREE: Batch<1> = Batch::query("name TEXT", |[name]| {
+            format!("{CLAIMS} WHERE name = {name}")
+        })
+        .with("FOR UPDATE SKIP LOCKED");
+        let mut claims = Claims::new();
+        self.query_batch(&FREE, names.into_iter().map(|name| row![name]), |row| {
+            claims.insert(row.parse(0)?, claim(row));
+            Ok(())
+        })?;
+        self.with_runs(claims)
+    }
+}
