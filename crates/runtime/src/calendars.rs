@@ -1,10 +1,10 @@
 //! Keeping jobs in step with their holiday calendars.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tocsin_engine::{Alert, AlertKind, WorkingDays, earlier};
+use tocsin_engine::{Alert, AlertKind, JobName, earlier};
 use tocsin_store::{Definition, Error as StoreError};
 
 use crate::{Error, Handle, Pass};
@@ -31,39 +31,46 @@ impl Pass<'_, '_> {
         if (definition.job.holidays.as_ref()).is_some_and(|holidays| holidays.days.is_none())
             && let Some(holidays) = &mut Arc::make_mut(&mut definition.job).holidays
         {
-            let days = self.db.calendars()?.remove(&holidays.calendar);
+            let days = self.db.calendar(&holidays.calendar)?;
             let unknown = || Error::UnknownCalendar(holidays.calendar.clone());
             holidays.days = Some(days.ok_or_else(unknown)?);
         }
         Ok(definition)
     }
 
-    /// Stores the calendars, and hands each that changed to the API's jobs that name it.
-    ///
-    /// A job whose calendar is gone keeps the days that it had.
-    pub(crate) fn set_calendars(
+    /// Gives each definition the days that its calendar has now. If that is gone, it keeps its own.
+    pub(crate) fn give_present_days<'d>(
         &mut self,
-        calendars: &BTreeMap<String, Arc<WorkingDays>>,
-    ) -> Result<(), Error> {
-        if self.db.calendars()? == *calendars {
-            return Ok(());
-        }
-        self.db.set_calendars(calendars)?;
-        for name in self.db.jobs_with_holidays()? {
-            let mut definition = match self.db.job(&name) {
-                Ok(Some(stored)) => stored.definition,
-                Ok(None) | Err(StoreError::Unreadable(_)) => continue,
-                Err(error) => return Err(error.into()),
-            };
-            if let Some(holidays) = &mut Arc::make_mut(&mut definition.job).holidays
-                && let Some(days) = calendars.get(&holidays.calendar)
-                && holidays.days.replace(days.clone()).as_ref() != Some(days)
-                && self.revision(&name)?.is_some()
+        definitions: impl IntoIterator<Item = &'d mut Definition>,
+    ) -> Result<(), StoreError> {
+        let mut calendars = BTreeMap::new();
+        for definition in definitions {
+            if definition.job.holidays.is_some()
+                && let Some(holidays) = &mut Arc::make_mut(&mut definition.job).holidays
             {
-                self.store_definition(&name, &definition)?;
+                let name = &holidays.calendar;
+                if !calendars.contains_key(name) {
+                    calendars.insert(name.clone(), self.db.calendar(name)?);
+                }
+                holidays.days = calendars[name].clone().or(holidays.days.take());
             }
         }
         Ok(())
+    }
+
+    /// Moves jobs that are behind their calendars to the present versions.
+    pub(crate) fn follow_calendars(&mut self, names: &[JobName]) -> Result<(), StoreError> {
+        self.claim_all(names)?;
+        let is_defined = |name: &&JobName| {
+            (self.jobs.get(*name)).is_some_and(|claimed| claimed.machine.state().is_defined())
+        };
+        let mut stored = self.db.readable_jobs(names.iter().filter(is_defined))?;
+        self.give_present_days(stored.iter_mut().map(|it| &mut it.definition))?;
+        let jobs = Vec::from_iter(stored.iter().map(|it| (&it.name, &it.definition)));
+        self.store_definitions(&jobs)?;
+        // The others are absent, removed or damaged, and get the days with their next definition.
+        let moved = BTreeSet::from_iter(jobs.iter().map(|it| it.0));
+        (self.db).detach_calendars(names.iter().filter(|name| !moved.contains(name)))
     }
 
     fn remind_of_calendars(&mut self) -> Result<(), StoreError> {

@@ -53,6 +53,9 @@ impl Pass<'_, '_> {
     /// Claims a job for a request. A shared pass has [claimed](Self::claim_all) it already.
     pub(crate) fn claim(&mut self, name: &JobName) -> Result<Option<&mut Claimed>, Error> {
         if !self.jobs.contains_key(name) {
+            self.edit_first([name])?;
+        }
+        if !self.jobs.contains_key(name) {
             let claims = self.db.claim(&[name].into())?;
             if let Some((_, error)) = self.admit(claims)?.pop() {
                 return Err(error);
@@ -68,10 +71,41 @@ impl Pass<'_, '_> {
         &mut self,
         names: impl IntoIterator<Item = &'n JobName>,
     ) -> Result<(), Error> {
+        let claims = self.claim_named(names)?;
+        self.admit_or_postpone(claims)
+    }
+
+    /// Like [`claim_all`](Self::claim_all), but only names the jobs that cannot be read.
+    pub(crate) fn claim_readable<'n>(
+        &mut self,
+        names: impl IntoIterator<Item = &'n JobName>,
+    ) -> Result<BTreeSet<JobName>, Error> {
+        let claims = self.claim_named(names)?;
+        let failures = self.admit(claims)?.into_iter();
+        let unreadable = failures.map(|(name, error)| match error {
+            Error::Unreadable(_) => Ok(name),
+            error => Err(error),
+        });
+        unreadable.collect()
+    }
+
+    fn claim_named<'n>(
+        &mut self,
+        names: impl IntoIterator<Item = &'n JobName>,
+    ) -> Result<Claims, Error> {
         let names = names.into_iter();
-        let wanted = names.filter(|&name| !self.jobs.contains_key(name));
-        let claims = self.db.claim(&wanted.collect())?;
-        self.admit_readable(claims)
+        let mut wanted: BTreeSet<_> = names.filter(|&it| !self.jobs.contains_key(it)).collect();
+        if self.load.is_some() {
+            self.edit_first(wanted.iter().copied())?;
+            wanted.retain(|&name| !self.jobs.contains_key(name));
+        }
+        self.db.claim(&wanted)
+    }
+
+    /// Admits the jobs that were found due or waiting, but for those that a load has yet to change.
+    pub(crate) fn admit_readable(&mut self, mut claims: Claims) -> Result<(), Error> {
+        self.edit_claims(&mut claims)?;
+        self.admit_or_postpone(claims)
     }
 
     /// Gives claimed jobs those of these runs that their claims did not bring.
@@ -94,7 +128,7 @@ impl Pass<'_, '_> {
     }
 
     /// Does [`admit`](Self::admit) for the scheduler's own work, which one damaged job must not stop.
-    pub(crate) fn admit_readable(&mut self, claims: Claims) -> Result<(), Error> {
+    fn admit_or_postpone(&mut self, claims: Claims) -> Result<(), Error> {
         for (name, error) in self.admit(claims)? {
             let Error::Unreadable(cause) = error else {
                 return Err(error);

@@ -10,7 +10,12 @@ impl Pass<'_, '_> {
     ///
     /// It reaches all of them or none, so a sender that is refused can safely send it again.
     pub fn announce(&mut self, event: &Event) -> Result<Vec<Run>, Error> {
-        let names = self.db.jobs_awaiting(event)?;
+        let mut names = self.db.jobs_awaiting(event)?;
+        if self.load.is_some() {
+            // Their edits may give them other names, or other events.
+            self.edit_first(&names)?;
+            names = self.db.jobs_awaiting(event)?;
+        }
         for name in &names {
             self.claim_all([name])?;
             if !self.jobs.contains_key(name) {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tocsin_engine::{
     AttemptId, Ending, JobName, Machine, Moment, Refusal, Run, RunId, RunState, StepName, later,
 };
-use tocsin_store::{ClaimVersion, Definition, Error as StoreError, JobChanges, Writer};
+use tocsin_store::{ClaimVersion, Definition, Error as StoreError, JobChanges, Load, Writer};
 
 use crate::claims::Claimed;
 use crate::scheduler::Definitions;
@@ -36,7 +36,11 @@ pub struct Pass<'a, 'db> {
     pub(crate) has_more_to_start: bool,
     /// Jobs may be waiting for a clock that was set back.
     pub(crate) doubts_clock: bool,
+    /// The load that is in force, while some jobs have yet to follow it.
+    pub(crate) load: Option<Load>,
     pub(crate) report: Report,
+    /// Of each job in the report.
+    revisions: Vec<i64>,
 }
 
 impl<'a, 'db> Pass<'a, 'db> {
@@ -59,6 +63,8 @@ impl<'a, 'db> Pass<'a, 'db> {
             is_contended: false,
             has_more_to_start: false,
             doubts_clock: false,
+            load: None,
+            revisions: Vec::new(),
             report: Report {
                 at: moment.now,
                 ..Report::default()
@@ -157,42 +163,41 @@ impl<'a, 'db> Pass<'a, 'db> {
             // A program may once have had a job of this name.
             self.db
                 .set_owner(tocsin_store::Named::Job, name.as_str(), None)?;
+            self.db.take_name_from_load(name)?;
         }
         let definition = self.with_calendar(definition)?;
-        self.store_definition(name, &definition)
+        Ok(self.store_definitions(&[(name, &definition)])?[0])
     }
 
-    /// Does [`define`](Self::define) without looking at what the definition names.
-    pub(crate) fn store_definition(
+    /// Does [`define`](Self::define) for different jobs, without looking at what their definitions name.
+    pub(crate) fn store_definitions(
         &mut self,
-        name: &JobName,
-        definition: &Definition,
-    ) -> Result<i64, Error> {
-        let is_unreadable = match self.claim(name) {
-            Err(StoreError::Unreadable(_)) => true,
-            claimed => claimed.map(|_| false)?,
-        };
-        let revision = self.db.define(name, definition)?;
+        jobs: &[(&JobName, &Definition)],
+    ) -> Result<Vec<i64>, StoreError> {
+        if jobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let unreadable = self.claim_readable(jobs.iter().map(|it| it.0))?;
+        let revisions = self.db.define_all(jobs)?;
         self.report.has_edits = true;
-        if is_unreadable {
-            // That mends it, unless its state is what is damaged.
-            self.claim_all([name])?;
-            match self.jobs.get_mut(name) {
-                Some(claimed) => claimed.machine.adopt_definition(),
-                None => return Ok(revision),
+        // That mends them, unless their states are what is damaged.
+        self.claim_all(&unreadable)?;
+        for (&(name, definition), &revision) in jobs.iter().zip(&revisions) {
+            let job = definition.job.clone();
+            if let Some(claimed) = self.jobs.get_mut(name) {
+                if unreadable.contains(name) {
+                    claimed.machine.adopt_definition();
+                }
+                claimed.machine.redefine(job);
+                claimed.revision = revision;
+            } else if !unreadable.contains(name) {
+                let mut machine = Machine::create(name.clone(), job, self.moment);
+                machine.trust_clock_until(self.trusted_now);
+                let claimed = Claimed::new(machine, revision, ClaimVersion::default());
+                self.jobs.insert(name.clone(), claimed);
             }
         }
-        let job = definition.job.clone();
-        if let Some(claimed) = self.jobs.get_mut(name) {
-            claimed.machine.redefine(job);
-            claimed.revision = revision;
-        } else {
-            let mut machine = Machine::create(name.clone(), job, self.moment);
-            machine.trust_clock_until(self.trusted_now);
-            let claimed = Claimed::new(machine, revision, ClaimVersion::default());
-            self.jobs.insert(name.clone(), claimed);
-        }
-        Ok(revision)
+        Ok(revisions)
     }
 
     /// The job that a run belongs to, knowing of that run.
@@ -261,16 +266,52 @@ impl<'a, 'db> Pass<'a, 'db> {
     ///
     /// It is left out of [`Report::jobs`]. Whatever it has due is found like any other job's.
     pub(crate) fn put_away(&mut self, name: &JobName) -> Result<(), StoreError> {
-        let claimed = self.jobs.remove_entry(name);
-        self.store_steps(claimed).map(drop)
+        self.put_away_all([name])
+    }
+
+    /// Does [`put_away`](Self::put_away) for several jobs at once.
+    pub(crate) fn put_away_all<'n>(
+        &mut self,
+        names: impl IntoIterator<Item = &'n JobName>,
+    ) -> Result<(), StoreError> {
+        let jobs = self.take_jobs(names);
+        self.store_steps(jobs).map(drop)
+    }
+
+    /// Like [`put_away_all`](Self::put_away_all), but the jobs are in the report.
+    pub(crate) fn release<'n>(
+        &mut self,
+        names: impl IntoIterator<Item = &'n JobName>,
+    ) -> Result<(), StoreError> {
+        let jobs = self.take_jobs(names);
+        self.report_steps(jobs)
+    }
+
+    fn take_jobs<'n>(
+        &mut self,
+        names: impl IntoIterator<Item = &'n JobName>,
+    ) -> BTreeMap<JobName, Box<Claimed>> {
+        let names = names.into_iter();
+        names
+            .filter_map(|name| self.jobs.remove_entry(name))
+            .collect()
+    }
+
+    fn report_steps(&mut self, jobs: BTreeMap<JobName, Box<Claimed>>) -> Result<(), StoreError> {
+        (self.revisions).extend(jobs.values().map(|claimed| claimed.revision));
+        let mut updates = self.store_steps(jobs)?;
+        self.report.jobs.append(&mut updates);
+        Ok(())
     }
 
     /// Stores every step. Returns the report, and the revision of each job in it.
     pub(crate) fn save(mut self) -> Result<(Report, Vec<i64>), StoreError> {
         self.free_slots()?;
         let jobs = std::mem::take(&mut self.jobs);
-        let revisions = jobs.values().map(|claimed| claimed.revision).collect();
-        self.report.jobs = self.store_steps(jobs)?;
+        self.report_steps(jobs)?;
+        self.report.is_loading = self.load.is_some();
+        // Whoever looks at all jobs after an edit does so once, at the end of a load.
+        self.report.has_edits &= self.load.is_none();
         // A job that is due may yet come back with the clock.
         let is_settled = self.doubts_clock && self.has_all_due;
         let caught_up_at = if is_settled {
@@ -281,7 +322,7 @@ impl<'a, 'db> Pass<'a, 'db> {
         self.report.doubts_clock = self.doubts_clock && (!is_settled || caught_up_at.is_some());
         let deadlines = [self.release_alerts()?, self.wake_at()?, caught_up_at];
         self.report.wake_at = deadlines.into_iter().flatten().min();
-        Ok((self.report, revisions))
+        Ok((self.report, self.revisions))
     }
 
     fn wake_at(&mut self) -> Result<Option<Timestamp>, StoreError> {
@@ -295,6 +336,7 @@ impl<'a, 'db> Pass<'a, 'db> {
             .into_iter()
             .chain(self.is_contended.then_some(soon))
             .chain(self.has_more_to_start.then_some(now))
+            .chain(self.load.as_ref().map(|_| now))
             .min())
     }
 

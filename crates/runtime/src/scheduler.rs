@@ -84,6 +84,8 @@ pub struct Report {
     pub left_waiting: bool,
     /// Whether a job was added or changed.
     pub(crate) has_edits: bool,
+    /// Whether a load is in force that some jobs have yet to follow.
+    pub(crate) is_loading: bool,
     /// Whether the next pass must look again for jobs that wait for the clock.
     pub(crate) doubts_clock: bool,
     /// The jobs that took a step.
@@ -92,6 +94,21 @@ pub struct Report {
     pub unreadable: Vec<(JobName, String)>,
     /// When the next pass is needed, if nothing happens first.
     pub wake_at: Option<Timestamp>,
+}
+
+impl Report {
+    /// Adds what a later pass has reported.
+    pub(crate) fn append(&mut self, later: Self) {
+        let earlier = std::mem::replace(self, later);
+        self.assignments.splice(..0, earlier.assignments);
+        self.stops.splice(..0, earlier.stops);
+        self.polls.splice(..0, earlier.polls);
+        self.notices.splice(..0, earlier.notices);
+        self.jobs.splice(..0, earlier.jobs);
+        self.unreadable.splice(..0, earlier.unreadable);
+        self.has_alerts |= earlier.has_alerts;
+        self.has_edits |= earlier.has_edits;
+    }
 }
 
 /// A job after a step.
@@ -157,6 +174,10 @@ pub struct Scheduler {
     doubts_store: bool,
     /// Jobs may be waiting for the clock: after a start or a step, and for as long as some do.
     doubts_clock: bool,
+    /// When last seen, a load was being applied. That takes exclusive passes.
+    is_loading: bool,
+    /// This pass comes before the first that schedules.
+    is_preparing: bool,
     draining: bool,
     outdated: Option<Outdated>,
     /// The earliest deadline that the last pass saw.
@@ -179,11 +200,9 @@ impl Scheduler {
         let (seed, admission) = store.write(|db| {
             Ok::<_, Error>((db.seed(settings.seed)?, Admission::ask(db, &new_node, now)?))
         })?;
-        let clock_history = store.write(|db| {
-            let now = admission.node.started_at;
-            db.follow_zone_rules(now)?;
-            db.note_clock(now, |clock| clock.see(now))
-        })?;
+        let now = admission.node.started_at;
+        store.follow_zone_rules(now)?;
+        let clock_history = store.write(|db| db.note_clock(now, |clock| clock.see(now)))?;
         let backup_time = store.read(|db| db.backup_time())?;
         if let Some(at) = backup_time {
             tracing::warn!(
@@ -211,6 +230,8 @@ impl Scheduler {
             doubts_store: true,
             doubts_clock: true,
             clock_history,
+            is_loading: false,
+            is_preparing: false,
             draining: false,
             outdated: None,
             wake_at: None,
@@ -305,6 +326,18 @@ impl Scheduler {
         }
     }
 
+    /// Like [`pass`](Self::pass), but nothing falls due and nothing starts.
+    pub(crate) fn prepare<T, E: From<Error>>(
+        &mut self,
+        now: Timestamp,
+        work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
+    ) -> Result<(T, Report), E> {
+        self.is_preparing = true;
+        let result = self.pass(now, work);
+        self.is_preparing = false;
+        result
+    }
+
     fn transact<T, E: From<Error>>(
         &mut self,
         now: Timestamp,
@@ -327,6 +360,7 @@ impl Scheduler {
         self.endings.clear();
         self.forget_leftovers();
         self.is_restored = false;
+        self.is_loading = passed.report.is_loading;
         self.doubts_clock = passed.report.doubts_clock;
         self.permits.extend(passed.permits);
         self.unconfirmed.clear();
@@ -349,29 +383,39 @@ impl Scheduler {
         let store = self.store.clone();
         let mut done = None;
         // Running alone also waits for a commit of ours that is still under way.
-        let lock = if self.unconfirmed.is_empty() && !self.is_restored {
-            access
-        } else {
-            Access::Exclusive
-        };
+        let mut is_alone = matches!(access, Access::Exclusive)
+            || !self.unconfirmed.is_empty()
+            || self.is_restored
+            || self.is_loading;
+        let mut work = Some(work);
         let jobs = match access {
             Access::Shared(jobs) => jobs,
             Access::Exclusive => &[],
         };
-        let transaction = |db: &mut Writer<'_>| {
+        let mut transaction = |db: &mut Writer<'_>, is_alone: bool| {
             self.fence(db)?;
             if let Some(outdated) = self.outdated
                 && !matches!(access, Access::Shared([]))
             {
                 return Err(Error::from(outdated).into());
             }
+            // Another server has put a load in force, so this pass begins again.
+            let Some(work) = work.take_if(|_| is_alone || !self.is_loading) else {
+                return Ok(None);
+            };
             let (value, passed) = self.run_pass(db, now, jobs, work)?;
             done = Some(passed);
-            Ok::<_, E>(value)
+            Ok::<_, E>(Some(value))
         };
-        let result = match lock {
-            Access::Exclusive => store.write(transaction),
-            Access::Shared(_) => store.write_shared(transaction),
+        let result = loop {
+            let result = match is_alone {
+                true => store.write(|db| transaction(db, true)),
+                false => store.write_shared(|db| transaction(db, false)),
+            };
+            match result.transpose() {
+                Some(result) => break result,
+                None => is_alone = true,
+            }
         };
         let passed = done.unwrap_or_default();
         if result.is_err() && self.lease.is_some() {
@@ -382,7 +426,9 @@ impl Scheduler {
     }
 
     fn fence(&mut self, db: &mut Writer<'_>) -> Result<(), Error> {
-        self.outdated = db.fence(self.node.id)?;
+        let fence = db.fence(self.node.id)?;
+        self.outdated = fence.outdated;
+        self.is_loading = fence.is_loading && fence.outdated.is_none();
         self.draining |= self.outdated.is_some();
         Ok(())
     }
@@ -428,12 +474,16 @@ impl Scheduler {
         }
         pass.claim_runs(lost().map(|(id, _)| &id.run))?;
         lost().try_for_each(|(id, ending)| pass.end_attempt(id, ending))?;
+        if self.is_loading {
+            pass.follow_load()?;
+        }
         let value = work(&mut pass)?;
-        if !self.draining {
+        let schedules = !self.draining && !self.is_preparing;
+        if schedules {
             pass.tick(BATCH)?;
         }
         let has_claimed = !pass.jobs.is_empty();
-        if !self.draining {
+        if schedules {
             let busy = self.running.len() + differences.confirmed.len();
             let free = FreeSlots::new(self.max_running, busy);
             pass.start_attempts(&self.node, &self.running, free)?;

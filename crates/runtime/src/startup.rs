@@ -1,13 +1,18 @@
 //! What a server does before anything runs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use tocsin_config::Diagnostic;
 use tocsin_engine::{Definition, Job, JobName, Origin};
+use tocsin_store::Node;
 
-use crate::file::{JobOwners, refused};
+use crate::file::{JobOwners, Turns, refused};
 use crate::{Clock, Error, JobsSource, Pass, Program, Report, Scheduler};
+
+/// How many `@reboot` jobs one pass queues.
+const JOBS_A_SLICE: usize = 128;
 
 /// Why a server could not start.
 #[derive(Debug)]
@@ -35,34 +40,34 @@ impl Scheduler {
         program: Option<&Program>,
         source: Option<&mut JobsSource>,
     ) -> Result<Report, StartError> {
-        let node = &self.node().name.clone();
+        let (node, mut report) = (self.node().name.clone(), Report::default());
         let Some(source) = source else {
-            let has_no_file = |pass: &mut Pass<'_, '_>| match program {
+            self.start(clock, program, &mut report, |turns| match program {
                 Some(_) => Ok(()),
-                None => pass.accept_file(node, &BTreeMap::new()),
-            };
-            return Ok(self.start(clock, program, has_no_file)?.1);
+                None => turns.pass(move |pass| pass.accept_file(&node, &BTreeMap::new())),
+            })?;
+            return Ok(report);
         };
         source.reading.id = Some(self.node().id);
         let loaded = (source.read(clock.now()).map_err(StartError::Invalid)).and_then(|file| {
-            let offer = |pass: &mut Pass<'_, '_>| pass.offer_file(file, &source.reading);
-            Ok(self.start(clock, program, offer)?)
+            Ok(self.start(clock, program, &mut report, |turns| {
+                turns.load(&source.reading, file)
+            })?)
         });
         match loaded {
-            Ok((fate, report)) => {
-                source.settle(fate);
-                Ok(report)
-            }
+            Ok(fate) => source.settle(fate),
             // After a reboot, a slip in the file must not stop the jobs that were running before it.
             Err(StartError::Invalid(found))
                 if self.store().read(|db| source.has_last_good(db))? =>
             {
-                let alert = refused(&found, node, clock.now());
-                let refuse = |pass: &mut Pass<'_, '_>| pass.refuse_file(node, alert);
-                Ok(self.start(clock, program, refuse)?.1)
+                let alert = refused(&found, &node, clock.now());
+                self.start(clock, program, &mut report, |turns| {
+                    turns.pass(move |pass| pass.refuse_file(&node, alert))
+                })?;
             }
-            Err(error) => Err(error),
+            Err(error) => return Err(error),
         }
+        Ok(report)
     }
 
     /// A first pass that defines one job, and triggers it if it has no schedule.
@@ -88,48 +93,86 @@ impl Scheduler {
         Ok(report)
     }
 
-    /// A pass that loads the program's jobs, does `work`, and then queues the `@reboot` jobs.
+    /// Loads the program's jobs, does `work`, queues the `@reboot` jobs, and only then schedules.
+    ///
+    /// Where other servers may be scheduling meanwhile, it goes in slices.
     fn start<T>(
         &mut self,
         clock: &dyn Clock,
         program: Option<&Program>,
-        work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error>,
-    ) -> Result<(T, Report), Error> {
+        report: &mut Report,
+        work: impl FnOnce(&mut Turns<'_, '_, '_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let node = self.node().clone();
-        self.pass(clock.now(), |pass| {
-            program.map_or(Ok(()), |it| it.offer_at_start(pass))?;
-            let value = work(pass)?;
-            let owners = JobOwners::read(pass.db)?;
-            let of_api = match program.is_some_and(|it| it.has_api || !pass.db.is_shared()) {
-                true => BTreeSet::from_iter(pass.db.job_names(Origin::Api)?),
-                false => BTreeSet::new(),
-            };
-            let own = program.map(Program::name);
-            let is_own = |name: &JobName, job: &Job| match owners.of(name).program() {
-                Some(owner) => Some(owner) == own,
-                // A job of the servers can ask for a program's start by a label or a handler.
-                None => own.is_none() || of_api.contains(name) || !job.labels().is_empty(),
-            };
-            pass.queue_reboot_jobs(|name, job| node.fits(job) && is_own(name, job))?;
-            Ok(value)
-        })
+        let prepare = |turns: &mut Turns<'_, '_, '_>| {
+            program.map_or(Ok(()), |it| it.offer_at_start(turns))?;
+            let value = work(turns)?;
+            turns.finish_load()?;
+            queue_own_reboot_jobs(turns, &node, program)?;
+            Ok::<_, Error>(value)
+        };
+        let (value, last) = if self.store().is_shared() {
+            let value = prepare(&mut Turns::Starting(self, clock, report))?;
+            self.pass(clock.now(), |_| Ok::<_, Error>(value))?
+        } else {
+            self.pass(clock.now(), |pass| prepare(&mut Turns::Within(pass)))?
+        };
+        report.append(last);
+        Ok(value)
     }
+}
+
+/// Queues the `@reboot` jobs for which the start of `node` counts.
+fn queue_own_reboot_jobs(
+    turns: &mut Turns<'_, '_, '_>,
+    node: &Node,
+    program: Option<&Program>,
+) -> Result<(), Error> {
+    let names = turns.read(|db| db.jobs_at_start())?;
+    if names.is_empty() {
+        return Ok(());
+    }
+    let (owners, of_api) = turns.read(|db| {
+        let of_api = match program.is_some_and(|it| it.has_api || !db.is_shared()) {
+            true => BTreeSet::from_iter(db.job_names(Origin::Api)?),
+            false => BTreeSet::new(),
+        };
+        Ok((JobOwners::read(db)?, of_api))
+    })?;
+    let (node, own) = (node.clone(), program.map(|it| it.name().to_owned()));
+    let fits = Arc::new(move |name: &JobName, job: &Job| {
+        let is_own = match owners.of(name).program() {
+            Some(owner) => Some(owner) == own.as_deref(),
+            // A job of the servers can ask for a program's start by a label or a handler.
+            None => own.is_none() || of_api.contains(name) || !job.labels().is_empty(),
+        };
+        is_own && node.fits(job)
+    });
+    for slice in names.chunks(JOBS_A_SLICE) {
+        let (slice, fits) = (slice.to_vec(), fits.clone());
+        turns.pass(move |pass| pass.queue_reboot_jobs(&slice, &*fits))?;
+    }
+    Ok(())
 }
 
 impl Pass<'_, '_> {
     /// Queues a run of every `@reboot` job.
     pub fn server_started(&mut self) -> Result<(), Error> {
-        self.queue_reboot_jobs(|_, _| true)
+        let names = self.db.jobs_at_start()?;
+        self.queue_reboot_jobs(&names, |_, _| true)
     }
 
-    fn queue_reboot_jobs(&mut self, fits: impl Fn(&JobName, &Job) -> bool) -> Result<(), Error> {
-        let names = self.db.jobs_at_start()?;
-        self.claim_all(&names)?;
+    fn queue_reboot_jobs(
+        &mut self,
+        names: &[JobName],
+        fits: impl Fn(&JobName, &Job) -> bool,
+    ) -> Result<(), Error> {
+        self.claim_all(names)?;
         for name in names {
             // One that is unreadable has been reported, and one that this pass removed must not run.
-            if let Some(claimed) = self.jobs.get_mut(&name)
+            if let Some(claimed) = self.jobs.get_mut(name)
                 && claimed.machine.state().is_defined()
-                && fits(&name, claimed.machine.job())
+                && fits(name, claimed.machine.job())
             {
                 claimed.machine.server_started();
             }

@@ -25,6 +25,7 @@ pub(crate) struct Batch<const N: usize> {
 enum Shape<const N: usize> {
     Insert { table: &'static str },
     Update { table: &'static str, keys: usize },
+    Move { table: &'static str },
     Delete { table: &'static str },
     Query(Sql<N>),
 }
@@ -38,6 +39,11 @@ impl<const N: usize> Batch<N> {
     /// Finds rows of `table` by the first `keys` columns, and sets the other columns.
     pub(crate) const fn update(table: &'static str, keys: usize, columns: &'static str) -> Self {
         Self::new(columns, Shape::Update { table, keys })
+    }
+
+    /// Finds rows of `table` by the first column, and gives that the value of the second.
+    pub(crate) const fn move_rows(table: &'static str, columns: &'static str) -> Self {
+        Self::new(columns, Shape::Move { table })
     }
 
     /// Deletes the rows of `table` that match in every column.
@@ -126,6 +132,14 @@ impl<const N: usize> Batch<N> {
                 let set = Vec::from_iter(set.chain(self.extra.map(String::from))).join(", ");
                 let found = matching(table, keys);
                 format!("UPDATE {table} SET {set} {from} WHERE {found}")
+            }
+            Shape::Move { table } => {
+                let set = [format!("{} = {}", names[0], values[1])].into_iter();
+                let set = Vec::from_iter(set.chain(self.extra.map(String::from))).join(", ");
+                format!(
+                    "UPDATE {table} SET {set} {from} WHERE {}",
+                    matching(table, 1)
+                )
             }
             Shape::Delete { table } => {
                 format!("DELETE FROM {table} {using} WHERE {}", matching(table, N))

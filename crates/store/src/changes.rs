@@ -157,9 +157,8 @@ impl Writer<'_> {
             numbers.map(|&number| row![&job.name, number])
         });
         self.execute_batch(&DELETE_SKIPS, withdrawn)?;
-        for job in jobs.iter().filter(|job| !job.changes.state.is_defined()) {
-            self.withdraw(&job.name, &job.changes.state)?;
-        }
+        let states = jobs.iter().map(|job| (&job.name, &job.changes.state));
+        self.withdraw(&Vec::from_iter(states.filter(|it| !it.1.is_defined())))?;
         self.prune(histories).map(drop)
     }
 

@@ -134,18 +134,26 @@ impl Reader<'_> {
         names: impl IntoIterator<Item = &'a JobName>,
     ) -> Result<BTreeMap<JobName, Result<Arc<Job>>>> {
         static DEFINITIONS: Batch<1> = Batch::query("name TEXT", |[name]| {
-            format!("SELECT name, definition FROM jobs WHERE name = {name}")
+            format!("SELECT name, definition, days FROM jobs WHERE name = {name}")
         });
-        let mut found = BTreeMap::new();
+        let mut rows = Vec::new();
         self.query_batch(
             &DEFINITIONS,
             names.into_iter().map(|name| row![name]),
             |row| {
-                found.insert(row.parse(0)?, row.json(1));
+                rows.push((
+                    row.parse(0)?,
+                    row.json(1),
+                    row.optional(2, Row::parse::<String>)?,
+                ));
                 Ok(())
             },
         )?;
-        Ok(found)
+        let whole = rows.into_iter().map(|(name, job, days)| {
+            let attach = |mut job| self.attach_days(&mut job, days.as_deref()).map(|()| job);
+            (name, job.and_then(attach))
+        });
+        Ok(whole.collect())
     }
 }
 

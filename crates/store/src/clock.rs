@@ -4,17 +4,22 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tocsin_engine::{ClockHistory, Job, ON_TIME, later};
+use tocsin_engine::{ClockHistory, Job, JobName, ON_TIME, later};
 use tocsin_schedule::{Schedule, find_zone};
 
+use crate::batch::{Batch, row};
 use crate::driver::{Value, params};
-use crate::{Reader, Result, Writer};
+use crate::{Reader, Result, Store, Writer};
 
 /// The rules are compared from 2020 to 2100, in seconds since 1970.
 const COMPARED: std::ops::Range<i64> = 1_577_836_800..4_102_444_800;
 
 /// No alert is held back for longer.
 const LONGEST_QUIET: Duration = Duration::from_hours(24);
+
+/// When a zone's rules have changed, this many jobs get a step at a time, a pause apart.
+const JOBS_A_SLICE: usize = 256;
+const SLICE_PAUSE: Duration = Duration::from_millis(100);
 
 /// The names of the zones whose rules a job's position depends on.
 pub(crate) fn zones_of(job: &Job) -> String {
@@ -56,6 +61,51 @@ impl Reader<'_> {
     }
 }
 
+impl Store {
+    /// Gives a step to each job whose zones have other rules here than at the last start.
+    ///
+    /// The steps are spread out from `now`, so that no job that is due waits behind them all.
+    pub fn follow_zone_rules(&self, now: Timestamp) -> Result<()> {
+        static WAKE: Batch<2> = Batch::update("job_states", 1, "name TEXT, wake_at BIGINT")
+            .only_if(|[_, at]| format!("job_states.wake_at > {at}"));
+        static NOTE: Batch<2> = Batch::update("zone_rules", 1, "zones TEXT, digest BIGINT");
+        let known = self.read(|db| {
+            db.all("SELECT zones, digest FROM zone_rules", params![], |row| {
+                Ok((row.text(0)?.to_owned(), row.number::<i64>(1)?))
+            })
+        })?;
+        let mut changed = BTreeSet::new();
+        changed.extend(
+            known
+                .iter()
+                .filter(|it| digest(&it.0) != it.1)
+                .map(|it| &*it.0),
+        );
+        if changed.is_empty() {
+            return Ok(());
+        }
+        let (mut after, mut at) = (String::new(), now);
+        loop {
+            let sql = "SELECT name, zones FROM job_states WHERE name > ?1 ORDER BY name LIMIT ?2";
+            let page: Vec<(JobName, bool)> = self.read(|db| {
+                db.all(sql, params![after.as_str(), JOBS_A_SLICE], |row| {
+                    Ok((row.parse(0)?, changed.contains(row.text(1)?)))
+                })
+            })?;
+            let Some((last, _)) = page.last() else { break };
+            after = last.to_string();
+            let rows = Vec::from_iter(page.iter().filter(|it| it.1).map(|it| row![&it.0, at]));
+            if !rows.is_empty() {
+                self.write(|db| db.execute_batch(&WAKE, rows))?;
+                at = later(at, SLICE_PAUSE);
+            }
+        }
+        // Last, so that a start which is cut short is made up for by the next.
+        let rows = changed.into_iter().map(|zones| row![zones, digest(zones)]);
+        self.write(|db| db.execute_batch(&NOTE, rows)).map(drop)
+    }
+}
+
 impl Writer<'_> {
     /// Adds to the clock's history, and gives a step to whatever was dealt with after `now`.
     pub fn note_clock(
@@ -83,24 +133,6 @@ impl Writer<'_> {
         let sql = "UPDATE flood_gates SET release_at = ?1 WHERE release_at > ?2";
         self.execute(sql, params![now, later(now, LONGEST_QUIET)])?;
         Ok(history)
-    }
-
-    /// Gives a step to each job whose zones have other rules here than at the last start.
-    pub fn follow_zone_rules(&mut self, now: Timestamp) -> Result<()> {
-        let known = self.all("SELECT zones, digest FROM zone_rules", params![], |row| {
-            Ok((row.text(0)?.to_owned(), row.number::<i64>(1)?))
-        })?;
-        for (zones, before) in known {
-            let present = digest(&zones);
-            if present != before {
-                self.driver.allow_long_calls()?;
-                let sql = "UPDATE job_states SET wake_at = ?2 WHERE zones = ?1 AND wake_at > ?2";
-                self.execute(sql, params![zones.as_str(), now])?;
-                let sql = "UPDATE zone_rules SET digest = ?2 WHERE zones = ?1";
-                self.execute(sql, params![zones.as_str(), present])?;
-            }
-        }
-        Ok(())
     }
 
     /// Notes the rules that some job's zones have now, unless those of an earlier start are known.

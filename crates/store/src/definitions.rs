@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tocsin_engine::{Job, JobName, Run};
 
 use crate::batch::{Batch, row};
+use crate::calendars::without_days;
 use crate::claims::StoredRun;
 use crate::driver::params;
 use crate::{JobChanges, Result, Writer};
@@ -56,7 +57,8 @@ impl Writer<'_> {
         definition: &Job,
         revision: i64,
     ) -> Result<i64> {
-        let text = serde_json::to_string(definition)?;
+        // A run that is under way has no use for the calendar.
+        let text = serde_json::to_string(&without_days(definition))?;
         let sql = "SELECT revision, definition FROM definitions WHERE job = ?1 ORDER BY revision";
         let kept: Vec<(i64, bool)> = self.all(sql, params![&job.name], |row| {
             Ok((row.number(0)?, row.text(1)? == text))

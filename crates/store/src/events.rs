@@ -1,8 +1,10 @@
 //! Which jobs wait for which events.
 
-use tocsin_engine::{Event, Job, JobName};
+use tocsin_engine::{Event, JobName};
 
+use crate::batch::{Batch, row};
 use crate::driver::{Value, params};
+use crate::jobs::Jobs;
 use crate::{Reader, Result, Writer};
 
 impl Reader<'_> {
@@ -22,25 +24,29 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Replaces the events that the job called `name` waits for.
-    pub(crate) fn subscribe(&mut self, name: &JobName, job: &Job) -> Result<()> {
-        self.unsubscribe(name)?;
-        for filter in job.events() {
-            self.execute(
-                "INSERT INTO job_events (kind, outcome, source, job) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING",
-                params![
-                    Value::json(&filter.kind)?,
-                    Value::json(&filter.outcome)?,
-                    Value::json(&job.source)?,
-                    name
-                ],
-            )?;
+    /// Replaces the events that these jobs wait for.
+    pub(crate) fn subscribe(&mut self, jobs: &Jobs<'_>, edited: &Jobs<'_>) -> Result<()> {
+        static ADD: Batch<4> = Batch::insert(
+            "job_events",
+            "kind TEXT, outcome TEXT, source TEXT, job TEXT",
+        )
+        .with("ON CONFLICT DO NOTHING");
+        self.unsubscribe(edited.iter().map(|it| it.0))?;
+        let mut rows = Vec::new();
+        for &(name, job) in jobs {
+            for filter in job.events() {
+                let (kind, outcome) = (Value::json(&filter.kind)?, Value::json(&filter.outcome)?);
+                rows.push(row![kind, outcome, Value::json(&job.source)?, name]);
+            }
         }
-        Ok(())
+        self.execute_batch(&ADD, rows).map(drop)
     }
 
-    pub(crate) fn unsubscribe(&mut self, name: &JobName) -> Result<()> {
-        self.execute("DELETE FROM job_events WHERE job = ?1", params![name])
-            .map(drop)
+    pub(crate) fn unsubscribe<'n>(
+        &mut self,
+        names: impl Iterator<Item = &'n JobName>,
+    ) -> Result<()> {
+        static DELETE: Batch<1> = Batch::delete("job_events", "job TEXT");
+        self.for_jobs(&DELETE, names)
     }
 }

@@ -1,9 +1,15 @@
 //! Jobs: their definitions and their states.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
 use jiff::Timestamp;
-use tocsin_engine::{Definition, Job, JobName, JobState, Origin, Runners};
+use tocsin_engine::{Definition, Job, JobName, JobState, Origin, Runners, WorkingDays};
 use tocsin_schedule::Schedule;
 
+use crate::batch::{Batch, row};
+use crate::calendars::without_days;
+use crate::clock::zones_of;
 use crate::driver::{Row, Select, Value, params};
 use crate::{Error, Reader, Result, Writer};
 
@@ -40,7 +46,10 @@ pub struct JobFilter {
     pub after: Option<JobName>,
 }
 
-const STORED_JOB: &str = "SELECT jobs.name, revision, origin, spec, definition, state, pruned_until, inherited, unreadable \
+/// Different jobs, each with what it is being defined as.
+pub(crate) type Jobs<'a> = [(&'a JobName, &'a Job)];
+
+const STORED_JOB: &str = "SELECT jobs.name, revision, origin, spec, definition, state, pruned_until, inherited, unreadable, days \
     FROM jobs JOIN job_states ON job_states.name = jobs.name";
 
 /// The column `jobs.at_start`.
@@ -48,21 +57,23 @@ pub(crate) fn runs_at_start(job: &Job) -> bool {
     job.schedule.as_ref().is_some_and(Schedule::at_start)
 }
 
+/// The column `jobs.calendar`.
+pub(crate) fn calendar_of(job: &Job) -> Option<&str> {
+    Some(&job.holidays.as_ref()?.calendar)
+}
+
+/// What the column `jobs.days` refers to.
+pub(crate) fn days_of(job: &Job) -> Option<&Arc<WorkingDays>> {
+    job.holidays.as_ref()?.days.as_ref()
+}
+
 fn origin(row: Row<'_>, column: usize) -> Result<Origin> {
     let is_file = row.text(column)? == Origin::File.as_str();
     Ok(if is_file { Origin::File } else { Origin::Api })
 }
 
-fn stored_job(row: Row<'_>) -> Result<StoredJob> {
-    let stored = listed_job(row)?;
-    match stored.damage {
-        Some(cause) => Err(Error::Unreadable(cause)),
-        None => Ok(stored),
-    }
-}
-
-/// One damaged job must not hide the others.
-fn listed_job(row: Row<'_>) -> Result<StoredJob> {
+/// With the digest of its days. One damaged job must not hide the others.
+fn listed_job(row: Row<'_>) -> Result<(StoredJob, Option<String>)> {
     let origin = origin(row, 2)?;
     let (job, state) = (
         serde_json::from_str(row.text(4)?),
@@ -75,7 +86,7 @@ fn listed_job(row: Row<'_>) -> Result<StoredJob> {
         inherited: row.text(7)?.to_owned(),
         job: job.unwrap_or_default(),
     };
-    Ok(StoredJob {
+    let stored = StoredJob {
         name: row.parse(0)?,
         revision: row.number(1)?,
         definition,
@@ -85,17 +96,50 @@ fn listed_job(row: Row<'_>) -> Result<StoredJob> {
             .optional(8, |row, column| row.text(column))?
             .map(Into::into),
         pruned_until: row.optional(6, Row::time)?,
-    })
+    };
+    Ok((stored, row.optional(9, Row::parse)?))
 }
 
 impl Reader<'_> {
     /// One job, even if it has been removed.
     pub fn job(&mut self, name: &JobName) -> Result<Option<StoredJob>> {
-        self.first(
-            &format!("{STORED_JOB} WHERE jobs.name = ?1"),
-            params![name],
-            stored_job,
-        )
+        let sql = format!("{STORED_JOB} WHERE jobs.name = ?1");
+        let found = self.all(&sql, params![name], listed_job)?;
+        match self.with_days(found)?.pop() {
+            Some(StoredJob {
+                damage: Some(cause),
+                ..
+            }) => Err(Error::Unreadable(cause)),
+            stored => Ok(stored),
+        }
+    }
+
+    /// Those of these jobs that exist and can be read, even if they have been removed.
+    pub fn readable_jobs<'n>(
+        &mut self,
+        names: impl IntoIterator<Item = &'n JobName>,
+    ) -> Result<Vec<StoredJob>> {
+        static NAMED: Batch<1> = Batch::query("name TEXT", |[name]| {
+            format!("{STORED_JOB} WHERE jobs.name = {name}")
+        });
+        let mut found = Vec::new();
+        self.query_batch(&NAMED, names.into_iter().map(|it| row![it]), |row| {
+            listed_job(row).map(|job| found.push(job))
+        })?;
+        let mut jobs = self.with_days(found)?;
+        jobs.retain(|job| job.damage.is_none());
+        Ok(jobs)
+    }
+
+    fn with_days(&mut self, jobs: Vec<(StoredJob, Option<String>)>) -> Result<Vec<StoredJob>> {
+        let whole = jobs.into_iter().map(|(mut stored, days)| {
+            match self.attach_days(&mut stored.definition.job, days.as_deref()) {
+                Err(Error::Unreadable(cause)) => stored.damage = Some(cause),
+                attached => attached?,
+            }
+            Ok(stored)
+        });
+        whole.collect()
     }
 
     /// Up to `limit` jobs, by name.
@@ -118,7 +162,8 @@ impl Reader<'_> {
             select.push("AND jobs.name > ?", params![after]);
         }
         select.push("ORDER BY jobs.name LIMIT ?", params![limit]);
-        self.select(&select, listed_job)
+        let found = self.select(&select, listed_job)?;
+        self.with_days(found)
     }
 
     /// The names of the jobs that left their files at or after `since`, and are still absent.
@@ -145,18 +190,25 @@ impl Reader<'_> {
         self.all(sql, params![], |row| row.parse(0))
     }
 
-    /// Where the job of this name is defined, if there is one, and whether `definition` was written the same.
+    /// For each of these jobs that is defined: where, and whether it was written the same.
     pub fn compare(
         &mut self,
-        name: &JobName,
-        definition: &Definition,
-    ) -> Result<Option<(Origin, bool)>> {
-        let sql = "SELECT origin, spec, inherited FROM jobs JOIN job_states USING (name) \
-            WHERE name = ?1 AND removed = 0";
-        self.first(sql, params![name], |row| {
-            let same = row.text(1)? == definition.spec && row.text(2)? == definition.inherited;
-            Ok((origin(row, 0)?, same))
-        })
+        jobs: &BTreeMap<&JobName, &Definition>,
+    ) -> Result<BTreeMap<JobName, (Origin, bool)>> {
+        static WRITTEN: Batch<1> = Batch::query("name TEXT", |[name]| {
+            format!(
+                "SELECT jobs.name, origin, spec, inherited FROM jobs \
+                 JOIN job_states ON job_states.name = jobs.name WHERE jobs.name = {name} AND removed = 0"
+            )
+        });
+        let mut found = BTreeMap::new();
+        self.query_batch(&WRITTEN, jobs.keys().map(|&name| row![name]), |row| {
+            let (name, written) = (row.parse(0)?, (row.text(2)?, row.text(3)?));
+            let same = (jobs.get(&name)).is_some_and(|it| written == (&*it.spec, &*it.inherited));
+            found.insert(name, (origin(row, 1)?, same));
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     /// Up to `limit` jobs whose schedules have been dealt with past `instant`, the furthest first.
@@ -176,56 +228,128 @@ impl Reader<'_> {
 impl Writer<'_> {
     /// Stores a job's definition, and returns its revision. A new job then needs a step, under the default [`ClaimVersion`](crate::ClaimVersion).
     pub fn define(&mut self, name: &JobName, definition: &Definition) -> Result<i64> {
-        let Definition {
-            origin,
-            spec,
-            inherited,
-            job,
-        } = definition;
-        self.execute(
-            "INSERT INTO jobs (name, origin, spec, definition, inherited, at_start, has_holidays, runners) \
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (name) \
-             DO UPDATE SET origin = excluded.origin, spec = excluded.spec, definition = excluded.definition, \
-             inherited = excluded.inherited, at_start = excluded.at_start, has_holidays = excluded.has_holidays, \
-             runners = excluded.runners",
-            params![name, origin.as_str(), spec.as_str(), Value::json(job)?, inherited.as_str(), runs_at_start(job), job.holidays.is_some(), Runners::of(&job.action).bits()],
-        )?;
-        self.define_tags(name, &job.tags)?;
-        self.list_job(name, spec, &job.tags)?;
-        self.define_watch(name, job)?;
-        self.define_labels(name, job)?;
-        self.define_variables(name, job)?;
-        self.subscribe(name, job)?;
-        let zones = crate::clock::zones_of(job);
-        self.note_zones(&zones)?;
-        let pool = job.pool.as_deref().unwrap_or_default();
-        let revision = self.first(
-            "INSERT INTO job_states (name, revision, version, removed, pool, priority, labels, defined_labels, zones, disabled, state) \
-             VALUES (?1, 1, 0, 0, ?2, ?3, ?4, ?4, ?5, ?6, '{}') ON CONFLICT (name) DO UPDATE SET \
-             revision = job_states.revision + 1, pool = excluded.pool, priority = excluded.priority, \
-             labels = excluded.labels, defined_labels = excluded.labels, zones = excluded.zones, absent_since = NULL, \
-             disabled = excluded.disabled RETURNING revision",
-            params![name, pool, job.priority, Value::json(&job.labels())?, zones, !job.enabled],
-            |row| row.number(0),
-        )?;
-        revision.ok_or(Error::Conflict)
+        (self.define_all(&[(name, definition)])?.pop()).ok_or(Error::Conflict)
     }
 
-    /// Takes a job that is absent or removed out of the lists that it no longer belongs in.
-    pub(crate) fn withdraw(&mut self, name: &JobName, state: &JobState) -> Result<()> {
-        let sql = "UPDATE job_states SET absent_since = ?2 WHERE name = ?1";
-        self.execute(sql, params![name, state.absence().map(|it| it.since)])?;
-        self.unlist_job(name)?;
-        self.forget_labels(name)?;
-        self.end_watch(name)?;
-        // An event that comes while its job is absent waits for it.
-        if state.is_given_up() {
-            self.unsubscribe(name)?;
+    /// Does [`define`](Self::define) for different jobs, in as many statements as for one.
+    pub fn define_all(&mut self, definitions: &[(&JobName, &Definition)]) -> Result<Vec<i64>> {
+        static REVISIONS: Batch<1> = Batch::query("name TEXT", |[name]| {
+            format!("SELECT name, revision FROM job_states WHERE name = {name}")
+        });
+        let jobs = Vec::from_iter(definitions.iter().map(|&(name, it)| (name, &*it.job)));
+        let mut earlier = BTreeMap::<JobName, i64>::new();
+        self.query_batch(&REVISIONS, jobs.iter().map(|it| row![it.0]), |row| {
+            earlier.insert(row.parse(0)?, row.number(1)?);
+            Ok(())
+        })?;
+        let revision = |name| earlier.get(name).map_or(1, |revision| revision + 1);
+        let revisions = Vec::from_iter(jobs.iter().map(|it| revision(it.0)));
+        self.put_definitions(definitions)?;
+        self.put_states(&jobs, &revisions)?;
+
+        // A new job has no rows to replace.
+        let edited = Vec::from_iter(jobs.iter().copied().filter(|it| earlier.contains_key(it.0)));
+        self.define_tags(&jobs, &edited)?;
+        self.list_jobs(definitions)?;
+        self.define_watches(&jobs, &edited)?;
+        self.define_labels(&jobs, &edited)?;
+        self.define_variables(&jobs, &edited)?;
+        self.subscribe(&jobs, &edited)?;
+        Ok(revisions)
+    }
+
+    fn put_definitions(&mut self, definitions: &[(&JobName, &Definition)]) -> Result<()> {
+        static PUT: Batch<9> = Batch::insert(
+            "jobs",
+            "name TEXT, origin TEXT, spec TEXT, definition TEXT, inherited TEXT, at_start BIGINT, \
+             runners BIGINT, calendar TEXT, days TEXT",
+        )
+        .with(
+            "ON CONFLICT (name) DO UPDATE SET origin = excluded.origin, spec = excluded.spec, \
+             definition = excluded.definition, inherited = excluded.inherited, at_start = excluded.at_start, \
+             runners = excluded.runners, calendar = excluded.calendar, days = excluded.days",
+        );
+        let digests = self.keep_days(definitions.iter().map(|it| days_of(&it.1.job)))?;
+        let rows = definitions.iter().zip(digests).map(|(&(name, it), days)| {
+            Ok(row![
+                name,
+                it.origin.as_str(),
+                it.spec.as_str(),
+                Value::json(&without_days(&it.job))?,
+                it.inherited.as_str(),
+                runs_at_start(&it.job),
+                Runners::of(&it.job.action).bits(),
+                calendar_of(&it.job),
+                days,
+            ])
+        });
+        self.execute_batch(&PUT, rows.collect::<Result<Vec<_>>>()?)
+            .map(drop)
+    }
+
+    fn put_states(&mut self, jobs: &Jobs<'_>, revisions: &[i64]) -> Result<()> {
+        static PUT: Batch<11> = Batch::insert(
+            "job_states",
+            "name TEXT, revision BIGINT, version BIGINT, removed BIGINT, pool TEXT, priority BIGINT, \
+             labels TEXT, defined_labels TEXT, zones TEXT, disabled BIGINT, state TEXT",
+        )
+        .with(
+            "ON CONFLICT (name) DO UPDATE SET revision = excluded.revision, pool = excluded.pool, \
+             priority = excluded.priority, labels = excluded.labels, defined_labels = excluded.labels, \
+             zones = excluded.zones, absent_since = NULL, disabled = excluded.disabled",
+        );
+        let zones = Vec::from_iter(jobs.iter().map(|it| zones_of(it.1)));
+        let mut rows = Vec::with_capacity(jobs.len());
+        for ((&(name, job), &revision), zones) in jobs.iter().zip(revisions).zip(&zones) {
+            let (pool, labels) = (job.pool.as_deref(), Value::json(&job.labels())?);
+            rows.push(row![
+                name,
+                revision,
+                0,
+                false,
+                pool.unwrap_or_default(),
+                job.priority,
+                labels.clone(),
+                labels,
+                zones.as_str(),
+                !job.enabled,
+                "{}",
+            ]);
         }
-        if state.is_removed() {
+        self.execute_batch(&PUT, rows)?;
+        (BTreeSet::from_iter(&zones).into_iter()).try_for_each(|zones| self.note_zones(zones))
+    }
+
+    /// Takes jobs that are absent or removed out of the lists that they no longer belong in.
+    pub(crate) fn withdraw(&mut self, jobs: &[(&JobName, &JobState)]) -> Result<()> {
+        static ABSENCES: Batch<2> =
+            Batch::update("job_states", 1, "name TEXT, absent_since BIGINT");
+        if jobs.is_empty() {
+            return Ok(());
+        }
+        let since = |state: &JobState| state.absence().map(|it| it.since);
+        self.execute_batch(&ABSENCES, jobs.iter().map(|it| row![it.0, since(it.1)]))?;
+        let names = || jobs.iter().map(|it| it.0);
+        self.unlist_jobs(names())?;
+        self.forget_labels(names())?;
+        self.end_watches(names())?;
+        self.detach_calendars(names())?;
+        // An event that comes while its job is absent waits for it.
+        self.unsubscribe(jobs.iter().filter(|it| it.1.is_given_up()).map(|it| it.0))?;
+        for (name, _) in jobs.iter().filter(|it| it.1.is_removed()) {
             self.forget_files(name)?;
             self.close_all_failures(name)?;
         }
         Ok(())
+    }
+
+    /// Applies a statement whose only column is a job's name.
+    pub(crate) fn for_jobs<'n>(
+        &mut self,
+        statement: &Batch<1>,
+        names: impl IntoIterator<Item = &'n JobName>,
+    ) -> Result<()> {
+        self.execute_batch(statement, names.into_iter().map(|name| row![name]))
+            .map(drop)
     }
 }

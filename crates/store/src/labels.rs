@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use tocsin_engine::{Changes, Job, JobName, JobState, Runners};
 
+use crate::batch::{Batch, row};
 use crate::driver::{Value, params};
+use crate::jobs::Jobs;
 use crate::{Node, Reader, Result, Writer};
 
 impl Node {
@@ -148,6 +150,12 @@ impl Reader<'_> {
     }
 }
 
+static ASK_FOR: Batch<2> = Batch::insert("job_labels", "job TEXT, labels TEXT")
+    .with("ON CONFLICT (job) DO UPDATE SET labels = excluded.labels");
+
+/// The row stays, since the end of its trouble may have to be told.
+static ASK_FOR_NONE: Batch<1> = Batch::update("job_labels", 1, "job TEXT").with("labels = '[]'");
+
 impl Writer<'_> {
     /// Records what has been told of a job: that no server can take it, or that this is over.
     pub fn set_stranded(&mut self, job: &JobName, is_stranded: bool) -> Result<()> {
@@ -156,8 +164,16 @@ impl Writer<'_> {
         self.execute(sql, params![job, is_stranded]).map(drop)
     }
 
-    pub(crate) fn define_labels(&mut self, name: &JobName, job: &Job) -> Result<()> {
-        self.ask_for_labels(name, &job.labels(), job.enabled)
+    pub(crate) fn define_labels(&mut self, jobs: &Jobs<'_>, edited: &Jobs<'_>) -> Result<()> {
+        self.for_jobs(&ASK_FOR_NONE, edited.iter().map(|it| it.0))?;
+        let mut rows = Vec::new();
+        for &(name, job) in jobs {
+            let labels = job.labels();
+            if job.enabled && !labels.is_empty() {
+                rows.push(row![name, Value::json(&labels)?]);
+            }
+        }
+        self.execute_batch(&ASK_FOR, rows).map(drop)
     }
 
     /// Moves a job to the queue of the run that is next to start, which may have an earlier definition.
@@ -168,28 +184,18 @@ impl Writer<'_> {
         let labels = &*changes.state.labels(job);
         let sql = "UPDATE job_states SET labels = ?2 WHERE name = ?1";
         self.execute(sql, params![name, Value::json(labels)?])?;
-        self.ask_for_labels(name, labels, job.enabled || changes.state.has_kept_labels())
-    }
-
-    fn ask_for_labels(
-        &mut self,
-        name: &JobName,
-        labels: &BTreeSet<String>,
-        has_work: bool,
-    ) -> Result<()> {
-        if labels.is_empty() || !has_work {
-            // The row stays, since the end of its trouble may have to be told.
-            let sql = "UPDATE job_labels SET labels = '[]' WHERE job = ?1";
-            return self.execute(sql, params![name]).map(drop);
+        if labels.is_empty() || !(job.enabled || changes.state.has_kept_labels()) {
+            return self.for_jobs(&ASK_FOR_NONE, [name]);
         }
-        let sql = "INSERT INTO job_labels (job, labels) VALUES (?1, ?2) \
-            ON CONFLICT (job) DO UPDATE SET labels = excluded.labels";
-        self.execute(sql, params![name, Value::json(labels)?])
+        self.execute_batch(&ASK_FOR, [row![name, Value::json(labels)?]])
             .map(drop)
     }
 
-    pub(crate) fn forget_labels(&mut self, name: &JobName) -> Result<()> {
-        self.execute("DELETE FROM job_labels WHERE job = ?1", params![name])
-            .map(drop)
+    pub(crate) fn forget_labels<'n>(
+        &mut self,
+        names: impl Iterator<Item = &'n JobName>,
+    ) -> Result<()> {
+        static FORGET: Batch<1> = Batch::delete("job_labels", "job TEXT");
+        self.for_jobs(&FORGET, names)
     }
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::driver::{Backend, Driver, Value, params};
+use crate::driver::{Backend, Driver, Row, Value, params};
+use crate::loads::IS_LOADING;
 use crate::nodes::DATABASE_NOW;
 use crate::postgres::Postgres;
 use crate::{Error, Node, NodeId, Reader, Result, Store, Writer, schema};
@@ -136,19 +137,38 @@ impl LeaseConnection {
 
 impl Writer<'_> {
     /// Fails with [`Error::LeaseEnded`] unless `node` holds a lease. Nobody can take over its attempts
-    /// until this transaction has ended. On SQLite it does nothing.
-    pub fn fence(&mut self, node: NodeId) -> Result<Option<Outdated>> {
-        if self.driver.backend() == Backend::Sqlite {
-            return Ok(None);
-        }
-        let sql = format!(
-            "SELECT (SELECT max(version) FROM tocsin_format) FROM nodes \
-             WHERE id = ?1 AND lease_until > {DATABASE_NOW} FOR KEY SHARE"
-        );
-        let found = self.first(&sql, params![node.0], |row| row.number(0))?;
-        let found = found.ok_or(Error::LeaseEnded)?;
-        Ok((found > schema::FORMAT).then_some(Outdated { found }))
+    /// until this transaction has ended. On SQLite there is no lease to lose.
+    pub fn fence(&mut self, node: NodeId) -> Result<Fence> {
+        let read = |row: Row<'_>| Ok((row.number(0)?, row.number::<i64>(1)?));
+        let found = match self.driver.backend() {
+            Backend::Sqlite => {
+                let sql = format!("SELECT 0, {IS_LOADING}");
+                self.first(&sql, params![], read)?
+            }
+            Backend::Postgres => {
+                let sql = format!(
+                    "SELECT (SELECT max(version) FROM tocsin_format), {IS_LOADING} FROM nodes \
+                     WHERE id = ?1 AND lease_until > {DATABASE_NOW} FOR KEY SHARE"
+                );
+                self.first(&sql, params![node.0], read)?
+            }
+        };
+        let (found, loads) = found.ok_or(Error::LeaseEnded)?;
+        Ok(Fence {
+            outdated: (found > schema::FORMAT).then_some(Outdated { found }),
+            is_loading: loads > 0,
+        })
     }
+}
+
+/// What a pass learns as it begins.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Fence {
+    /// Set if a later release has migrated the database.
+    pub outdated: Option<Outdated>,
+    /// Whether a load is in force that some jobs have yet to follow.
+    pub is_loading: bool,
 }
 
 impl Reader<'_> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::batch::{Batch, row};
 use crate::driver::params;
 use crate::{Reader, Result, Writer};
 
@@ -27,7 +28,7 @@ impl Owner {
         }
     }
 
-    fn stored(&self) -> String {
+    pub(crate) fn stored(&self) -> String {
         match self {
             Self::Servers => String::new(),
             Self::Code(name) => format!("code:{name}"),
@@ -35,7 +36,7 @@ impl Owner {
         }
     }
 
-    fn read(text: &str) -> Self {
+    pub(crate) fn read(text: &str) -> Self {
         match text.split_once(':') {
             Some(("code", name)) => Self::Code(name.into()),
             Some((_, name)) => Self::File(name.into()),
@@ -105,13 +106,25 @@ impl Reader<'_> {
 impl Writer<'_> {
     /// Gives a name to `owner`, or to nobody. While it has one, replacing its kind does not remove it.
     pub fn set_owner(&mut self, kind: Named, name: &str, owner: Option<&Owner>) -> Result<()> {
-        let sql = "DELETE FROM owners WHERE kind = ?1 AND name = ?2";
-        self.execute(sql, params![kind.as_str(), name])?;
-        if let Some(owner) = owner {
-            let sql = "INSERT INTO owners (kind, name, owner) VALUES (?1, ?2, ?3)";
-            self.execute(sql, params![kind.as_str(), name, owner.stored()])?;
+        self.set_owners(kind, [name], owner)
+    }
+
+    /// Does [`set_owner`](Self::set_owner) for different names.
+    pub fn set_owners<'n>(
+        &mut self,
+        kind: Named,
+        names: impl IntoIterator<Item = &'n str>,
+        owner: Option<&Owner>,
+    ) -> Result<()> {
+        static DELETE: Batch<2> = Batch::delete("owners", "name TEXT, kind TEXT");
+        static SET: Batch<3> = Batch::insert("owners", "name TEXT, kind TEXT, owner TEXT")
+            .with("ON CONFLICT (kind, name) DO UPDATE SET owner = excluded.owner");
+        let (names, kind) = (names.into_iter(), kind.as_str());
+        match owner {
+            Some(owner) => self.execute_batch(&SET, names.map(|it| row![it, kind, owner.stored()])),
+            None => self.execute_batch(&DELETE, names.map(|it| row![it, kind])),
         }
-        Ok(())
+        .map(drop)
     }
 
     /// Gives `program` all that any program has.

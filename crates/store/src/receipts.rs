@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tocsin_engine::{JobName, earlier};
 
+use crate::batch::{Batch, row};
 use crate::driver::params;
 use crate::{Reader, Result, Writer};
 
@@ -44,13 +45,16 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    pub(crate) fn move_receipts(&mut self, old: &JobName, new: &JobName) -> Result<()> {
-        self.execute(
-            "UPDATE receipts SET scope = ?2 WHERE scope = ?1 \
-             AND name NOT IN (SELECT name FROM receipts WHERE scope = ?2)",
-            params![Receipt::scope_of(old), Receipt::scope_of(new)],
-        )
-        .map(drop)
+    pub(crate) fn move_receipts(&mut self, renames: &[(&JobName, &JobName)]) -> Result<()> {
+        static MOVE: Batch<2> =
+            Batch::move_rows("receipts", "scope TEXT, target TEXT").only_if(|[_, target]| {
+                format!(
+                    "name NOT IN (SELECT name FROM receipts AS taken WHERE taken.scope = {target})"
+                )
+            });
+        let scopes =
+            (renames.iter()).map(|(old, new)| row![Receipt::scope_of(old), Receipt::scope_of(new)]);
+        self.execute_batch(&MOVE, scopes).map(drop)
     }
 
     /// Keeps a receipt under a key that has none, and deletes those that have expired.

@@ -4,31 +4,39 @@ use std::collections::HashMap;
 
 use tocsin_engine::{AttemptId, JobName, JobState, Run, RunId};
 
-use crate::driver::{Value, params};
+use crate::batch::{Batch, row};
+use crate::driver::{Row, Value, params};
 use crate::{Error, Reader, Result, Writer, slots};
 
 /// The tables whose rows go with their `job`.
-const MOVED: &[&str] = &[
-    "runs",
-    "logs",
-    "outputs",
-    "checkpoints",
-    "definitions",
-    "shelves",
-    "files",
-    "failures",
-    "flood_gates",
-    "tokens",
+static MOVED: [Batch<2>; 13] = [
+    moved("runs"),
+    moved("logs"),
+    moved("outputs"),
+    moved("checkpoints"),
+    moved("definitions"),
+    moved("shelves"),
+    moved("files"),
+    moved("failures"),
+    moved("flood_gates"),
+    moved("tokens"),
+    moved("places").with("launched_as = coalesce(places.launched_as, places.job)"),
+    Batch::move_rows("jobs", "name TEXT, target TEXT"),
+    Batch::move_rows("job_states", "name TEXT, target TEXT"),
 ];
 
+const fn moved(table: &'static str) -> Batch<2> {
+    Batch::move_rows(table, "job TEXT, target TEXT")
+}
+
 /// The tables that are filled from a job's definition, which is stored again after a rename.
-const DERIVED: &[&str] = &[
-    "job_words",
-    "job_tags",
-    "job_events",
-    "job_labels",
-    "job_variables",
-    "watchers",
+static DERIVED: [Batch<1>; 6] = [
+    Batch::delete("job_words", "job TEXT"),
+    Batch::delete("job_tags", "job TEXT"),
+    Batch::delete("job_events", "job TEXT"),
+    Batch::delete("job_labels", "job TEXT"),
+    Batch::delete("job_variables", "job TEXT"),
+    Batch::delete("watchers", "job TEXT"),
 ];
 
 /// The running attempts whose jobs have been renamed. Their servers still know them by the old names.
@@ -90,33 +98,77 @@ impl Writer<'_> {
     ///
     /// `old` is left as a removed job. If a removed job has history under `new`, that moves to `new.1`.
     pub fn rename(&mut self, old: &JobName, new: &JobName) -> Result<()> {
-        let (mut revision, mut state) = self.stored_state(old)?.ok_or(Error::Conflict)?;
-        let left = Value::json(&state.left_by_rename(new.clone()))?;
-        let old_revision = revision;
-        if let Some((earlier, other)) = self.stored_state(new)? {
-            state.number_after(&other);
-            revision = revision.max(earlier);
-            self.vacate(new)?;
-        }
-        self.move_rows(old, new)?;
-        // Servers cache definitions by name and revision.
-        let sql = "UPDATE job_states SET revision = ?2, state = ?3 WHERE name = ?1";
-        self.execute(sql, params![new, revision + 1, Value::json(&state)?])?;
-        self.execute(
-            "INSERT INTO jobs (name, origin, spec, inherited, definition) \
-             SELECT ?1, origin, spec, inherited, definition FROM jobs WHERE name = ?2",
-            params![old, new],
-        )?;
-        self.execute(
-            "INSERT INTO job_states (name, revision, version, removed, pool, priority, state) \
-             VALUES (?1, ?2, 0, 1, '', 0, ?3)",
-            params![old, old_revision, left],
-        )
-        .map(drop)
+        self.rename_all(&[(old, new)])
     }
 
-    /// Frees the name of a removed job.
-    fn vacate(&mut self, name: &JobName) -> Result<()> {
+    /// Does [`rename`](Self::rename) for pairs of `(old, new)`, in which no name comes twice.
+    pub fn rename_all(&mut self, renames: &[(&JobName, &JobName)]) -> Result<()> {
+        static STATES: Batch<1> = Batch::query("name TEXT", |[name]| {
+            format!("SELECT name, revision, state FROM job_states WHERE name = {name}")
+        });
+        static CONTINUE: Batch<3> =
+            Batch::update("job_states", 1, "name TEXT, revision BIGINT, state TEXT");
+        static LEAVE: Batch<7> = Batch::insert(
+            "job_states",
+            "name TEXT, revision BIGINT, version BIGINT, removed BIGINT, pool TEXT, priority BIGINT, state TEXT",
+        );
+        let mut states = HashMap::<JobName, (i64, JobState)>::new();
+        let names = renames
+            .iter()
+            .flat_map(|&(old, new)| [row![old], row![new]]);
+        self.query_batch(&STATES, names, |row| {
+            states.insert(row.parse(0)?, (row.number(1)?, row.json(2)?));
+            Ok(())
+        })?;
+        let (mut continued, mut left, mut with_runs) = (Vec::new(), Vec::new(), Vec::new());
+        for &(old, new) in renames {
+            let (mut revision, mut state) = states.remove(old).ok_or(Error::Conflict)?;
+            let trace = Value::json(&state.left_by_rename(new.clone()))?;
+            left.push(row![old, revision, 0, true, "", 0, trace]);
+            with_runs.extend((state.last_number() > 0).then_some(new));
+            if let Some((earlier, other)) = states.remove(new) {
+                state.number_after(&other);
+                revision = revision.max(earlier);
+                self.vacate(new, renames)?;
+            }
+            // Servers cache definitions by name and revision.
+            continued.push(row![new, revision + 1, Value::json(&state)?]);
+        }
+        self.move_rows(renames)?;
+        self.execute_batch(&CONTINUE, continued)?;
+        self.copy_definitions_back(renames)?;
+        self.execute_batch(&LEAVE, left)?;
+        (with_runs.into_iter()).try_for_each(|job| self.rewrite_records(job))
+    }
+
+    fn copy_definitions_back(&mut self, renames: &[(&JobName, &JobName)]) -> Result<()> {
+        static READ: Batch<2> = Batch::query("former TEXT, name TEXT", |[former, name]| {
+            format!(
+                "SELECT {former}, origin, spec, inherited, definition, days FROM jobs WHERE name = {name}"
+            )
+        });
+        static WRITE: Batch<6> = Batch::insert(
+            "jobs",
+            "name TEXT, origin TEXT, spec TEXT, inherited TEXT, definition TEXT, days TEXT",
+        );
+        let mut rows = Vec::new();
+        self.query_batch(&READ, renames.iter().map(|it| row![it.0, it.1]), |row| {
+            let text = |column| row.optional(column, Row::parse::<String>);
+            rows.push(row![
+                text(0)?,
+                text(1)?,
+                text(2)?,
+                text(3)?,
+                text(4)?,
+                text(5)?
+            ]);
+            Ok(())
+        })?;
+        self.execute_batch(&WRITE, rows).map(drop)
+    }
+
+    /// Frees the name of a removed job. Its history takes no name that `renames` need.
+    fn vacate(&mut self, name: &JobName, renames: &[(&JobName, &JobName)]) -> Result<()> {
         let sql = "SELECT number FROM runs WHERE job = ?1 LIMIT 1";
         if self.first(sql, params![name], |_| Ok(()))?.is_none() {
             self.execute("DELETE FROM jobs WHERE name = ?1", params![name])?;
@@ -127,31 +179,32 @@ impl Writer<'_> {
         for number in 1.. {
             let aside = JobName::from_lossy(&format!("{stem}.{number}"));
             let sql = "SELECT revision FROM job_states WHERE name = ?1";
-            if self.first(sql, params![&aside], |_| Ok(()))?.is_none() {
-                return self.move_rows(name, &aside);
+            if self.first(sql, params![&aside], |_| Ok(()))?.is_none()
+                && renames.iter().all(|it| *it.1 != aside)
+            {
+                self.move_rows(&[(name, &aside)])?;
+                return self.rewrite_records(&aside);
             }
         }
         Ok(())
     }
 
-    fn move_rows(&mut self, old: &JobName, new: &JobName) -> Result<()> {
+    fn move_rows(&mut self, renames: &[(&JobName, &JobName)]) -> Result<()> {
+        if renames.is_empty() {
+            return Ok(());
+        }
         self.driver.allow_long_calls()?;
-        for table in DERIVED {
-            self.execute(&format!("DELETE FROM {table} WHERE job = ?1"), params![old])?;
+        for statement in &DERIVED {
+            self.for_jobs(statement, renames.iter().map(|it| it.0))?;
         }
-        let keyed = MOVED.iter().map(|table| (table, "job"));
-        for (table, key) in keyed.chain([(&"jobs", "name"), (&"job_states", "name")]) {
-            let sql = format!("UPDATE {table} SET {key} = ?2 WHERE {key} = ?1");
-            self.execute(&sql, params![old, new])?;
+        for statement in &MOVED {
+            self.execute_batch(statement, renames.iter().map(|it| row![it.0, it.1]))?;
         }
-        let sql =
-            "UPDATE places SET job = ?2, launched_as = coalesce(launched_as, job) WHERE job = ?1";
-        self.execute(sql, params![old, new])?;
-        self.move_receipts(old, new)?;
-        self.rewrite_records(new)
+        self.move_receipts(renames)
     }
 
     fn rewrite_records(&mut self, job: &JobName) -> Result<()> {
+        static REWRITE: Batch<3> = Batch::update("runs", 2, "job TEXT, number BIGINT, record TEXT");
         let mut after = 0;
         loop {
             let sql = "SELECT number, record FROM runs WHERE job = ?1 AND number > ?2 ORDER BY number LIMIT 256";
@@ -163,11 +216,12 @@ impl Writer<'_> {
                 return Ok(());
             };
             after = last;
+            let mut rows = Vec::new();
             for mut run in records.into_iter().filter_map(|(_, run)| run) {
                 run.rename(job);
-                let sql = "UPDATE runs SET record = ?3 WHERE job = ?1 AND number = ?2";
-                self.execute(sql, params![job, run.id.number, Value::json(&run)?])?;
+                rows.push(row![job, run.id.number, Value::json(&run)?]);
             }
+            self.execute_batch(&REWRITE, rows)?;
         }
     }
 }

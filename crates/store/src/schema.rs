@@ -63,6 +63,7 @@ pub(crate) fn migrate(db: &mut Writer<'_>) -> Result<()> {
             }
         }
         if done + 1 == 3 {
+            db.migrate_calendars()?;
             columns::fill_from_jobs(db)?;
             columns::fill_from_runs(db)?;
             db.fold_tags()?;

@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use tocsin_engine::{JobName, RunState};
+use tocsin_engine::{Definition, JobName, RunState};
 
+use crate::batch::{Batch, row};
 use crate::driver::{Select, params};
 use crate::overview::{AWAITING_APPROVAL, push_late};
 use crate::{Reader, Result, Writer};
@@ -119,24 +120,32 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Lists a job, under the words by which it is found.
-    pub(crate) fn list_job(&mut self, name: &JobName, spec: &str, tags: &[String]) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Described {
-            description: Option<String>,
-        }
-        let described = serde_json::from_str::<Described>(spec).ok();
-        let description = described
-            .and_then(|spec| spec.description)
-            .unwrap_or_default();
-        let words = format!("{name} {} {description}", tags.join(" ")).to_lowercase();
-        let sql = "INSERT INTO job_words (job, words) VALUES (?1, ?2) ON CONFLICT (job) DO UPDATE SET words = excluded.words";
-        self.execute(sql, params![name, words.replace('\0', " ")])
-            .map(drop)
+    /// Lists jobs, under the words by which they are found.
+    pub(crate) fn list_jobs(&mut self, jobs: &[(&JobName, &Definition)]) -> Result<()> {
+        static LIST: Batch<2> = Batch::insert("job_words", "job TEXT, words TEXT")
+            .with("ON CONFLICT (job) DO UPDATE SET words = excluded.words");
+        let rows = jobs.iter().map(|&(name, it)| row![name, words(name, it)]);
+        self.execute_batch(&LIST, rows).map(drop)
     }
 
-    pub(crate) fn unlist_job(&mut self, name: &JobName) -> Result<()> {
-        self.execute("DELETE FROM job_words WHERE job = ?1", params![name])
-            .map(drop)
+    pub(crate) fn unlist_jobs<'n>(
+        &mut self,
+        names: impl Iterator<Item = &'n JobName>,
+    ) -> Result<()> {
+        static UNLIST: Batch<1> = Batch::delete("job_words", "job TEXT");
+        self.for_jobs(&UNLIST, names)
     }
+}
+
+fn words(name: &JobName, definition: &Definition) -> String {
+    #[derive(Deserialize)]
+    struct Described {
+        description: Option<String>,
+    }
+    let described = serde_json::from_str::<Described>(&definition.spec).ok();
+    let description = described
+        .and_then(|spec| spec.description)
+        .unwrap_or_default();
+    let words = format!("{name} {} {description}", definition.job.tags.join(" "));
+    words.to_lowercase().replace('\0', " ")
 }

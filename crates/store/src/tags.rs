@@ -2,7 +2,9 @@
 
 use tocsin_engine::JobName;
 
+use crate::batch::{Batch, row};
 use crate::driver::{Select, params};
+use crate::jobs::Jobs;
 use crate::search::containing;
 use crate::{Reader, Result, Writer};
 
@@ -47,16 +49,22 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    pub(crate) fn define_tags(&mut self, name: &JobName, tags: &[String]) -> Result<()> {
-        self.execute("DELETE FROM job_tags WHERE job = ?1", params![name])?;
-        tags.iter().try_for_each(|tag| self.add_tag(name, tag))
+    pub(crate) fn define_tags(&mut self, jobs: &Jobs<'_>, edited: &Jobs<'_>) -> Result<()> {
+        static DELETE: Batch<1> = Batch::delete("job_tags", "job TEXT");
+        self.for_jobs(&DELETE, edited.iter().map(|it| it.0))?;
+        let tags =
+            (jobs.iter()).flat_map(|&(name, job)| job.tags.iter().map(move |tag| (name, tag)));
+        self.add_tags(tags)
     }
 
-    fn add_tag(&mut self, name: &JobName, tag: &str) -> Result<()> {
-        let sql =
-            "INSERT INTO job_tags (job, tag, written) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
-        self.execute(sql, params![name, fold_tag(tag), tag])
-            .map(drop)
+    fn add_tags<'t>(
+        &mut self,
+        tags: impl IntoIterator<Item = (&'t JobName, &'t String)>,
+    ) -> Result<()> {
+        static ADD: Batch<3> = Batch::insert("job_tags", "job TEXT, tag TEXT, written TEXT")
+            .with("ON CONFLICT DO NOTHING");
+        let rows = (tags.into_iter()).map(|(name, tag)| row![name, fold_tag(tag), tag.as_str()]);
+        self.execute_batch(&ADD, rows).map(drop)
     }
 
     /// Folds the tags of an earlier format, which kept them as they were written.
@@ -67,7 +75,7 @@ impl Writer<'_> {
         for (name, tag) in tags.iter().filter(|(_, tag)| fold_tag(tag) != *tag) {
             let sql = "DELETE FROM job_tags WHERE job = ?1 AND tag = ?2";
             self.execute(sql, params![name, tag.as_str()])?;
-            self.add_tag(name, tag)?;
+            self.add_tags([(name, tag)])?;
         }
         Ok(())
     }

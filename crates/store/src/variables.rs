@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use tocsin_engine::secrecy::Written;
-use tocsin_engine::{Job, JobName};
 
+use crate::batch::{Batch, row};
 use crate::driver::params;
+use crate::jobs::Jobs;
 use crate::{Reader, Result, Writer};
 
 impl Reader<'_> {
@@ -21,16 +22,18 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    pub(crate) fn define_variables(&mut self, name: &JobName, job: &Job) -> Result<()> {
-        self.execute("DELETE FROM job_variables WHERE job = ?1", params![name])?;
-        self.add_variables(name, job)
+    pub(crate) fn define_variables(&mut self, jobs: &Jobs<'_>, edited: &Jobs<'_>) -> Result<()> {
+        static DELETE: Batch<1> = Batch::delete("job_variables", "job TEXT");
+        self.for_jobs(&DELETE, edited.iter().map(|it| it.0))?;
+        self.add_variables(jobs)
     }
 
-    pub(crate) fn add_variables(&mut self, name: &JobName, job: &Job) -> Result<()> {
-        for variable in Written::of_job(job).variables {
-            let sql = "INSERT INTO job_variables (name, job) VALUES (?1, ?2)";
-            self.execute(sql, params![variable.as_str(), name])?;
-        }
-        Ok(())
+    pub(crate) fn add_variables(&mut self, jobs: &Jobs<'_>) -> Result<()> {
+        static ADD: Batch<2> = Batch::insert("job_variables", "name TEXT, job TEXT");
+        let rows = jobs.iter().flat_map(|&(name, job)| {
+            let variables = Written::of_job(job).variables.into_iter();
+            variables.map(move |variable| row![variable, name])
+        });
+        self.execute_batch(&ADD, rows).map(drop)
     }
 }

@@ -1,9 +1,11 @@
 //! Which jobs watch files, and which server watches for each.
 
 use std::collections::BTreeSet;
-use tocsin_engine::{Job, JobName, Runners};
+use tocsin_engine::{JobName, Runners};
 
+use crate::batch::Batch;
 use crate::driver::{Row, params};
+use crate::jobs::Jobs;
 use crate::{Node, NodeId, Reader, Result, Writer};
 
 /// A job that has `watch`, and the server that last claimed its files.
@@ -77,16 +79,25 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub(crate) fn define_watch(&mut self, name: &JobName, job: &Job) -> Result<()> {
-        if job.watch.is_none() {
-            return self.end_watch(name);
-        }
-        let sql = "INSERT INTO watchers (job) VALUES (?1) ON CONFLICT DO NOTHING";
-        self.execute(sql, params![name]).map(drop)
+    pub(crate) fn define_watches(&mut self, jobs: &Jobs<'_>, edited: &Jobs<'_>) -> Result<()> {
+        static ADD: Batch<1> = Batch::insert("watchers", "job TEXT").with("ON CONFLICT DO NOTHING");
+        self.end_watches(
+            edited
+                .iter()
+                .filter(|it| it.1.watch.is_none())
+                .map(|it| it.0),
+        )?;
+        self.for_jobs(
+            &ADD,
+            jobs.iter().filter(|it| it.1.watch.is_some()).map(|it| it.0),
+        )
     }
 
-    pub(crate) fn end_watch(&mut self, job: &JobName) -> Result<()> {
-        self.execute("DELETE FROM watchers WHERE job = ?1", params![job])
-            .map(drop)
+    pub(crate) fn end_watches<'n>(
+        &mut self,
+        names: impl Iterator<Item = &'n JobName>,
+    ) -> Result<()> {
+        static END: Batch<1> = Batch::delete("watchers", "job TEXT");
+        self.for_jobs(&END, names)
     }
 }

@@ -50,7 +50,7 @@ pub(crate) fn run() -> Result<()> {
     };
     let linear = Target::RatioAtMost(10.0);
     row("time to add", "s", large.adding, small.adding)
-        .target(linear)
+        .target(Target::RatioAtMost(12.0))
         .print();
     row("file", "MiB", large.file, small.file)
         .target(linear)

@@ -30,26 +30,25 @@ pub(crate) fn speaks_for(
     holders.get(notifier).and_then(Owner::program) == program
 }
 
-impl Pass<'_, '_> {
-    /// Refuses a name that `owner` may not take from its `holder`.
-    pub(super) fn require_name(
-        &self,
-        owner: &Owner,
-        kind: Named,
-        name: &str,
-        holder: &Owner,
-    ) -> Result<(), Error> {
-        let may_take = match (owner.program(), holder.program()) {
-            // The code is loaded first, so a name that is in both is refused in the file.
-            (Some(own), Some(other)) if own == other => !matches!(holder, Owner::Code(_)),
-            _ => false,
-        };
-        match may_take || owner == holder {
-            true => Ok(()),
-            false => Err(Error::Owned(kind, name.into(), holder.clone())),
-        }
+/// Refuses a name that `owner` may not take from its `holder`.
+pub(super) fn require_name(
+    owner: &Owner,
+    kind: Named,
+    name: &str,
+    holder: &Owner,
+) -> Result<(), Error> {
+    let may_take = match (owner.program(), holder.program()) {
+        // The code is loaded first, so a name that is in both is refused in the file.
+        (Some(own), Some(other)) if own == other => !matches!(holder, Owner::Code(_)),
+        _ => false,
+    };
+    match may_take || owner == holder {
+        true => Ok(()),
+        false => Err(Error::Owned(kind, name.into(), holder.clone())),
     }
+}
 
+impl Pass<'_, '_> {
     pub(super) fn require_names<T>(
         &mut self,
         owner: &Owner,
@@ -58,7 +57,7 @@ impl Pass<'_, '_> {
     ) -> Result<(), Error> {
         let holders = self.db.owners(kind)?;
         let mut held = holders.iter().filter(|it| wanted.contains_key(it.0));
-        held.try_for_each(|(name, holder)| self.require_name(owner, kind, name, holder))
+        held.try_for_each(|(name, holder)| require_name(owner, kind, name, holder))
     }
 
     /// Makes `wanted` all the names of a kind that `owner` holds.
@@ -68,16 +67,14 @@ impl Pass<'_, '_> {
         kind: Named,
         wanted: &BTreeMap<String, T>,
     ) -> Result<(), StoreError> {
-        for (name, holder) in self.db.owners(kind)? {
-            if holder == *owner {
-                self.db.set_owner(kind, &name, None)?;
-                // Alerts wait for an absent notifier, and must be its owner's.
-                if kind == Named::Notifier {
-                    self.db
-                        .set_owner(Named::FormerNotifier, &name, Some(owner))?;
-                }
-            }
+        let mut held = self.db.owners(kind)?;
+        held.retain(|_, holder| holder == owner);
+        let held = || held.keys().map(String::as_str);
+        self.db.set_owners(kind, held(), None)?;
+        // Alerts wait for an absent notifier, and must be its owner's.
+        if kind == Named::Notifier {
+            (self.db).set_owners(Named::FormerNotifier, held(), Some(owner))?;
         }
-        (wanted.keys()).try_for_each(|name| self.db.set_owner(kind, name, Some(owner)))
+        (self.db).set_owners(kind, wanted.keys().map(String::as_str), Some(owner))
     }
 }

@@ -17,6 +17,8 @@ use tocsin_engine::Action;
 use tocsin_store::{Error as StoreError, Node, Owner, Reader};
 use tokio::time::Instant;
 
+use super::Turns;
+use super::staging::{FileFate, Offer};
 use crate::{Error, Handle, Pass};
 
 /// Followed by the program's name, `@` and the digest.
@@ -35,7 +37,7 @@ const LONGEST_RESTART: Duration = Duration::from_mins(10);
 pub struct Program {
     pub(crate) name: String,
     digest: String,
-    jobs: JobsFile,
+    jobs: Arc<JobsFile>,
     has_file: bool,
     /// Whether this process serves the API.
     pub has_api: bool,
@@ -90,7 +92,7 @@ impl Program {
         Self {
             name,
             digest,
-            jobs,
+            jobs: Arc::new(jobs),
             has_file,
             has_api: false,
         }
@@ -107,10 +109,6 @@ impl Program {
             format!("{LABEL}{}@{}", self.name, self.digest),
             membership(&self.name),
         ]
-    }
-
-    fn owner(&self) -> Owner {
-        Owner::Code(self.name.clone())
     }
 
     /// Whether this process is the one to say what the program defines.
@@ -140,27 +138,24 @@ impl Program {
         Ok(true)
     }
 
-    pub(crate) fn offer_at_start(&self, pass: &mut Pass<'_, '_>) -> Result<(), Error> {
-        if !pass.db.is_shared() {
+    pub(crate) fn offer_at_start(&self, turns: &mut Turns<'_, '_, '_>) -> Result<(), Error> {
+        if !turns.read(|db| Ok(db.is_shared()))? {
+            // A load that was cut short still gives jobs to the name that it was made under.
+            turns.finish_load()?;
             // One process has the database to itself, so another name is an earlier one of its own.
-            pass.db.take_over_programs(&self.name)?;
+            let name = self.name.clone();
+            turns.pass(move |pass| Ok(pass.db.take_over_programs(&name)?))?;
         } else if self.digest == EMPTY {
             return Ok(());
         }
-        self.offer(pass)
+        self.offer(turns)
     }
 
-    fn offer(&self, pass: &mut Pass<'_, '_>) -> Result<(), Error> {
-        if !self.may_load(pass.db)? {
-            return Ok(());
+    fn offer(&self, turns: &mut Turns<'_, '_, '_>) -> Result<(), Error> {
+        if let FileFate::Loaded(changes) = turns.load(self, JobsFile::clone(&self.jobs))? {
+            changes.log();
         }
-        let owner = self.owner();
-        if !self.has_file {
-            let file = Owner::File(self.name.clone());
-            pass.db.change_owner(&file, &owner)?;
-        }
-        pass.load_file(&owner, self.jobs.clone())?.log();
-        Ok(pass.db.set_version(&owner.to_string(), &self.digest)?)
+        Ok(())
     }
 
     /// Loads the definitions again whenever those in force have no process left. Never returns.
@@ -183,14 +178,37 @@ impl Program {
             }
             let waited = due_since.get_or_insert_with(Instant::now).elapsed();
             if program.digest != EMPTY || waited >= LONGEST_RESTART {
-                let own = program.clone();
-                let refusal = handle.act(move |pass| own.offer(pass)).await.err();
-                let refusal = refusal.map(|error| error.to_string());
+                let (own, handle) = (program.clone(), handle.clone());
+                let tokio = tokio::runtime::Handle::current();
+                let offer = move || own.offer(&mut Turns::Running(&handle, &tokio));
+                let refusal = tokio::task::spawn_blocking(offer).await.ok();
+                let refusal = refusal.and_then(Result::err).map(|error| error.to_string());
                 if let Some(error) = refusal.as_ref().filter(|_| refusal != last_refusal) {
                     tracing::error!("the program's jobs cannot be loaded: {error}");
                 }
                 last_refusal = refusal;
             }
         }
+    }
+}
+
+impl Offer for Program {
+    fn owner(&self) -> Owner {
+        Owner::Code(self.name.clone())
+    }
+
+    fn absorbs(&self) -> Option<Owner> {
+        (!self.has_file).then(|| Owner::File(self.name.clone()))
+    }
+
+    fn superseded(&self, db: &mut Reader<'_>) -> Result<Option<String>, StoreError> {
+        Ok((!self.may_load(db)?).then(|| self.owner().to_string()))
+    }
+
+    fn record(&self, pass: &mut Pass<'_, '_>, is_loaded: bool) -> Result<(), Error> {
+        if is_loaded {
+            (pass.db).set_version(&self.owner().to_string(), &self.digest)?;
+        }
+        Ok(())
     }
 }

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tocsin_config::JobsFile;
 use tocsin_engine::{JobName, earlier};
 use tocsin_store::{Definition, Error as StoreError, StoredJob};
 
+use super::Turns;
+use super::plan::JOBS_A_READ;
 use crate::{Error, Pass};
 
 /// A deploy may empty a file before it fills it, so a job that left this recently is still leaving.
@@ -115,103 +118,143 @@ impl<'a> Pairing<'a> {
     }
 }
 
-impl Pass<'_, '_> {
-    /// Pairs each job that appears with the one that it continues, as `(old, new)`.
+/// The jobs that have changed their names.
+pub(super) struct Renames {
+    /// As `(old, new)`.
+    pub(super) pairs: Vec<(JobName, JobName)>,
+    /// Jobs whose `renamed_from` has no effect, with that name.
+    pub(super) late: Vec<(JobName, JobName)>,
+}
+
+impl Renames {
+    /// Pairs each job that appears with the one that it continues.
     ///
     /// `stays` tells whether the new file has a name.
-    pub(super) fn find_renames(
-        &mut self,
-        leaving: &[JobName],
+    pub(super) fn find(
+        turns: &mut Turns<'_, '_, '_>,
+        file: &JobsFile,
+        leaving: &BTreeSet<JobName>,
         appearing: &[(&JobName, &Definition)],
         stays: impl Fn(&JobName) -> bool,
-    ) -> Result<Vec<(JobName, JobName)>, StoreError> {
-        let mut free: BTreeSet<JobName> = leaving.iter().cloned().collect();
-        let recent = self.db.absent_since(earlier(self.moment.now, ONE_DEPLOY))?;
+    ) -> Result<Self, Error> {
+        let since = earlier(turns.now(), ONE_DEPLOY);
+        let recent = turns.read(|db| db.absent_since(since))?;
+        let mut free = leaving.clone();
         free.extend(recent.into_iter().filter(|name| !stays(name)));
-        let (mut renames, mut unpaired) = (Vec::new(), Vec::new());
-        let mut taken = BTreeSet::new();
-        for &(new, definition) in appearing {
-            let declared = definition
-                .job
-                .renamed_from
-                .as_ref()
-                .filter(|old| !stays(old));
-            if free.is_empty() && declared.is_none() {
-                continue;
-            }
-            let own = self.readable(new)?.map(|stored| stored.state);
-            let returns = own.as_ref().is_some_and(|state| state.absence().is_some());
-            let old = match declared {
-                Some(old) if leaving.contains(old) => Some(old),
-                // It has a state of its own to go on with.
-                _ if returns => continue,
-                Some(old)
-                    if self
-                        .readable(old)?
-                        .is_some_and(|it| it.state.absence().is_some()) =>
-                {
-                    Some(old)
-                }
-                // The file from before a rename has come back.
-                _ => own
-                    .as_ref()
-                    .and_then(|state| state.renamed_to())
-                    .filter(|old| free.contains(*old)),
-            };
-            match old.filter(|&old| taken.insert(old.clone())) {
-                Some(old) => renames.push((old.clone(), new.clone())),
-                None => unpaired.push((new, definition)),
-            }
+        let declared =
+            (file.jobs.iter()).filter_map(|(name, it)| Some((name, it.job.renamed_from.as_ref()?)));
+        let mut wanted: BTreeSet<_> = declared.clone().map(|(_, old)| old).collect();
+        if !(appearing.is_empty() || (free.is_empty() && wanted.is_empty())) {
+            wanted.extend(appearing.iter().map(|it| it.0).chain(&free));
         }
-        if unpaired.is_empty() {
-            return Ok(renames);
+        let mut stored = BTreeMap::new();
+        for names in Vec::from_iter(wanted).chunks(JOBS_A_READ) {
+            let jobs = turns.read(|db| db.readable_jobs(names.iter().copied()))?;
+            stored.extend(jobs.into_iter().map(|job| (job.name.clone(), job)));
         }
-        let mut olds = Vec::new();
-        for old in free.difference(&taken) {
-            olds.extend(self.readable(old)?.map(|stored| (old, stored.definition)));
+
+        let pairs = pair(&stored, &free, leaving, appearing, stays);
+        let moved: BTreeSet<_> = pairs.iter().map(|(old, _)| old).collect();
+        let is_late =
+            |old| !moved.contains(old) && (leaving.contains(old) || is_absent(&stored, old));
+        let late = (declared.filter(|it| is_late(it.1)))
+            .map(|(name, old)| (name.clone(), old.clone()))
+            .collect();
+        Ok(Self { pairs, late })
+    }
+}
+
+fn is_absent(stored: &BTreeMap<JobName, StoredJob>, name: &JobName) -> bool {
+    (stored.get(name)).is_some_and(|it| it.state.absence().is_some())
+}
+
+/// `free` are the jobs that are leaving or have just left. `stored` has those that can be read.
+fn pair(
+    stored: &BTreeMap<JobName, StoredJob>,
+    free: &BTreeSet<JobName>,
+    leaving: &BTreeSet<JobName>,
+    appearing: &[(&JobName, &Definition)],
+    stays: impl Fn(&JobName) -> bool,
+) -> Vec<(JobName, JobName)> {
+    let (mut renames, mut unpaired) = (Vec::new(), Vec::new());
+    let mut taken = BTreeSet::new();
+    for &(new, definition) in appearing {
+        let declared = (definition.job.renamed_from.as_ref()).filter(|old| !stays(old));
+        if free.is_empty() && declared.is_none() {
+            continue;
         }
-        let mut pairing = Pairing {
-            olds: olds
-                .iter()
-                .map(|(old, definition)| (*old, definition))
-                .collect(),
-            news: unpaired,
-            renames,
+        let old = match declared {
+            Some(old) if leaving.contains(old) => Some(old),
+            // It has a state of its own to go on with.
+            _ if is_absent(stored, new) => continue,
+            Some(old) if is_absent(stored, old) => Some(old),
+            // The file from before a rename has come back.
+            _ => (stored.get(new).and_then(|own| own.state.renamed_to()))
+                .filter(|old| free.contains(*old)),
         };
-        pairing.pair_identical();
-        pairing.pair_by(|_, definition| work(definition));
-        pairing.pair_by(|_, definition| watched(definition));
-        // A line that has not changed keeps its digits, even if a release chooses other words for it.
-        pairing.pair_by(|name, definition| crontab_line(name, &definition.spec).zip(digits(name)));
-        pairing.pair_by(|name, definition| crontab_line(name, &definition.spec));
-        Ok(pairing.renames)
-    }
-
-    fn readable(&mut self, name: &JobName) -> Result<Option<StoredJob>, StoreError> {
-        match self.db.job(name) {
-            Err(StoreError::Unreadable(_)) => Ok(None),
-            stored => stored,
+        match old.filter(|&old| taken.insert(old.clone())) {
+            Some(old) if stored.contains_key(old) => renames.push((old.clone(), new.clone())),
+            Some(_) => {}
+            None => unpaired.push((new, definition)),
         }
     }
+    if unpaired.is_empty() {
+        return renames;
+    }
+    let olds = free.difference(&taken);
+    let mut pairing = Pairing {
+        olds: (olds.filter_map(|old| Some((old, &stored.get(old)?.definition)))).collect(),
+        news: unpaired,
+        renames,
+    };
+    pairing.pair_identical();
+    pairing.pair_by(|_, definition| work(definition));
+    pairing.pair_by(|_, definition| watched(definition));
+    // A line that has not changed keeps its digits, even if a release chooses other words for it.
+    pairing.pair_by(|name, definition| crontab_line(name, &definition.spec).zip(digits(name)));
+    pairing.pair_by(|name, definition| crontab_line(name, &definition.spec));
+    pairing.renames
+}
 
-    /// Moves a job to a name that no job is defined under, unless either cannot be read. Says whether it did.
-    pub(super) fn rename(&mut self, old: &JobName, new: &JobName) -> Result<bool, Error> {
-        let unreadable = self.report.unreadable.len();
-        self.claim_all([old, new])?;
-        if self.report.unreadable.len() > unreadable {
-            return Ok(false);
+impl Pass<'_, '_> {
+    /// About how many records a rename of a claimed job rewrites.
+    pub(super) fn records_of(&self, job: &JobName) -> i64 {
+        let machine = self.jobs.get(job).map(|claimed| &claimed.machine);
+        machine.map_or(0, |it| {
+            it.state().last_number().min(it.job().keep.runs.into())
+        })
+    }
+
+    /// Moves jobs, as `(old, new)`, to names that no job is defined under. Returns the old names of those that moved.
+    ///
+    /// One stays if it has been forgotten, or if what is stored under either name cannot be read.
+    pub(super) fn rename_all<'n>(
+        &mut self,
+        mut renames: Vec<(&'n JobName, &'n JobName)>,
+    ) -> Result<BTreeSet<&'n JobName>, StoreError> {
+        let unreadable = self.claim_readable(renames.iter().flat_map(|it| [it.0, it.1]))?;
+        renames.retain(|&(old, new)| {
+            let is_kept = (self.jobs.get(old)).is_some_and(|it| !it.machine.state().is_removed());
+            is_kept && !unreadable.contains(new)
+        });
+        if renames.is_empty() {
+            return Ok(BTreeSet::new());
         }
-        if let Some(earlier) = self.jobs.get_mut(new) {
-            earlier.machine.remove();
+        for &(old, new) in &renames {
+            if let Some(earlier) = self.jobs.get_mut(new) {
+                earlier.machine.remove();
+            }
+            tracing::info!(job = %new, from = %old, "a job has been renamed");
         }
+        let olds: BTreeSet<_> = renames.iter().map(|it| it.0).collect();
+        let mut watching = olds.clone();
+        watching.retain(|&old| self.jobs[old].machine.job().watch.is_some());
         // The rows must be up to date before they move.
         self.free_slots()?;
-        self.put_away(old)?;
-        self.put_away(new)?;
-        self.db.rename(old, new)?;
-        // Whoever watches its files learns from the report that the old name is gone.
-        self.claim_all([old])?;
-        tracing::info!(job = %new, from = %old, "a job has been renamed");
-        Ok(true)
+        self.put_away_all(renames.iter().flat_map(|it| [it.0, it.1]))?;
+        self.db.rename_all(&renames)?;
+        // Whoever watches their files learns from the report that the old names are gone.
+        self.claim_all(watching)?;
+        Ok(olds)
     }
 }

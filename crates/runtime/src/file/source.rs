@@ -16,8 +16,9 @@ use tocsin_store::{Origin, Owner, Reader};
 use tocsin_worker::release_memory;
 use tracing::{error, warn};
 
-use super::JobOwners;
-use super::versions::{FileDigests, FileFate, FileReading, Peers};
+use super::staging::FileFate;
+use super::versions::{FileDigests, FileReading, Peers};
+use super::{JobOwners, Turns};
 use crate::{Error, Handle, Health, Program};
 
 /// Polling works on network folders, and through the links that container platforms swap.
@@ -216,10 +217,8 @@ impl JobsSource {
             }
             // An order stands until the database has heard it.
             self.reading.is_ordered = asked || (unsaved && self.reading.is_ordered);
-            let result = self.read(handle.now()).map(|jobs| {
-                let reading = self.reading.clone();
-                tokio.block_on(handle.act(move |pass| pass.offer_file(jobs, &reading)))
-            });
+            let file = self.read(handle.now());
+            let result = file.map(|file| Turns::Running(handle, tokio).load(&self.reading, file));
             unsaved = matches!(result, Ok(Err(Error::Unavailable(_))));
             let node = self.reading.node.clone();
             let refuse = |diagnostics: &[Diagnostic]| {

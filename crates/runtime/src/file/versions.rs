@@ -5,12 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use tocsin_config::JobsFile;
 use tocsin_engine::{Alert, AlertKind};
 use tocsin_store::{Error as StoreError, NodeId, Owner, Reader};
 
-use super::FileChanges;
 use super::program::program_of;
+use super::staging::Offer;
 use crate::{Error, Pass};
 
 /// A digest of the contents of each file, under a name that is the same on every server.
@@ -64,45 +63,50 @@ impl FileReading {
     }
 }
 
-/// What became of valid jobs files.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum FileFate {
-    /// They are in force.
-    Loaded(FileChanges),
-    /// Nothing changed, because the file of this name has been replaced through another server.
-    Superseded(String),
+impl Offer for FileReading {
+    fn owner(&self) -> Owner {
+        self.owner.clone()
+    }
+
+    fn superseded(&self, db: &mut Reader<'_>) -> Result<Option<String>, StoreError> {
+        if self.is_ordered || !db.is_shared() {
+            return Ok(None);
+        }
+        let previous = match self.peers(db)? {
+            Peers::None => return Ok(None),
+            // What is stored under the name may be the other's reading.
+            Peers::Namesake => self.previous.clone(),
+            Peers::Distinct => db.files_read_by(&self.node)?,
+        };
+        for (name, digest) in &self.digests {
+            let Some(age @ 1..) = db.versions_since(name, digest)? else {
+                continue;
+            };
+            // Going back is a rollback. Going forward to an old version is a deployment that lags.
+            let went_back = match previous.get(name) {
+                Some(previous) => db.versions_since(name, previous)?.unwrap_or(0) < age,
+                None => false,
+            };
+            if !went_back {
+                return Ok(Some(name.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn record(&self, pass: &mut Pass<'_, '_>, is_loaded: bool) -> Result<(), Error> {
+        for (name, digest) in self.digests.iter().filter(|_| is_loaded) {
+            pass.db.set_version(name, digest)?;
+        }
+        if self.owner == Owner::Servers {
+            let is_alone = self.peers(pass.db)? == Peers::None;
+            pass.db.note_paths(&self.paths, is_alone)?;
+        }
+        pass.accept_file(&self.node, &self.digests)
+    }
 }
 
 impl Pass<'_, '_> {
-    /// Does [`load_file`](Self::load_file), unless that would undo what another server has loaded.
-    pub(crate) fn offer_file(
-        &mut self,
-        file: JobsFile,
-        reading: &FileReading,
-    ) -> Result<FileFate, Error> {
-        let peers = reading.peers(self.db)?;
-        let is_alone = peers == Peers::None;
-        let superseded = match is_alone || reading.is_ordered || !self.db.is_shared() {
-            true => None,
-            false => self.superseded(reading, peers)?,
-        };
-        let fate = match superseded {
-            Some(name) => FileFate::Superseded(name.clone()),
-            None => {
-                let changes = self.load_file(&reading.owner, file)?;
-                for (name, digest) in &reading.digests {
-                    self.db.set_version(name, digest)?;
-                }
-                FileFate::Loaded(changes)
-            }
-        };
-        if reading.owner == Owner::Servers {
-            self.db.note_paths(&reading.paths, is_alone)?;
-        }
-        self.accept_file(&reading.node, &reading.digests)?;
-        Ok(fate)
-    }
-
     /// Records that the server `node` has these files and none with an error, and tells if no server has one any more.
     pub(crate) fn accept_file(&mut self, node: &str, digests: &FileDigests) -> Result<(), Error> {
         let now = self.now();
@@ -125,31 +129,5 @@ impl Pass<'_, '_> {
         let now = self.now();
         self.db.refuse_file(node, now)?;
         Ok(self.raise_alert(alert)?)
-    }
-
-    fn superseded<'r>(
-        &mut self,
-        reading: &'r FileReading,
-        peers: Peers,
-    ) -> Result<Option<&'r String>, StoreError> {
-        let previous = match peers {
-            // What is stored under the name may be the other's reading.
-            Peers::Namesake => reading.previous.clone(),
-            _ => self.db.files_read_by(&reading.node)?,
-        };
-        for (name, digest) in &reading.digests {
-            let Some(age @ 1..) = self.db.versions_since(name, digest)? else {
-                continue;
-            };
-            // Going back is a rollback. Going forward to an old version is a deployment that lags.
-            let went_back = match previous.get(name) {
-                Some(previous) => self.db.versions_since(name, previous)?.unwrap_or(0) < age,
-                None => false,
-            };
-            if !went_back {
-                return Ok(Some(name));
-            }
-        }
-        Ok(None)
     }
 }

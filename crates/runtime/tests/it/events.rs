@@ -14,7 +14,7 @@ const POLICIES: [Overlap; 4] = [
     Overlap::Replace,
 ];
 
-fn event(kind: EventKind, outcome: EventOutcome, source: Option<&str>) -> Event {
+pub(crate) fn event(kind: EventKind, outcome: EventOutcome, source: Option<&str>) -> Event {
     Event {
         kind,
         outcome,

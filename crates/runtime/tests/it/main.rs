@@ -17,6 +17,7 @@ mod history;
 mod holidays;
 mod jitter;
 mod leases;
+mod loads;
 mod logs;
 mod many_runs;
 mod operations;

@@ -114,12 +114,38 @@ CREATE INDEX job_states_disabled ON job_states (name) WHERE disabled = 1;
 
 -- These repeat parts of `definition`.
 ALTER TABLE jobs ADD COLUMN at_start BIGINT NOT NULL DEFAULT 0;
-ALTER TABLE jobs ADD COLUMN has_holidays BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN runners BIGINT NOT NULL DEFAULT 0;
 DROP INDEX jobs_at_reboot;
 CREATE INDEX jobs_at_start ON jobs (name) WHERE at_start = 1;
 CREATE INDEX jobs_with_runners ON jobs (runners, name) WHERE runners <> 0;
-CREATE INDEX jobs_with_holidays ON jobs (name) WHERE has_holidays = 1;
+
+-- Each version of a calendar, once. A definition of format 2 also has a copy, until it is next stored.
+CREATE TABLE calendar_days (digest TEXT PRIMARY KEY, days TEXT NOT NULL);
+ALTER TABLE calendars RENAME COLUMN days TO digest;
+ALTER TABLE jobs ADD COLUMN calendar TEXT; -- the one whose changes it follows
+ALTER TABLE jobs ADD COLUMN days TEXT;     -- the digest of the version that its position was found under
+CREATE INDEX jobs_by_calendar ON jobs (calendar, days) WHERE calendar IS NOT NULL;
+CREATE INDEX jobs_by_days ON jobs (days) WHERE days IS NOT NULL;
+
+-- The latest load of definitions, in one row, and what it has yet to do to each job.
+CREATE TABLE loads (
+    id BIGINT PRIMARY KEY,
+    number BIGINT NOT NULL,
+    in_force BIGINT NOT NULL, -- the number of the last one that was put in force
+    owner TEXT NOT NULL,
+    state TEXT NOT NULL,
+    staged_at BIGINT NOT NULL
+);
+CREATE TABLE staged_edits (
+    load BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    action TEXT NOT NULL,
+    partner TEXT, -- the other name in a rename
+    spec TEXT NOT NULL,
+    inherited TEXT NOT NULL,
+    definition TEXT NOT NULL,
+    PRIMARY KEY (load, name)
+);
 
 -- These repeat parts of `record`.
 ALTER TABLE runs ADD COLUMN triggered_by TEXT NOT NULL DEFAULT 'schedule';

@@ -8,14 +8,14 @@ use tocsin_engine::{Job, JobName, Runners, StepRecord, StepState, Trigger};
 use crate::batch::{Batch, row};
 use crate::clock::zones_of;
 use crate::driver::{Row, params};
-use crate::jobs::runs_at_start;
+use crate::jobs::{calendar_of, days_of, runs_at_start};
 use crate::{Result, Writer};
 
 pub(super) fn fill_from_jobs(db: &mut Writer<'_>) -> Result<()> {
-    static JOBS: Batch<4> = Batch::update(
+    static JOBS: Batch<5> = Batch::update(
         "jobs",
         1,
-        "name TEXT, at_start BIGINT, has_holidays BIGINT, runners BIGINT",
+        "name TEXT, at_start BIGINT, runners BIGINT, calendar TEXT, days TEXT",
     );
     static STATES: Batch<3> =
         Batch::update("job_states", 1, "name TEXT, zones TEXT, disabled BIGINT");
@@ -35,18 +35,19 @@ pub(super) fn fill_from_jobs(db: &mut Writer<'_>) -> Result<()> {
             page.iter()
                 .filter_map(|(name, job)| Some((name, job.as_ref()?)))
         };
+        let digests = db.keep_days(jobs().map(|(_, job)| days_of(job)))?;
         db.execute_batch(
             &JOBS,
-            jobs().map(|(name, job)| {
+            jobs().zip(digests).map(|((name, job), days)| {
                 let runners = Runners::of(&job.action).bits();
-                row![name, runs_at_start(job), job.holidays.is_some(), runners]
+                row![name, runs_at_start(job), runners, calendar_of(job), days]
             }),
         )?;
         db.execute_batch(
             &STATES,
             jobs().map(|(name, job)| row![name, zones_of(job), !job.enabled]),
         )?;
-        jobs().try_for_each(|(name, job)| db.add_variables(name, job))?;
+        db.add_variables(&Vec::from_iter(jobs()))?;
     }
 }
 

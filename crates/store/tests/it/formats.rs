@@ -88,7 +88,9 @@ fn the_columns_of_format_3_are_filled_and_a_runs_copy_of_its_definition_is_kept(
     let (folder, database) = (tempfile::tempdir().unwrap(), Database::fresh());
     let path = folder.path().join("db");
     make_first_format(&path);
-    let holidays = JobHolidays::new("bank".into(), tocsin_schedule::HolidayRule::Skip);
+    let mut holidays = JobHolidays::new("bank".into(), tocsin_schedule::HolidayRule::Skip);
+    let days = tocsin_schedule::WorkingDays::new([jiff::civil::date(2026, 12, 25)], []);
+    holidays.days = Some(days.into());
     let present = definition("@reboot", |job| job.holidays = Some(holidays)).job;
     let earlier = definition("", |job| job.priority = 7).job;
     let old = rusqlite::Connection::open(&path).unwrap();
@@ -103,7 +105,15 @@ fn the_columns_of_format_3_are_filled_and_a_runs_copy_of_its_definition_is_kept(
 
     for store in [&Store::sqlite(&path, "a test").unwrap(), &open(&database)] {
         assert_eq!(texts(read(store, |db| db.jobs_at_start())), ["job"]);
-        assert_eq!(texts(read(store, |db| db.jobs_with_holidays())), ["job"]);
+        let stored = read(store, |db| db.job(&"job".parse().unwrap())).unwrap();
+        assert_eq!(stored.definition.job, present);
+        write(store, |db| {
+            db.set_calendars(&[("bank".into(), Default::default())].into())
+        });
+        assert_eq!(
+            texts(read(store, |db| db.jobs_behind_calendars(9))),
+            ["job"]
+        );
         let newest = |trigger| read(store, |db| db.newest_run(&RunFilter::default(), trigger));
         let followed = || newest(Trigger::Manual).unwrap().notes.definition;
         assert_eq!(newest(Trigger::Schedule), None);

@@ -156,7 +156,7 @@ fn listening_is_taken_over_only_from_a_server_that_has_renewed_since() {
 fn the_fence_notices_a_newer_format() {
     let (database, store, _) = open();
     let node = join(&store, "a");
-    let fence = || store.write_shared(|db| db.fence(node.id)).unwrap();
+    let fence = || store.write_shared(|db| db.fence(node.id)).unwrap().outdated;
     assert_eq!(fence(), None);
     database.sql("INSERT INTO tocsin_format VALUES (99)");
     let error = fence().map(Error::from);

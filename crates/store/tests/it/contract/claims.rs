@@ -169,7 +169,7 @@ fn a_server_is_listed_until_it_leaves(store: &Store) {
         read(store, |db| db.database_time()).is_some(),
         store.is_shared()
     );
-    assert_eq!(write(store, |db| db.fence(node.id)), None);
+    assert_eq!(write(store, |db| db.fence(node.id)).outdated, None);
     assert_eq!(read(store, |db| db.outdated()), None);
     write(store, |db| db.mark_draining(node.id));
     node.draining = true;

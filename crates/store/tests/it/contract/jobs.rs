@@ -1,6 +1,6 @@
 //! Definitions, and the ways to find them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ on_both!(
     an_event_reaches_those_that_wait_for_it,
     a_file_is_new_once_whatever_its_path,
     calendars_are_replaced,
-    only_the_apis_jobs_with_holidays_are_named,
+    jobs_share_a_calendar_and_are_behind_it_once_it_changes,
 );
 
 fn tagged(tags: &[&str]) -> Definition {
@@ -40,7 +40,8 @@ fn a_definition_comes_back_and_an_edit_counts(store: &Store) {
     assert_eq!((stored.revision, &stored.definition), (1, &first));
     assert_eq!(texts(read(store, |db| db.job_names(Origin::File))), ["job"]);
     assert_eq!(texts(read(store, |db| db.jobs_at_start())), ["job"]);
-    let compare = |with: &Definition| read(store, |db| db.compare(&job, with));
+    let compare =
+        |with: &Definition| read(store, |db| db.compare(&[(&job, with)].into())).remove(&job);
     assert_eq!(compare(&first), Some((Origin::File, true)));
     assert_eq!(compare(&manual()), Some((Origin::File, false)));
 
@@ -241,8 +242,18 @@ fn calendars_are_replaced(store: &Store) {
     }
 }
 
-fn only_the_apis_jobs_with_holidays_are_named(store: &Store) {
-    let holidays = JobHolidays::new("bank".into(), HolidayRule::Skip);
+fn jobs_share_a_calendar_and_are_behind_it_once_it_changes(store: &Store) {
+    let days = |day| Arc::new(WorkingDays::new([date(2026, 12, day)], []));
+    let set = |day| {
+        write(store, |db| {
+            db.set_calendars(&[("bank".into(), days(day))].into())
+        })
+    };
+    let behind =
+        |limit| BTreeSet::from_iter(texts(read(store, |db| db.jobs_behind_calendars(limit))));
+    let mut holidays = JobHolidays::new("bank".into(), HolidayRule::Skip);
+    holidays.days = Some(days(25));
+    set(25);
     let mut follows = definition("0 9 * * *", |job| job.holidays = Some(holidays));
     add(store, "follows", &follows);
     add(store, "gone", &follows);
@@ -250,8 +261,18 @@ fn only_the_apis_jobs_with_holidays_are_named(store: &Store) {
     follows.origin = Origin::File;
     add(store, "in-file", &follows);
     add(store, "plain", &tagged(&["holidays"]));
+    assert!(behind(9).is_empty());
+    // Their digests lie on both sides of the first one's.
+    for day in 1..25 {
+        set(day);
+        assert_eq!(Vec::from_iter(behind(9)), ["follows", "in-file"]);
+    }
+    assert_eq!(behind(1).len(), 1);
+    let names = ["follows", "gone", "plain"].map(name);
     assert_eq!(
-        texts(read(store, |db| db.jobs_with_holidays())),
+        texts(read(store, |db| db.behind_calendars(&names))),
         ["follows"]
     );
+    let stored = read(store, |db| db.job(&names[0])).unwrap();
+    assert_eq!(stored.definition.job, follows.job);
 }
