@@ -92,6 +92,11 @@ pub(crate) struct Faults {
 }
 
 impl Faults {
+    /// How many steps in it is.
+    pub(crate) fn depth(&self) -> usize {
+        self.here.len()
+    }
+
     /// Does `work` one step further in.
     pub(crate) fn inside<T>(&mut self, step: Segment, work: impl FnOnce(&mut Self) -> T) -> T {
         self.here.push(step);

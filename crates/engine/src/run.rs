@@ -159,6 +159,9 @@ pub struct Run {
     /// Set once someone has closed its failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acknowledged: Option<Box<Acknowledgement>>,
+    /// Set in a list if its record is damaged. Only its id, trigger, time and state are then known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unreadable: bool,
     /// The engine's own notes, which the store keeps beside the record.
     #[serde(skip)]
     pub notes: RunNotes,
@@ -191,7 +194,30 @@ impl Run {
             event: None,
             file: None,
             acknowledged: None,
+            unreadable: false,
             notes: RunNotes::default(),
+        }
+    }
+
+    /// What a list shows in place of a damaged record. It must never be stored.
+    pub fn unreadable(id: RunId, trigger: Trigger, at: Timestamp, state: RunState) -> Self {
+        let progress = match state {
+            RunState::Queued => Progress::Queued,
+            RunState::Running => Progress::Running,
+            RunState::Retrying => Progress::Retrying { retry_at: at },
+            RunState::Waiting => Progress::Waiting { deadline: None },
+            RunState::Succeeded => Progress::Succeeded,
+            RunState::Failed => Progress::Failed,
+            RunState::Cancelled => Progress::Cancelled,
+            RunState::Skipped => Progress::Skipped(Skip {
+                reason: SkipReason::Missed,
+                count: 1,
+                last_scheduled_at: at,
+            }),
+        };
+        Self {
+            unreadable: true,
+            ..Self::new(id, trigger, at, progress)
         }
     }
 

@@ -1,21 +1,20 @@
 //! Raising alerts, in the transaction of whatever caused them.
 
+mod audience;
 mod courier;
 mod output;
 mod wording;
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use tocsin_engine::{
-    Alert, AlertKind, AttemptId, Changes, Job, JobName, Notice, ON_TIME, Origin, Outcome, RunState,
+    Alert, AlertKind, AttemptId, Changes, Job, JobName, Notice, ON_TIME, Outcome, RunState,
     Straggler, earlier, later,
 };
-use tocsin_store::{Error as StoreError, Named, Owner};
+use tocsin_store::Error as StoreError;
 
+pub(crate) use self::audience::Audiences;
 pub use self::courier::deliver_alerts;
 
-use crate::file::speaks_for;
 use crate::{Error, Pass};
 
 const TAIL_BYTES: usize = 2000;
@@ -27,7 +26,7 @@ impl Pass<'_, '_> {
     ///
     /// The end of a trouble is passed on only if the trouble was, so it can be raised whenever all is well.
     pub(crate) fn raise_alert(&mut self, alert: Alert) -> Result<(), StoreError> {
-        let audience = self.audience_of(&alert)?;
+        let audience = Audiences::default().of_alert(self.db, &alert)?;
         let now = self.now();
         match self.db.offer_alert(alert, now)? {
             Some(alert) => self.queue(alert, &audience),
@@ -65,10 +64,11 @@ impl Pass<'_, '_> {
         job: &Job,
         step: &Changes,
         was_recovering: bool,
+        audiences: &mut Audiences,
     ) -> Result<(), StoreError> {
         if step.state.is_removed() {
             if was_recovering && self.db.take_recovery(name)?.is_some() {
-                let audience = self.audience(Some(name), job.notify.as_deref())?;
+                let audience = audiences.of(self.db, Some(name), job.notify.as_deref())?;
                 self.queue(wording::removal(name, step.at), &audience)?;
             }
             return self.db.forget_troubles(name);
@@ -97,11 +97,14 @@ impl Pass<'_, '_> {
         {
             alerts.push(wording::recovery(name, step, &recovery));
         }
+        if alerts.is_empty() {
+            return Ok(());
+        }
+        let audience = audiences.of(self.db, Some(name), job.notify.as_deref())?;
+        if audience.is_empty() {
+            return Ok(());
+        }
         for mut alert in alerts {
-            let audience = self.audience(Some(name), job.notify.as_deref())?;
-            if audience.is_empty() {
-                continue;
-            }
             if alert.kind == AlertKind::Approval {
                 // Each one needs an answer of its own, so none may stand for another.
                 self.queue(alert, &audience)?;
@@ -144,76 +147,12 @@ impl Pass<'_, '_> {
         if next.is_none_or(|at| at > now) {
             return Ok(next);
         }
+        let mut audiences = Audiences::default();
         for alert in self.db.release_alerts(now, RELEASES_A_PASS)? {
-            let audience = self.audience_of(&alert)?;
+            let audience = audiences.of_alert(self.db, &alert)?;
             self.queue(alert, &audience)?;
         }
         self.db.next_release()
-    }
-
-    fn audience_of(&mut self, alert: &Alert) -> Result<Vec<String>, StoreError> {
-        let stored = match alert.job.as_ref().map(|name| self.db.job(name)) {
-            None | Some(Err(StoreError::Unreadable(_))) => None,
-            Some(stored) => stored?,
-        };
-        self.audience(
-            alert.job.as_ref(),
-            stored
-                .as_ref()
-                .and_then(|stored| stored.definition.job.notify.as_deref()),
-        )
-    }
-
-    /// The defaults stand in for a notifier that has been removed since a job named it.
-    fn audience(
-        &mut self,
-        job: Option<&JobName>,
-        named: Option<&[String]>,
-    ) -> Result<Vec<String>, StoreError> {
-        let among = |mut known: BTreeMap<String, bool>| {
-            let defaults =
-                named.is_none_or(|named| named.iter().any(|name| !known.contains_key(name)));
-            known.retain(|name, is_default| {
-                (defaults && *is_default) || named.is_some_and(|named| named.contains(name))
-            });
-            Vec::from_iter(known.into_keys())
-        };
-        match among(self.notifiers_for(job, Named::Notifier)?) {
-            // The alert waits, in case their file is only away for a moment.
-            nobody if nobody.is_empty() => {
-                Ok(among(self.notifiers_for(job, Named::FormerNotifier)?))
-            }
-            audience => Ok(audience),
-        }
-    }
-
-    /// The present or the former notifiers, each with whether it is a default for `job`'s owner.
-    fn notifiers_for(
-        &mut self,
-        job: Option<&JobName>,
-        kind: Named,
-    ) -> Result<BTreeMap<String, bool>, StoreError> {
-        let mut known = match kind {
-            Named::FormerNotifier => self.db.absent_notifiers()?,
-            _ => self.db.notifiers()?,
-        };
-        let Some(job) = job.filter(|_| self.db.is_shared() && !known.is_empty()) else {
-            return Ok(known);
-        };
-        let holders = self.db.owners(kind)?;
-        let owner = self.db.owner(Named::Job, job.as_str())?;
-        // Where only programs have notifiers, nobody else could hear of the API's jobs.
-        if owner == Owner::Servers && holders.values().all(|it| it.program().is_some()) {
-            match self.db.job(job) {
-                Ok(Some(it)) if it.definition.origin == Origin::Api => return Ok(known),
-                Ok(_) | Err(StoreError::Unreadable(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        for (name, is_default) in &mut known {
-            *is_default &= speaks_for(&holders, owner.program(), name);
-        }
-        Ok(known)
     }
 
     fn queue(&mut self, mut alert: Alert, audience: &[String]) -> Result<(), StoreError> {

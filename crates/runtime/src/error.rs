@@ -64,6 +64,9 @@ pub enum Error {
     /// The run's work has been dealt with in this other way.
     #[error("a retry of run {0} could repeat its work: {1}. To retry it all the same, force it")]
     NeedlessRetry(RunId, String),
+    /// What is stored of a job or a run is damaged. The request has changed nothing.
+    #[error("what is stored of {0} cannot be read; {1}")]
+    Damaged(String, &'static str),
     /// The engine turned the request down.
     #[error(transparent)]
     Refused(#[from] Refusal),

@@ -207,8 +207,12 @@ impl<'a, 'db> Pass<'a, 'db> {
             .jobs
             .get_mut(&id.job)
             .ok_or_else(|| Refusal::UnknownRun(id.clone()))?;
-        if let Some(run) = self.db.run(id)? {
-            claimed.machine.include(run);
+        match self.db.run(id) {
+            Ok(run) => run.into_iter().for_each(|run| claimed.machine.include(run)),
+            Err(StoreError::Unreadable(_)) => {
+                return Err(Error::Damaged(format!("run {id}"), "it cannot be changed"));
+            }
+            Err(error) => return Err(error.into()),
         }
         Ok(&mut claimed.machine)
     }
@@ -366,6 +370,7 @@ impl<'a, 'db> Pass<'a, 'db> {
         }
         self.db.save(&changed)?;
 
+        let mut audiences = crate::alerts::Audiences::default();
         let mut updates = Vec::with_capacity(changed.len());
         for (
             JobChanges {
@@ -377,7 +382,13 @@ impl<'a, 'db> Pass<'a, 'db> {
             job,
         ) in changed.into_iter().zip(definitions)
         {
-            self.raise_alerts_of(&name, &job, &changes, claim_version.is_recovering())?;
+            self.raise_alerts_of(
+                &name,
+                &job,
+                &changes,
+                claim_version.is_recovering(),
+                &mut audiences,
+            )?;
             if changes.polls {
                 self.report.polls.push((name.clone(), job.clone()));
             }

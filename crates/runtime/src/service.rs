@@ -47,7 +47,7 @@ pub use self::caller::{Caller, Restricted};
 pub use self::error::{ErrorKind, Result, ServiceError};
 pub use self::shown::{ShownJob, ShownStep};
 use self::tokens::TokenHash;
-pub use self::view::{AdminView, BlockingView, View};
+pub use self::view::{AdminView, BlockingView, Names, View};
 use crate::{Error, Handle, Pass};
 
 /// How a service reads the jobs that it is sent, and whom it trusts.
@@ -69,12 +69,20 @@ pub struct Service {
     admin_token: Option<TokenHash>,
     /// More reads at once than the store keeps connections for would each open one.
     readers: Arc<Semaphore>,
+    /// Turns at work that may keep a processor busy. The other processors are the jobs'.
+    evaluations: Arc<Semaphore>,
+    /// For reading.
+    store: Store,
 }
 
 impl Service {
     /// The service of a running scheduler.
     pub fn new(handle: Handle, config: Config) -> Arc<Self> {
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new(Self {
+            store: handle.store().giving_way(),
+            // With two, one slow request holds up no page.
+            evaluations: Arc::new(Semaphore::new((processors / 2).max(2))),
             handle,
             host_zone: config.host_zone,
             base_dir: config.base_dir,
@@ -98,13 +106,16 @@ impl Service {
         &self,
         work: impl FnOnce(&mut Reader<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let store = self.handle.store().clone();
-        let turn = self.readers.clone().acquire_owned().await;
-        blocking(move || {
-            let _turn = turn;
-            store.read(work)
-        })
-        .await
+        let store = self.store.clone();
+        in_turn(&self.readers, move || store.read(work)).await
+    }
+
+    /// Runs `work`, which may take long, where it holds up neither a job nor a read.
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        in_turn(&self.evaluations, work).await
     }
 
     /// Does `work` in the next pass, while no other server changes anything, and answers once that is on disk.
@@ -123,18 +134,40 @@ impl Service {
         job: impl Into<Option<JobName>>,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let work = |pass: &mut Pass<'_, '_>| match work(pass) {
-            Err(ServiceError::Store(error)) => Err(Error::Store(error)),
-            answer => Ok(answer),
+        let job = job.into();
+        let name = job.clone();
+        let work = move |pass: &mut Pass<'_, '_>| {
+            if let Some(name) = name {
+                match pass.claim(&name) {
+                    // Found later, it would undo the pass, and with it every other job's start.
+                    Err(tocsin_store::Error::Unreadable(_)) => {
+                        return Err(Error::Damaged(
+                            format!("job {name}"),
+                            "replace or delete it",
+                        ));
+                    }
+                    claimed => claimed.map(drop)?,
+                }
+            }
+            match work(pass) {
+                Err(ServiceError::Store(error)) => Err(Error::Store(error)),
+                answer => Ok(answer),
+            }
         };
-        self.handle.decide(job.into(), work).await
+        self.handle.decide(job, work).await
     }
 }
 
-/// Runs `work` where it holds up no other request.
-async fn blocking<T: Send + 'static>(
+/// Runs `work` on a thread where it may block. It keeps its turn even if the caller stops waiting.
+async fn in_turn<T: Send + 'static>(
+    turns: &Arc<Semaphore>,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|error| ErrorKind::Internal.because(error.to_string()))?
+    let turn = turns.clone().acquire_owned().await;
+    let done = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        work()
+    });
+    done.await
+        .map_err(|error| ErrorKind::Internal.because(error.to_string()))?
 }

@@ -154,12 +154,61 @@ pub fn read_verdict(
         }
     }
     late.sort_by(|a, b| (a.since, &a.job).cmp(&(b.since, &b.job)));
-    let verdict = Verdict {
-        failing_jobs,
-        // The index has only milliseconds, so a job may turn out not to be late yet.
-        late_jobs: candidates - names.len() + late.len(),
+    // The index has only milliseconds, so a job may turn out not to be late yet.
+    let late_jobs = candidates - names.len() + late.len();
+    Ok(Verdict {
         failing,
         late,
+        ..counted(db, health, failing_jobs, late_jobs)?
+    })
+}
+
+/// A verdict's numbers. Its sentences would take reading runs, which may be large.
+pub(crate) struct Figures {
+    /// Without its lists of jobs.
+    pub(crate) verdict: Verdict,
+    /// Failing jobs, each with its open failures.
+    pub(crate) failing: Vec<(JobName, u64)>,
+    pub(crate) late: Vec<JobName>,
+}
+
+/// The numbers of [`read_verdict`].
+pub(crate) fn read_figures(
+    db: &mut Reader<'_>,
+    health: &Health,
+    now: Timestamp,
+    limit: usize,
+) -> Result<Figures, Error> {
+    let (failing_jobs, failing) = db.failure_gauges(limit)?;
+    let (candidates, names) = db.late_jobs(now, limit)?;
+    let (unlisted, mut late) = (candidates - names.len(), Vec::new());
+    for name in names {
+        if let Some(stored) = db.listed_job(&name)?
+            && (stored.damage.is_some()
+                || stored.unreadable.is_some()
+                || db.is_late(&stored.definition.job, &stored.state, now)?)
+        {
+            late.push(name);
+        }
+    }
+    let verdict = counted(db, health, failing_jobs, unlisted + late.len())?;
+    Ok(Figures {
+        verdict,
+        failing,
+        late,
+    })
+}
+
+/// The verdict on so many failing and late jobs, without lists of them.
+fn counted(
+    db: &mut Reader<'_>,
+    health: &Health,
+    failing_jobs: usize,
+    late_jobs: usize,
+) -> Result<Verdict, Error> {
+    let verdict = Verdict {
+        failing_jobs,
+        late_jobs,
         refused_files: db.refused_files()?.into_keys().collect(),
         superseded_files: db.superseded_files()?.into_keys().collect(),
         ..without_database()

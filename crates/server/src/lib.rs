@@ -5,6 +5,7 @@
 //! routes makes both the router and the OpenAPI document.
 
 mod api;
+mod connections;
 mod problem;
 mod public_url;
 mod site;
@@ -14,15 +15,31 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use tocsin_runtime::service::Service;
 use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
 pub use public_url::PublicUrl;
 
 /// How long requests that are under way may take once the server is shutting down.
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
+
+/// With two, one large answer holds up no other.
+const THREADS: usize = 2;
+
+/// The server's own threads, so that no request takes one that starts attempts or runs handlers.
+struct Threads(Option<Runtime>);
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        // Waiting for them would block the caller's thread.
+        self.0
+            .take()
+            .into_iter()
+            .for_each(Runtime::shutdown_background);
+    }
+}
 
 /// Answers requests until `shutdown` completes. Open log streams do not hold that up.
 ///
@@ -39,17 +56,26 @@ pub async fn serve(
         public_url,
         closing,
     });
-    // A followed log is many small writes, none of which should wait for the next.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let server = axum::serve(listener, api::router(&site))
-        .with_graceful_shutdown(async move { site.closed().await });
+    let listener = listener.into_std()?;
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(THREADS)
+        .thread_name("tocsin-web")
+        .enable_all()
+        .build()?;
+    let server = runtime.spawn(async move {
+        let (listener, router) = (TcpListener::from_std(listener)?, api::router(&site));
+        let limits = connections::Limits::of_process();
+        connections::serve(listener, router, limits, site.closing.clone()).await;
+        Ok(())
+    });
+    let _threads = Threads(Some(runtime));
     let deadline = async {
         shutdown.await;
         close.send_replace(true);
         tokio::time::sleep(LAST_ANSWERS).await;
     };
     tokio::select! {
-        result = server.into_future() => result,
+        result = server => result?,
         () = deadline => Ok(()),
     }
 }

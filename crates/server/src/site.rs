@@ -26,10 +26,4 @@ impl Site {
     pub(crate) fn is_closing(&self) -> bool {
         *self.closing.borrow()
     }
-
-    /// Waits until the server starts to shut down.
-    pub(crate) async fn closed(&self) {
-        // An error means that the server is gone, which is as good.
-        let _ = self.closing.clone().wait_for(|&closing| closing).await;
-    }
 }

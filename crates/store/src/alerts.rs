@@ -129,8 +129,8 @@ impl Reader<'_> {
         if let Some(notifier) = notifier {
             select.push("AND notifier = ?", params![notifier]);
         }
-        select.push("ORDER BY number DESC LIMIT ?", params![limit]);
-        self.select(&select, |row| {
+        select.push("ORDER BY number DESC", params![]);
+        self.select_readable(&select, limit, |row| {
             Ok(Delivery {
                 number: row.number(0)?,
                 alert: row.json(1)?,

@@ -8,7 +8,7 @@ use tocsin_engine::{Changes, JobName, Keep, PauseCause, Run, RunId, RunState, ea
 use crate::batch::{Batch, row};
 use crate::checkpoints::DELETE_CHECKPOINTS;
 use crate::driver::{Row, Value};
-use crate::prune::{History, Records};
+use crate::prune::{ALWAYS_KEPT, History, Records};
 use crate::runs::{awaits_approval, lane_column};
 use crate::{ClaimVersion, Error, Result, Writer};
 
@@ -75,7 +75,7 @@ impl Writer<'_> {
         let mut new_runs = Vec::with_capacity(jobs.len());
         let mut old_runs = Vec::with_capacity(jobs.len());
         let (mut released, mut succeeded) = (BTreeSet::new(), Vec::new());
-        let mut histories = Vec::new();
+        let (mut histories, mut grown) = (Vec::new(), Vec::new());
         for job in jobs {
             if self.keep_definition_for_groups(job)? {
                 released.insert(&job.name);
@@ -112,6 +112,9 @@ impl Writer<'_> {
                 }
             }
             states.push(state_row(job, finished)?);
+            if (job.claim_version.finished..finished).contains(&ALWAYS_KEPT) {
+                grown.push(&job.name);
+            }
             if job.changes.runs.iter().any(|run| run.state().is_finished())
                 && job.may_exceed(finished)
             {
@@ -159,7 +162,10 @@ impl Writer<'_> {
         self.execute_batch(&DELETE_SKIPS, withdrawn)?;
         let states = jobs.iter().map(|job| (&job.name, &job.changes.state));
         self.withdraw(&Vec::from_iter(states.filter(|it| !it.1.is_defined())))?;
-        self.prune(histories).map(drop)
+        match self.prune(histories)? {
+            true => self.prune_soon(jobs.iter().map(|job| &job.name)),
+            false => self.prune_soon(grown),
+        }
     }
 
     /// For each stored run that its claim does not know, its position among the finished ones, if it has one.

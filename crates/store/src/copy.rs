@@ -94,6 +94,7 @@ pub fn copy(
         target.driver.allow_long_calls()?;
         check_empty(target, &tables, to)?;
         schema::migrate(target)?;
+        target.execute("DELETE FROM job_count", params![])?;
         for (table, CopiedTable { name, rows }) in tables.iter().zip(&counted) {
             table.copy(&mut source, target, |more| {
                 done += more;
@@ -122,7 +123,9 @@ pub fn copy(
 fn check_empty(db: &mut Reader<'_>, tables: &[Table], location: &Location) -> Result<()> {
     schema::format(db).map_err(|error| unfit(location, error))?;
     let present = db.driver.tables()?;
-    for table in tables.iter().filter(|table| present.contains(&table.name)) {
+    // The count of jobs has its row from the start.
+    let counts = |table: &&Table| present.contains(&table.name) && table.name != "job_count";
+    for table in tables.iter().filter(counts) {
         let sql = format!("SELECT 1 FROM {} LIMIT 1", table.name);
         if db.first(&sql, params![], |_| Ok(()))?.is_some() {
             return Err(Error::NotEmpty(location.to_string()));

@@ -7,13 +7,14 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
 use tocsin_engine::JobName;
 
 use crate::sqlite::Sqlite;
 use crate::{Error, Result, Work};
 
 /// One connection. Parameters are written `?1`, `?2` and so on.
-pub(crate) trait Driver: Send {
+pub(crate) trait Driver {
     /// Which database this is.
     fn backend(&self) -> Backend;
     /// The connection itself if it is to SQLite, which takes a batch row by row.
@@ -176,6 +177,13 @@ impl<'a> Row<'a> {
 
     pub(crate) fn json<T: DeserializeOwned>(self, column: usize) -> Result<T> {
         Ok(serde_json::from_str(self.text(column)?)?)
+    }
+
+    /// Reads the name of an enum's variant.
+    pub(crate) fn word<T: DeserializeOwned>(self, column: usize) -> Result<T> {
+        Ok(T::deserialize(StrDeserializer::<serde_json::Error>::new(
+            self.text(column)?,
+        ))?)
     }
 
     pub(crate) fn parse<T: FromStr<Err: Display>>(self, column: usize) -> Result<T> {

@@ -94,7 +94,7 @@ impl Reader<'_> {
             };
             Ok(OpenFailure {
                 run: row.optional(0, Row::number)?.map(id),
-                file: row.optional(1, Row::json)?,
+                file: row.optional(1, Row::json).unwrap_or_default(),
                 error: row
                     .optional(2, |row, column| row.text(column))?
                     .map(Into::into),
@@ -263,6 +263,7 @@ impl Writer<'_> {
             return Ok(());
         };
         self.execute_batch(&LET_GO, [row![job, run]])?;
+        self.prune_soon([job])?;
         if has_file {
             let sql = "UPDATE failures SET run = NULL WHERE job = ?1 AND run = ?2";
             return self.execute(sql, params![job, run]).map(drop);
@@ -320,6 +321,9 @@ impl Writer<'_> {
             self.execute_batch(&LET_GO, runs.iter().map(|&run| [job.clone(), run.into()]))?;
             let sql = "UPDATE job_states SET open_failures = open_failures - ?2 WHERE name = ?1";
             self.execute(sql, &[job.clone(), count.into()])?;
+            // Their runs were kept for as long as they were open.
+            let sql = "UPDATE prunings SET due_at = 0 WHERE job = ?1 AND due_at > 0";
+            self.execute(sql, &params[..1])?;
         }
         Ok(runs)
     }

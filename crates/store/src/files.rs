@@ -177,11 +177,8 @@ impl Reader<'_> {
                 params![*taken_at, *taken_at, job, hash.as_str()],
             );
         }
-        select.push(
-            "ORDER BY taken_at DESC, job DESC, hash DESC LIMIT ?",
-            params![limit],
-        );
-        self.select(&select, stored_file)
+        select.push("ORDER BY taken_at DESC, job DESC, hash DESC", params![]);
+        self.select_readable(&select, limit, stored_file)
     }
 
     /// How many of a job's files are in `state`.

@@ -35,8 +35,9 @@ pub struct PoolGauge {
 impl Reader<'_> {
     /// Every job that has not been removed.
     pub fn job_gauges(&mut self) -> Result<Vec<JobGauge>> {
-        let sql =
-            "SELECT name, last_success, failures, ready_since FROM job_states WHERE removed = 0";
+        // Removed jobs keep their states for ever, and have no words. SQLite keeps this join's order.
+        let sql = "SELECT name, last_success, failures, ready_since \
+            FROM job_words CROSS JOIN job_states WHERE name = job";
         self.all(sql, params![], |row| {
             Ok(JobGauge {
                 name: row.parse(0)?,
@@ -45,6 +46,16 @@ impl Reader<'_> {
                 ready_since: row.optional(3, Row::time)?,
             })
         })
+    }
+
+    /// How many jobs have open failures, and up to `limit` of them with how many each has.
+    pub fn failure_gauges(&mut self, limit: usize) -> Result<(usize, Vec<(JobName, u64)>)> {
+        let (count, names) = self.failing_jobs(limit)?;
+        let counted = names.into_iter().map(|name| {
+            let open = self.count_open_failures(&name)?;
+            Ok((name, open))
+        });
+        Ok((count, counted.collect::<Result<_>>()?))
     }
 
     /// Every pool.

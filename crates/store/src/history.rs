@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tocsin_engine::{InvalidId, JobName, Lane, Run, RunId, RunState, Trigger};
 
 use crate::driver::{Select, params};
-use crate::runs::{RUN, run};
+use crate::runs::{LISTED, RUN};
 use crate::{Reader, Result};
 
 const NEWEST_FIRST: &str = "ORDER BY scheduled_at DESC, job DESC, number DESC";
@@ -65,7 +65,7 @@ impl FromStr for RunCursor {
 
 impl RunFilter {
     fn select(&self) -> Select<'_> {
-        let mut select = Select::new(&format!("SELECT {RUN} FROM runs WHERE TRUE"));
+        let mut select = Select::new(&format!("SELECT {LISTED}, {RUN} FROM runs WHERE TRUE"));
         if let Some(job) = &self.job {
             select.push("AND job = ?", params![job]);
         }
@@ -106,8 +106,7 @@ impl Reader<'_> {
         let mut select = filter.select();
         select.push(NEWEST_FIRST, params![]);
         select.push("LIMIT ?", params![limit]);
-        let found = self.select(&select, run)?;
-        self.whole(found)
+        self.list_runs(&select.sql, &select.params)
     }
 
     /// How many of a job's runs are queued in `from_lane` or behind it, counting no further than `limit`.
@@ -127,7 +126,33 @@ impl Reader<'_> {
         self.first_run(filter, trigger, NEWEST_FIRST)
     }
 
-    /// The oldest of those.
+    /// The newest record that a job's schedule began by `to`, if it is among the `among` newest of any kind.
+    pub fn recent_scheduled_run(
+        &mut self,
+        job: &JobName,
+        to: Timestamp,
+        among: usize,
+    ) -> Result<Option<Run>> {
+        let sql = format!(
+            "SELECT {LISTED}, {RUN} FROM runs WHERE job = ?1 AND number = (SELECT number FROM ( \
+             SELECT number, scheduled_at, triggered_by FROM runs WHERE job = ?1 AND scheduled_at <= ?2 \
+             ORDER BY scheduled_at DESC, number DESC LIMIT ?3) AS recent \
+             WHERE triggered_by = 'schedule' ORDER BY scheduled_at DESC, number DESC LIMIT 1)"
+        );
+        Ok(self.list_runs(&sql, params![job, to, among])?.pop())
+    }
+
+    /// The newest record of skipped occurrences that a job's schedule began by `to`.
+    pub fn newest_skip(&mut self, job: &JobName, to: Timestamp) -> Result<Option<Run>> {
+        // The condition is that of the index `runs_skipped`.
+        let sql = format!(
+            "SELECT {LISTED}, {RUN} FROM runs WHERE job = ?1 AND scheduled_at <= ?2 \
+             AND state = 'skipped' AND triggered_by = 'schedule' ORDER BY scheduled_at DESC, number DESC LIMIT 1"
+        );
+        Ok(self.list_runs(&sql, params![job, to])?.pop())
+    }
+
+    /// The oldest of the runs that pass `filter` and that `trigger` brought about.
     pub fn oldest_run(&mut self, filter: &RunFilter, trigger: Trigger) -> Result<Option<Run>> {
         self.first_run(filter, trigger, "ORDER BY scheduled_at, job, number")
     }
@@ -142,7 +167,6 @@ impl Reader<'_> {
         select.push("AND triggered_by = ?", params![trigger.as_str()]);
         select.push(order, params![]);
         select.push("LIMIT 1", params![]);
-        let found = self.select(&select, run)?;
-        Ok(self.whole(found)?.pop())
+        Ok(self.list_runs(&select.sql, &select.params)?.pop())
     }
 }

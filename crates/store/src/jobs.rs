@@ -103,9 +103,7 @@ fn listed_job(row: Row<'_>) -> Result<(StoredJob, Option<String>)> {
 impl Reader<'_> {
     /// One job, even if it has been removed.
     pub fn job(&mut self, name: &JobName) -> Result<Option<StoredJob>> {
-        let sql = format!("{STORED_JOB} WHERE jobs.name = ?1");
-        let found = self.all(&sql, params![name], listed_job)?;
-        match self.with_days(found)?.pop() {
+        match self.listed_job(name)? {
             Some(StoredJob {
                 damage: Some(cause),
                 ..
@@ -140,6 +138,13 @@ impl Reader<'_> {
             Ok(stored)
         });
         whole.collect()
+    }
+
+    /// Like [`job`](Self::job), but one that cannot be read is given with its [damage](StoredJob::damage).
+    pub fn listed_job(&mut self, name: &JobName) -> Result<Option<StoredJob>> {
+        let sql = format!("{STORED_JOB} WHERE jobs.name = ?1");
+        let found = self.all(&sql, params![name], listed_job)?;
+        Ok(self.with_days(found)?.pop())
     }
 
     /// Up to `limit` jobs, by name.
@@ -255,6 +260,9 @@ impl Writer<'_> {
         self.define_labels(&jobs, &edited)?;
         self.define_variables(&jobs, &edited)?;
         self.subscribe(&jobs, &edited)?;
+        // Their bounds may have been lowered.
+        static PRUNE_SOON: Batch<2> = Batch::update("prunings", 1, "job TEXT, due_at BIGINT");
+        self.execute_batch(&PRUNE_SOON, edited.iter().map(|it| row![it.0, 0]))?;
         Ok(revisions)
     }
 

@@ -17,6 +17,7 @@ mod checkpoints;
 mod claims;
 mod clock;
 mod copy;
+mod damage;
 mod definitions;
 mod driver;
 mod error;

@@ -1,14 +1,10 @@
 //! The outline of a job's history, for drawing it without reading every record.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde::de::value::{Error as WordError, StrDeserializer};
 use tocsin_engine::{JobName, RunState, Skip};
 
 use crate::driver::{Row, params};
-use crate::{Error, Reader, Result};
+use crate::{Reader, Result};
 
 /// When a record was scheduled, and how it stands.
 #[derive(Clone, Copy, Debug)]
@@ -28,9 +24,9 @@ fn run_mark(row: Row<'_>) -> Result<RunMark> {
     Ok(RunMark {
         number: row.number(0)?,
         scheduled_at: row.time(1)?,
-        state: RunState::deserialize(StrDeserializer::<WordError>::new(row.text(2)?))
-            .map_err(|error| Error::Unreadable(error.to_string()))?,
-        skip: row.optional(3, Row::json)?,
+        state: row.word(2)?,
+        // A damaged record is drawn as one occurrence.
+        skip: row.optional(3, Row::json).unwrap_or_default(),
     })
 }
 
@@ -60,17 +56,5 @@ impl Reader<'_> {
             WHERE job = ?1 AND state = 'failed' AND state <> 'succeeded' AND scheduled_at >= ?2 AND scheduled_at < ?3 \
             ORDER BY scheduled_at DESC, number DESC LIMIT ?4";
         self.all(sql, params![job, from, to, limit], run_mark)
-    }
-
-    /// The jobs with a failed run that is scheduled from `from` until before `to`.
-    pub fn jobs_with_failures(
-        &mut self,
-        from: Timestamp,
-        to: Timestamp,
-    ) -> Result<BTreeSet<JobName>> {
-        let sql = "SELECT DISTINCT job FROM runs \
-            WHERE state = 'failed' AND state <> 'succeeded' AND scheduled_at >= ?1 AND scheduled_at < ?2";
-        let names = self.all(sql, params![from, to], |row| row.parse(0))?;
-        Ok(names.into_iter().collect())
     }
 }

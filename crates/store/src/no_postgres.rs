@@ -59,7 +59,12 @@ impl Pool {
         match options {}
     }
 
-    pub(crate) fn lend<T>(&self, _: Access, _: impl FnOnce(&mut dyn Driver) -> T) -> Result<T> {
+    pub(crate) fn lend<T>(
+        &self,
+        _: Access,
+        _: crate::store::Precedence,
+        _: impl FnOnce(&mut dyn Driver) -> T,
+    ) -> Result<T> {
         match *self.options {}
     }
 }

@@ -6,7 +6,7 @@ use tocsin_engine::{Job, JobName, JobState, ON_TIME, Run, RunState, earlier, lat
 
 use crate::driver::{Row, Select, Value, params};
 use crate::labels::jobs_with_needs;
-use crate::runs::{RUN, awaits_approval, run};
+use crate::runs::{LISTED, RUN, awaits_approval, listed_run};
 use crate::{Needs, Reader, Result};
 
 /// The condition of the index `runs_awaiting_approval`.
@@ -16,16 +16,18 @@ pub(crate) const AWAITING_APPROVAL: &str = "awaits_approval = 1 AND lane IS NOT 
 ///
 /// It follows [`JobState::delay`](tocsin_engine::JobState::delay), through the columns that repeat what that reads.
 pub(crate) fn push_late(select: &mut Select<'_>, now: Timestamp, stranded: Stranded) {
+    // For a plain UNION, SQLite would read every job in the order of names.
     select.push(
-        "SELECT name FROM job_states WHERE late_at <= ? \
-         UNION SELECT name FROM job_states WHERE next_run <= ? \
-         UNION SELECT name FROM job_states WHERE dealt_until > ? AND removed = 0",
+        "SELECT name FROM (SELECT name FROM job_states WHERE late_at <= ? \
+         UNION ALL SELECT name FROM job_states WHERE next_run <= ? \
+         UNION ALL SELECT name FROM job_states WHERE dealt_until > ? AND removed = 0",
         params![now, earlier(now, ON_TIME), later(now, ON_TIME)],
     );
     for (sql, labels) in stranded {
         select.sql += &sql;
         select.push("AND labels = ?", &[labels]);
     }
+    select.push(") AS late GROUP BY name", params![]);
 }
 
 /// For each group of stranded jobs, the start of a clause that adds their names, and their labels.
@@ -85,7 +87,7 @@ impl Reader<'_> {
         let (groups, table) = (self.label_groups(&nodes)?, jobs_with_needs(&nodes));
         let clause = |needs: &Needs| {
             let runners = needs.runners.bits();
-            let sql = format!(" UNION SELECT job FROM {table} WHERE runners = {runners}");
+            let sql = format!(" UNION ALL SELECT job FROM {table} WHERE runners = {runners}");
             Ok((sql, Value::json(&needs.labels)?))
         };
         let stranded = groups.iter().filter(|group| group.is_stranded(&nodes));
@@ -127,19 +129,18 @@ impl Reader<'_> {
     /// Up to `limit` runs that are in an unfinished `state`, the oldest first.
     pub fn oldest_runs(&mut self, state: RunState, limit: usize) -> Result<Vec<Run>> {
         let sql = format!(
-            "SELECT {RUN} FROM runs WHERE state = ?1 AND state <> 'succeeded' \
+            "SELECT {LISTED}, {RUN} FROM runs WHERE state = ?1 AND state <> 'succeeded' \
             ORDER BY scheduled_at, job, number LIMIT ?2"
         );
-        let found = self.all(&sql, params![state.as_str(), limit], run)?;
-        self.whole(found)
+        self.list_runs(&sql, params![state.as_str(), limit])
     }
 
     /// Up to `limit` runs with a step that waits for approval, the oldest first.
     pub fn runs_awaiting_approval(&mut self, limit: usize) -> Result<Vec<Run>> {
         let sql = format!(
-            "SELECT {RUN} FROM runs WHERE {AWAITING_APPROVAL} ORDER BY scheduled_at, job, number LIMIT ?1"
+            "SELECT {LISTED}, {RUN} FROM runs WHERE {AWAITING_APPROVAL} ORDER BY scheduled_at, job, number LIMIT ?1"
         );
-        let mut found = self.all(&sql, params![limit], run)?;
+        let mut found = self.all(&sql, params![limit], listed_run)?;
         // The migration marks some runs in advance.
         found.retain(awaits_approval);
         Ok(found)
@@ -153,9 +154,9 @@ impl Reader<'_> {
         limit: usize,
     ) -> Result<Vec<Run>> {
         let sql = format!(
-            "SELECT {RUN} FROM runs WHERE state = 'queued' AND lane < 3 \
+            "SELECT {LISTED}, {RUN} FROM runs WHERE state = 'queued' AND lane < 3 \
             AND scheduled_at >= ?1 AND scheduled_at < ?2 ORDER BY scheduled_at LIMIT ?3"
         );
-        self.all(&sql, params![from, to, limit], run)
+        self.all(&sql, params![from, to, limit], listed_run)
     }
 }

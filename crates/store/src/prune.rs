@@ -1,5 +1,7 @@
 //! Keeping history within its bounds.
 
+mod idle;
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -7,13 +9,13 @@ use tocsin_engine::{JobName, JobState, Keep, Skip, earlier};
 
 use crate::batch::{Batch, row};
 use crate::checkpoints::{ANY_CHECKPOINT, DELETE_CHECKPOINTS};
-use crate::driver::{Row, params};
+use crate::driver::Row;
 use crate::files::DELETE_SPENT;
 use crate::outputs::DELETE_OUTPUTS;
-use crate::{Result, Store, Writer};
+use crate::{Result, Writer};
 
 /// However rarely a job runs, this much of its history stays.
-const ALWAYS_KEPT: i64 = 20;
+pub(crate) const ALWAYS_KEPT: i64 = 20;
 
 /// Lowering a bound must not hold up a pass; the rest goes with the following ones.
 const MOST_AT_ONCE: usize = 500;
@@ -90,44 +92,6 @@ fn oldest(order: &str, condition: &str, [job, newest, spared, most]: [String; 4]
          FROM runs WHERE job = {job} AND {condition} AND finish_order <= {newest} \
          AND number <> {spared} ORDER BY {order} LIMIT {most}"
     )
-}
-
-impl Store {
-    /// Prunes every job, removed ones too, a few at a time so that scheduling is not held up.
-    pub fn prune_all(&self, now: Timestamp) -> Result<()> {
-        let sql =
-            "SELECT name FROM job_states WHERE name > ?1 AND finished > ?2 ORDER BY name LIMIT 20";
-        let mut after = String::new();
-        loop {
-            let names: Vec<JobName> = self.read(|db| {
-                db.all(sql, params![after.as_str(), ALWAYS_KEPT], |row| {
-                    row.parse(0)
-                })
-            })?;
-            let Some(last) = names.last() else {
-                return Ok(());
-            };
-            let unfinished = self.write_shared(|db| {
-                let claims = db.claim(&names.iter().collect())?;
-                let jobs = db.definitions(&names)?;
-                let histories = claims.iter().filter_map(|(name, claim)| {
-                    let (claim, job) = (claim.as_ref().ok()?, jobs.get(name)?.as_ref().ok()?);
-                    let (finished, failures) = (
-                        claim.claim_version.finished,
-                        claim.claim_version.opened_failures,
-                    );
-                    let kinds = [Records::Ordinary, Records::Failures(failures)];
-                    Some(kinds.map(|kind| {
-                        History::new(name, job.keep, &claim.state, finished, now, kind)
-                    }))
-                });
-                db.prune(histories.flatten().collect())
-            })?;
-            if !unfinished {
-                after = last.to_string();
-            }
-        }
-    }
 }
 
 impl Writer<'_> {

@@ -9,7 +9,7 @@ use crate::driver::{Row, Value, params};
 use crate::{Error, Reader, Result, Writer, slots};
 
 /// The tables whose rows go with their `job`.
-static MOVED: [Batch<2>; 13] = [
+static MOVED: [Batch<2>; 14] = [
     moved("runs"),
     moved("logs"),
     moved("outputs"),
@@ -20,6 +20,7 @@ static MOVED: [Batch<2>; 13] = [
     moved("failures"),
     moved("flood_gates"),
     moved("tokens"),
+    moved("prunings"),
     moved("places").with("launched_as = coalesce(places.launched_as, places.job)"),
     Batch::move_rows("jobs", "name TEXT, target TEXT"),
     Batch::move_rows("job_states", "name TEXT, target TEXT"),
@@ -30,8 +31,7 @@ const fn moved(table: &'static str) -> Batch<2> {
 }
 
 /// The tables that are filled from a job's definition, which is stored again after a rename.
-static DERIVED: [Batch<1>; 6] = [
-    Batch::delete("job_words", "job TEXT"),
+static DERIVED: [Batch<1>; 5] = [
     Batch::delete("job_tags", "job TEXT"),
     Batch::delete("job_events", "job TEXT"),
     Batch::delete("job_labels", "job TEXT"),
@@ -173,6 +173,7 @@ impl Writer<'_> {
         if self.first(sql, params![name], |_| Ok(()))?.is_none() {
             self.execute("DELETE FROM jobs WHERE name = ?1", params![name])?;
             self.execute("DELETE FROM job_states WHERE name = ?1", params![name])?;
+            self.execute("DELETE FROM prunings WHERE job = ?1", params![name])?;
             return self.forget_troubles(name);
         }
         let stem = &name.as_str()[..name.as_str().len().min(120)];
@@ -194,6 +195,7 @@ impl Writer<'_> {
             return Ok(());
         }
         self.driver.allow_long_calls()?;
+        self.unlist_jobs(renames.iter().map(|it| it.0))?;
         for statement in &DERIVED {
             self.for_jobs(statement, renames.iter().map(|it| it.0))?;
         }

@@ -2,8 +2,8 @@
 
 use tocsin_engine::{Lane, Run, RunGroup, RunId, StepState};
 
-use crate::driver::{Row, params};
-use crate::{Reader, Result};
+use crate::driver::{Row, Value, params};
+use crate::{Error, Reader, Result};
 
 /// The columns of `runs` that [`run`] reads.
 pub(crate) const RUN: &str = "record, plan, revision, CASE WHEN revision IS NOT NULL THEN ( \
@@ -39,12 +39,44 @@ pub(crate) fn start_of_lane(lane: Lane) -> i64 {
     }
 }
 
+/// The columns that a list selects before [`RUN`]. They stand for a record that cannot be read.
+pub(crate) const LISTED: &str = "job, number, triggered_by, scheduled_at, state";
+
+/// One damaged record must not hide the others.
+pub(crate) fn listed_run(row: Row<'_>) -> Result<Run> {
+    run(Row(&row.0[5..])).or_else(|_| {
+        let (job, number) = (row.parse(0)?, row.number(1)?);
+        let (trigger, state) = (row.word(2)?, row.word(4)?);
+        Ok(Run::unreadable(
+            RunId { job, number },
+            trigger,
+            row.time(3)?,
+            state,
+        ))
+    })
+}
+
 /// The column `runs.awaits_approval`.
 pub(crate) fn awaits_approval(run: &Run) -> bool {
     (run.steps.iter()).any(|step| step.state == StepState::Waiting)
 }
 
 impl Reader<'_> {
+    /// The whole runs that a query for [`LISTED`] and [`RUN`] finds.
+    pub(crate) fn list_runs(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Vec<Run>> {
+        let mut runs = self.all(sql, params, listed_run)?;
+        for run in &mut runs {
+            match self.make_whole(run) {
+                Err(Error::Unreadable(_)) => {
+                    *run =
+                        Run::unreadable(run.id.clone(), run.trigger, run.scheduled_at, run.state());
+                }
+                result => result?,
+            }
+        }
+        Ok(runs)
+    }
+
     /// One run, unless it has been pruned.
     pub fn run(&mut self, id: &RunId) -> Result<Option<Run>> {
         let sql = format!("SELECT {RUN} FROM runs WHERE job = ?1 AND number = ?2");

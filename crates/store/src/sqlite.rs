@@ -1,6 +1,7 @@
 //! The SQLite driver.
 
 mod file;
+mod pausing;
 
 use std::cell::RefCell;
 use std::fs::{File, TryLockError};
@@ -14,6 +15,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params, Statement, StatementStatus, params_from_iter};
 
 pub(crate) use self::file::OnDisk;
+pub(crate) use self::pausing::Pausing;
 use crate::driver::{Access, Backend, Driver, Row, Value};
 use crate::{Error, Result, Work};
 

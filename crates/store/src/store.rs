@@ -8,13 +8,21 @@ use parking_lot::Mutex;
 
 use crate::driver::{Access, Backend, Driver, Row, Select, Value};
 use crate::postgres::{Pool, Postgres, PostgresOptions};
-use crate::sqlite::{self, OnDisk, Sqlite};
+use crate::sqlite::{self, OnDisk, Pausing, Sqlite};
 use crate::work::Meter;
 use crate::{Error, Result, Work, schema};
 
 /// An open database. Clones share it. Every call blocks.
 #[derive(Clone)]
-pub struct Store(Arc<Connections>, Arc<Mutex<Meter>>);
+pub struct Store(Arc<Connections>, Arc<Mutex<Meter>>, Precedence);
+
+/// Who goes first when reads and the scheduler want the same connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Precedence {
+    Ordinary,
+    /// The reads of callers, who may ask for any amount.
+    GivesWay,
+}
 
 enum Connections {
     Memory(Mutex<Sqlite>),
@@ -62,9 +70,17 @@ impl Store {
     }
 
     fn migrated(connections: Connections) -> Result<Self> {
-        let store = Self(Arc::new(connections), Arc::default());
+        let store = Self(Arc::new(connections), Arc::default(), Precedence::Ordinary);
         store.write(schema::migrate)?;
         Ok(store)
+    }
+
+    /// A clone whose reads give way to all other work.
+    ///
+    /// They never take the last connection to PostgreSQL. In memory, a long one pauses between its
+    /// statements, and then sees what has been written meanwhile.
+    pub fn giving_way(&self) -> Self {
+        Self(self.0.clone(), self.1.clone(), Precedence::GivesWay)
     }
 
     /// Whether other servers may be using the same database.
@@ -142,9 +158,14 @@ impl Store {
         };
         match &*self.0 {
             Connections::Postgres(pool) => {
-                pool.lend(access, |driver| transact(driver, access, work))?
+                pool.lend(access, self.2, |driver| transact(driver, access, work))?
             }
             Connections::File(file) => file.transact(access, work),
+            Connections::Memory(only)
+                if access == Access::Read && self.2 == Precedence::GivesWay =>
+            {
+                transact(&mut Pausing::new(only.lock()), access, work)
+            }
             Connections::Memory(writer) => transact(&mut *writer.lock(), access, work),
         }
     }
@@ -156,8 +177,10 @@ pub(crate) fn transact<T, E: From<Error>>(
     work: impl FnOnce(&mut Writer<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
     driver.begin(access)?;
-    let result = work(&mut Writer::new(driver)).and_then(|value| {
-        driver.commit()?;
+    let mut db = Writer::new(driver);
+    let result = work(&mut db).and_then(|value| {
+        db.store_job_count()?;
+        db.driver.commit()?;
         Ok(value)
     });
     if result.is_err() {
@@ -217,16 +240,44 @@ impl Reader<'_> {
     }
 }
 
+impl Reader<'_> {
+    /// The first `limit` rows of `select` that can be read. One that is damaged must not hide the others.
+    pub(crate) fn select_readable<T>(
+        &mut self,
+        select: &Select<'_>,
+        limit: usize,
+        read: impl Fn(Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut asked = limit;
+        loop {
+            let mut select = select.clone();
+            select.push("LIMIT ?", &[asked.into()]);
+            let rows = self.select(&select, |row| Ok(read(row).ok()))?;
+            if rows.len() < asked || rows.iter().flatten().count() >= limit {
+                return Ok(rows.into_iter().flatten().take(limit).collect());
+            }
+            asked = asked.saturating_mul(2);
+        }
+    }
+}
+
 /// The changes that can be made in a transaction. It is also a [`Reader`].
-pub struct Writer<'a>(Reader<'a>);
+pub struct Writer<'a> {
+    reader: Reader<'a>,
+    /// Stored once, at the end: PostgreSQL slows down on a row that one transaction keeps changing.
+    pub(crate) jobs_gained: i64,
+}
 
 impl<'a> Writer<'a> {
     pub(crate) fn new(driver: &'a mut dyn Driver) -> Self {
-        Self(Reader { driver })
+        Self {
+            reader: Reader { driver },
+            jobs_gained: 0,
+        }
     }
 
     pub(crate) fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
-        self.0.driver.execute(sql, params)
+        self.reader.driver.execute(sql, params)
     }
 }
 
@@ -234,12 +285,12 @@ impl<'a> Deref for Writer<'a> {
     type Target = Reader<'a>;
 
     fn deref(&self) -> &Reader<'a> {
-        &self.0
+        &self.reader
     }
 }
 
 impl DerefMut for Writer<'_> {
     fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
+        &mut self.reader
     }
 }

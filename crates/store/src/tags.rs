@@ -3,7 +3,7 @@
 use tocsin_engine::JobName;
 
 use crate::batch::{Batch, row};
-use crate::driver::{Select, params};
+use crate::driver::{Row, Select, params};
 use crate::jobs::Jobs;
 use crate::search::containing;
 use crate::{Reader, Result, Writer};
@@ -25,6 +25,21 @@ pub fn fold_tag(tag: &str) -> String {
 }
 
 impl Reader<'_> {
+    /// The first `limit` tags in use. It costs one look for each, however many jobs have them.
+    pub fn first_tags(&mut self, limit: usize) -> Result<Vec<String>> {
+        let sql = "SELECT tag, written FROM job_tags WHERE tag > ?1 \
+            AND EXISTS (SELECT 1 FROM job_words WHERE job_words.job = job_tags.job) ORDER BY tag, job LIMIT 1";
+        let read = |row: Row<'_>| Ok((row.text(0)?.to_owned(), row.text(1)?.to_owned()));
+        let (mut tags, mut after) = (Vec::new(), String::new());
+        while tags.len() < limit
+            && let Some((tag, written)) = self.first(sql, params![after.as_str()], read)?
+        {
+            tags.push(written);
+            after = tag;
+        }
+        Ok(tags)
+    }
+
     /// Up to `limit` of the tags in use that contain `part`, in order, after the tag `after`.
     pub fn tags(&mut self, part: &str, after: Option<&str>, limit: usize) -> Result<Vec<Tag>> {
         let mut select = Select::new(

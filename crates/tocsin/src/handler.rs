@@ -93,7 +93,9 @@ mod sealed {
 
     /// It is read back at once, so that nothing is stored that could not be read later.
     pub(super) fn to_json(value: &impl Serialize) -> serde_json::Result<serde_json::Value> {
-        serde_json::from_str(&serde_json::to_value(value)?.to_string())
+        let value = serde_json::to_value(value)?;
+        tocsin_engine::TooDeep::check(&value).map_err(serde::ser::Error::custom)?;
+        serde_json::from_str(&value.to_string())
     }
 }
 

@@ -4,7 +4,7 @@ mod files;
 mod references;
 
 use serde_json::Value;
-use tocsin_engine::{Ending, InexactNumber, Outcome, Task, Workflow};
+use tocsin_engine::{Ending, InexactNumber, Outcome, Task, TooDeep, Workflow};
 
 pub(crate) use self::files::{TaskFiles, remove_abandoned};
 
@@ -70,7 +70,8 @@ pub(crate) fn with_output(
     mask: &Mask,
 ) -> Ending {
     let output = match output {
-        Ok(value) => Ok(value),
+        Ok(value) => (TooDeep::check(&value).map(|()| value))
+            .map_err(|error| format!("its output cannot be stored: {error}")),
         Err(NoOutput::Refused(cause)) => Err(mask.text(&cause)),
         Err(NoOutput::NotKept(cause)) => {
             ending.output_not_kept = Some(cause);

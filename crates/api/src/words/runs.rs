@@ -78,6 +78,9 @@ pub fn named(run: &Run, state: StepState, quote: &str) -> Option<String> {
 
 /// What a workflow is busy with and where it has failed, as a note for a list.
 pub fn note(run: &Run) -> Option<String> {
+    if run.unreadable {
+        return Some("its record cannot be read".into());
+    }
     let parts = [
         (StepState::Failed, "failed at"),
         (StepState::Running, "running"),

@@ -138,6 +138,10 @@ impl Shape for Body {
         if value.is_number() || value.is_boolean() {
             return expected("a string, a table or a list", value, faults);
         }
+        if let Err(error) = tocsin_engine::TooDeep::check(value) {
+            faults.error(error.to_string());
+            return None;
+        }
         check_references(value, faults);
         Some(Self(value.clone()))
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde_json::{Number, Value};
+use tocsin_engine::TooDeep;
 use toml::Spanned;
 use toml::de::DeValue;
 
@@ -14,6 +15,12 @@ pub(super) type Node<'a> = Spanned<DeValue<'a>>;
 /// Dates become strings. A number that JSON cannot hold is an error, and becomes `null`.
 pub(super) fn to_json(node: &Node<'_>, faults: &mut Faults) -> Value {
     let number = match node.get_ref() {
+        // Dotted keys and inline tables multiply each other, past what the stack could take.
+        DeValue::Array(_) | DeValue::Table(_) if faults.depth() > 2 * TooDeep::LIMIT => {
+            let limit = TooDeep::LIMIT;
+            faults.error(format!("nested deeper than the limit of {limit}"));
+            return Value::Null;
+        }
         DeValue::String(text) => return text.as_ref().into(),
         DeValue::Boolean(flag) => return (*flag).into(),
         DeValue::Datetime(date) => return date.to_string().into(),

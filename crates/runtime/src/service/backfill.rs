@@ -11,7 +11,7 @@ use tocsin_store::StoredJob;
 use self::plan::Candidates;
 
 use super::jobs;
-use crate::service::{ErrorKind, Result, Service, View, blocking};
+use crate::service::{ErrorKind, Result, Service, View};
 
 impl View {
     /// Says what a backfill would do. A refusal gives its times in `zone`, or else as the API writes them.
@@ -78,5 +78,7 @@ async fn candidates(
 ) -> Result<(StoredJob, Candidates)> {
     let now = service.now();
     let stored = service.read(move |db| jobs::require(db, &name)).await?;
-    blocking(move || Candidates::of(&stored, request, zone, now).map(|found| (stored, found))).await
+    service
+        .blocking(move || Candidates::of(&stored, request, zone, now).map(|found| (stored, found)))
+        .await
 }

@@ -13,7 +13,7 @@ use tocsin_store::{Definition, Origin, StoredJob};
 
 use self::examine::Examiner;
 use super::jobs::{self};
-use crate::service::{Caller, ErrorKind, Result, Service, ServiceError, blocking};
+use crate::service::{Caller, ErrorKind, Result, Service, ServiceError};
 use crate::{Error, Pass};
 
 /// A definition is checked outside the pass, and so is checked again if another edit came first.
@@ -97,8 +97,12 @@ pub(crate) async fn define(
             if edit == Edit::Patch && present != old.as_ref().map(version) {
                 return Ok(None);
             }
+            if is_damaged(pass, &target)? && !pass.db().has_readable_state(&target)? {
+                let job = format!("job {target}");
+                return Err(Error::Damaged(job, "delete it, and add it again").into());
+            }
             if present != old.as_ref().map(version)
-                || old.is_none_or(|old| old.definition != definition)
+                || old.is_none_or(|old| old.damage.is_some() || old.definition != definition)
             {
                 pass.define(&target, &definition)?;
             }
@@ -126,10 +130,35 @@ pub(crate) async fn remove(service: &Service, name: JobName, expect: Expect) -> 
     service
         .change(move |pass| {
             admit(&name, Edit::Patch, version_in(pass, &name)?, &expect)?;
+            if is_damaged(pass, &name)? {
+                make_readable(pass, &name)?;
+            }
             pass.job(&name)?.remove();
             Ok(())
         })
         .await
+}
+
+fn is_damaged(pass: &mut Pass<'_, '_>, name: &JobName) -> Result<bool> {
+    match pass.claim(name) {
+        Err(tocsin_store::Error::Unreadable(_)) => Ok(true),
+        claimed => Ok(claimed.map(|_| false)?),
+    }
+}
+
+/// Puts an empty job in the place of a damaged one, so that it can be removed as any other is.
+fn make_readable(pass: &mut Pass<'_, '_>, name: &JobName) -> Result<()> {
+    if !pass.db().has_readable_state(name)? {
+        pass.db().discard_state(name)?;
+    }
+    let empty = Definition {
+        inherited: String::new(),
+        origin: Origin::Api,
+        spec: "{}".into(),
+        job: Arc::default(),
+    };
+    pass.store_definitions(&[(name, &empty)])?;
+    Ok(())
 }
 
 /// A job's revision and origin.
@@ -140,6 +169,9 @@ fn version(stored: &StoredJob) -> Version {
 }
 
 fn version_in(pass: &mut Pass<'_, '_>, name: &JobName) -> Result<Option<Version>> {
+    if is_damaged(pass, name)? {
+        return Ok(jobs::find(pass.db(), name)?.as_ref().map(version));
+    }
     // Only the pass knows of a removal that it has yet to store.
     Ok(match pass.revision(name)? {
         Some(_) => pass.db().job(name)?.as_ref().map(version),
@@ -182,29 +214,30 @@ async fn resolve(
         let patch = std::mem::replace(&mut spec, examiner.old.clone());
         merge(&mut spec, patch);
     }
-    blocking(move || {
-        // A job whose script has broken can still be disabled.
-        let mut draft = match edit {
-            Edit::Patch if examiner.leaves_alone(&spec, &["javascript", "steps"]) => {
-                examiner.examine_keys(&spec)
+    service
+        .blocking(move || {
+            // A job whose script has broken can still be disabled.
+            let mut draft = match edit {
+                Edit::Patch if examiner.leaves_alone(&spec, &["javascript", "steps"]) => {
+                    examiner.examine_keys(&spec)
+                }
+                _ => examiner.examine(&spec),
+            };
+            if !draft.errors.is_empty() {
+                let faults = draft.errors.into_iter().map(super::error::shown_fault);
+                return Err(ServiceError::Invalid(faults.collect()));
             }
-            _ => examiner.examine(&spec),
-        };
-        if !draft.errors.is_empty() {
-            let faults = draft.errors.into_iter().map(super::error::shown_fault);
-            return Err(ServiceError::Invalid(faults.collect()));
-        }
-        // The pass looks the calendar up again, as it may have changed since.
-        if let Some(holidays) = &mut draft.job.holidays {
-            holidays.days = None;
-        }
-        Ok(ResolvedJob {
-            job: draft.job,
-            spec,
-            warnings: draft.warnings,
+            // The pass looks the calendar up again, as it may have changed since.
+            if let Some(holidays) = &mut draft.job.holidays {
+                holidays.days = None;
+            }
+            Ok(ResolvedJob {
+                job: draft.job,
+                spec,
+                warnings: draft.warnings,
+            })
         })
-    })
-    .await
+        .await
 }
 
 /// Applies a JSON merge patch (RFC 7396).

@@ -93,7 +93,7 @@ impl From<Error> for ServiceError {
         let detail = error.to_string();
         match error {
             Error::Store(error) => Self::Store(error),
-            Error::NotAbsent(_) => ErrorKind::Conflict.because(detail),
+            Error::NotAbsent(_) | Error::Damaged(..) => ErrorKind::Conflict.because(detail),
             Error::UnknownJob(_) | Error::AbsentJob(_) | Error::Refused(Refusal::UnknownRun(_)) => {
                 ErrorKind::NotFound.because(detail)
             }

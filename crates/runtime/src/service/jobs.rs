@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use tocsin_api::{Forgotten, JobVerdict, JobView, Page, Spec, words};
 use tocsin_engine::secrecy::hide_literals;
-use tocsin_engine::{FileState, Job, JobName, Machine, RunState};
+use tocsin_engine::{FileState, Job, JobName, Machine, RunState, TooDeep};
 use tocsin_schedule::{Schedule, find_zone};
 use tocsin_store::{JobFilter, Reader, StoredJob};
 
@@ -25,6 +25,9 @@ pub(crate) enum Secrets {
 /// Skips for one reason share a record, so a real run is never far behind them.
 const RECENT_RECORDS: usize = 4;
 
+/// With a list around it, this is still less than the 128 levels that clients read.
+const DEEPEST_SHOWN: usize = 120;
+
 fn view(
     db: &mut Reader<'_>,
     stored: StoredJob,
@@ -42,16 +45,18 @@ fn view(
         .map(|until| words::clock_set_back(until, &zone));
     let lack = lack_of_server(db, &stored)?;
     let JobVerdict { failing, late } = job_verdict(db, &stored, now)?;
+    let mut spec = spec(&stored, secrets)?;
+    let left_out = leave_out_deep(&mut spec);
     Ok(JobView {
         name: stored.name.clone(),
         revision: stored.revision,
-        spec: spec(&stored, secrets)?,
+        spec,
         next_run: state.next_run(job),
         paused: state.pause().is_some(),
         pause: state.pause(),
         origin: stored.definition.origin,
         absent_since: state.absence().map(|absence| absence.since),
-        sentence: sentence(job),
+        sentence: stored_sentence(&stored),
         zone: words::zone_name(&zone),
         last_run: recent.min_by_key(|run| run.state() == RunState::Skipped),
         last_success: state.last_success().map(|success| success.at),
@@ -62,6 +67,7 @@ fn view(
         warnings: schedule_warnings(job)
             .chain(lack)
             .chain(clock)
+            .chain(left_out)
             .chain(late_rename(db, &stored)?)
             .chain(stored.damage.as_ref().map(|cause| {
                 format!("it does not run, because what is stored of it cannot be read: {cause}")
@@ -69,6 +75,31 @@ fn view(
             .chain(state.watch_fault().map(Into::into))
             .collect(),
     })
+}
+
+/// Takes out the keys that would make a whole list unreadable to clients, and gives a warning for each.
+///
+/// Only an earlier release has accepted them.
+fn leave_out_deep(spec: &mut Spec) -> Vec<String> {
+    let mut warnings = Vec::new();
+    spec.retain(|key, value| {
+        let depth = TooDeep::depth(value);
+        if depth > DEEPEST_SHOWN {
+            warnings.push(format!(
+                "`{key}` is not shown, because it is nested {depth} deep"
+            ));
+        }
+        depth <= DEEPEST_SHOWN
+    });
+    warnings
+}
+
+/// When a stored job runs, in English.
+pub(crate) fn stored_sentence(stored: &StoredJob) -> String {
+    match stored.damage {
+        Some(_) => "Unreadable".into(),
+        None => sentence(&stored.definition.job),
+    }
 }
 
 pub(super) fn schedule_warnings(job: &Job) -> impl Iterator<Item = String> {
@@ -85,7 +116,9 @@ pub(crate) fn sentence(job: &Job) -> String {
 }
 
 pub(crate) fn spec(stored: &StoredJob, secrets: Secrets) -> Result<Spec> {
-    let mut table: Value = serde_json::from_str(&stored.definition.spec)?;
+    // The job runs by its definition, whatever has become of this copy.
+    let table: Spec = serde_json::from_str(&stored.definition.spec).unwrap_or_default();
+    let mut table = Value::from(table);
     if let Secrets::Hidden = secrets {
         hide_literals(&mut table, &stored.definition.job.secrets);
     }
@@ -106,12 +139,14 @@ pub(crate) fn zone(stored: &StoredJob, host_zone: &TimeZone) -> Result<TimeZone>
 
 /// A job, unless it is absent or was removed.
 pub(super) fn find(db: &mut Reader<'_>, name: &JobName) -> Result<Option<StoredJob>> {
-    Ok(db.job(name)?.filter(|stored| stored.state.is_defined()))
+    Ok(db
+        .listed_job(name)?
+        .filter(|stored| stored.state.is_defined()))
 }
 
 pub(crate) fn require(db: &mut Reader<'_>, name: &JobName) -> Result<StoredJob> {
     let unknown = || Error::UnknownJob(name.clone());
-    let stored = db.job(name)?.ok_or_else(unknown)?;
+    let stored = db.listed_job(name)?.ok_or_else(unknown)?;
     if stored.state.is_defined() {
         return Ok(stored);
     }

@@ -1,17 +1,16 @@
 //! Metrics for Prometheus. Gauges are read when they are asked for, so an idle server does nothing.
 
-use crate::verdict::read_verdict;
+use crate::verdict::{Figures, read_figures};
 use jiff::Timestamp;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
-use tocsin_api::Verdict;
 use tocsin_store::{Error, Reader};
 
 use super::status::MAX_LISTED;
 use crate::Health;
-use crate::service::{ErrorKind, Result, View, blocking};
+use crate::service::{ErrorKind, Result, View, in_turn};
 
 /// That of the exposition.
 pub const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -22,20 +21,20 @@ const JOB: &str = "job_name";
 impl View {
     /// The exposition. It is given even while the database fails, which is when it matters most.
     pub async fn metrics(&self) -> Result<String> {
-        let handle = self.service.handle.clone();
-        blocking(move || {
+        let (handle, store) = (self.service.handle.clone(), self.service.store.clone());
+        in_turn(&self.service.readers, move || {
             let mut registry = Registry::with_prefix("tocsin");
             let (now, health) = (handle.now(), handle.health());
-            let verdict = handle.store().read(|db| {
+            let verdict = store.read(|db| {
                 stored(db, now, &mut registry)?;
-                read_verdict(db, &health, now, MAX_LISTED)
+                read_figures(db, &health, now, MAX_LISTED)
             });
             let is_readable = verdict.is_ok();
             handle.metrics().register(&mut registry);
             let mut gauges = Gauges(&mut registry);
             let help = "Whether the database could be read for this scrape";
             gauges.one("database_up", help, u8::from(is_readable).into());
-            let is_well = verdict.as_ref().is_ok_and(|verdict| verdict.ok);
+            let is_well = verdict.as_ref().is_ok_and(|it| it.verdict.ok);
             gauges.one("ok", "Whether all is well", u8::from(is_well).into());
             verdict
                 .iter()
@@ -119,7 +118,14 @@ fn stored(db: &mut Reader<'_>, now: Timestamp, registry: &mut Registry) -> Resul
 struct Gauges<'a>(&'a mut Registry);
 
 impl Gauges<'_> {
-    fn of_verdict(&mut self, verdict: &Verdict) {
+    fn of_verdict(
+        &mut self,
+        Figures {
+            verdict,
+            failing,
+            late,
+        }: &Figures,
+    ) {
         self.one(
             "failing_jobs",
             "Jobs with an open failure",
@@ -130,17 +136,14 @@ impl Gauges<'_> {
             "Jobs whose work is not being done",
             verdict.late_jobs as f64,
         );
-        let open = verdict
-            .failing
-            .iter()
-            .map(|it| (&it.job, it.open.cast_signed()));
+        let open = failing.iter().map(|(job, open)| (job, open.cast_signed()));
         self.by(
             JOB,
             "job_open_failures",
             "Failures that are neither mended nor acknowledged",
             open,
         );
-        let late = verdict.late.iter().map(|it| (&it.job, 1));
+        let late = late.iter().map(|job| (job, 1));
         self.by(JOB, "job_late", "1 for each job that is late", late);
     }
     fn one(&mut self, name: &str, help: &str, value: f64) {

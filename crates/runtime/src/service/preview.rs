@@ -8,7 +8,7 @@ use tocsin_api::{Fault, Preview, PreviewRequest, Texts, words};
 
 use tocsin_schedule::{Error, Parser, Schedule, Warning, find_zone, parse_duration};
 
-use crate::service::{Result, ServiceError, View, blocking};
+use crate::service::{Result, ServiceError, View};
 
 const DEFAULT_COUNT: usize = 10;
 const MAX_COUNT: usize = 1000;
@@ -21,7 +21,9 @@ impl View {
             self.service.host_zone.clone(),
             request.after.unwrap_or(self.service.now()),
         );
-        blocking(move || answer(request, host_zone, after)).await
+        self.service
+            .blocking(move || answer(request, host_zone, after))
+            .await
     }
 }
 

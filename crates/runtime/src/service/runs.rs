@@ -23,23 +23,6 @@ pub(crate) fn require(db: &mut Reader<'_>, id: &RunId) -> Result<Run> {
     )
 }
 
-/// The newest of the runs that pass `filter` for which `wanted` holds.
-pub(super) fn find(
-    db: &mut Reader<'_>,
-    mut filter: RunFilter,
-    mut wanted: impl FnMut(&Run) -> bool,
-) -> Result<Option<Run>> {
-    const BATCH: usize = 64;
-    loop {
-        let batch = db.runs(&filter, BATCH)?;
-        filter.after = batch.get(BATCH - 1).map(RunCursor::from);
-        let found = batch.into_iter().find(&mut wanted);
-        if found.is_some() || filter.after.is_none() {
-            return Ok(found);
-        }
-    }
-}
-
 /// A job's records that are scheduled at or before `to`.
 pub(super) fn until(job: &JobName, to: Timestamp) -> RunFilter {
     RunFilter {

@@ -76,7 +76,7 @@ impl ShownJob {
 
     /// When it runs, in English.
     pub fn sentence(&self) -> String {
-        jobs::sentence(&self.stored.definition.job)
+        jobs::stored_sentence(&self.stored)
     }
 
     /// Its schedule.

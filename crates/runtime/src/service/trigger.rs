@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 use tocsin_api::NewRun;
-use tocsin_engine::{JobName, ON_TIME, Refusal, Run, earlier, later};
+use tocsin_engine::{JobName, ON_TIME, Refusal, Run, TooDeep, earlier, later};
 
 use super::once::{Once, once};
 use crate::service::{Result, Service, ServiceError};
@@ -11,9 +11,6 @@ use crate::{Error, Pass};
 
 /// Linux allows one environment variable 128 KiB.
 const MAX_PAYLOAD_BYTES: usize = 64 * 1024;
-
-/// JSON readers refuse deep nesting, and a payload is nested further in every list of runs.
-const MAX_PAYLOAD_DEPTH: usize = 64;
 
 pub(crate) async fn trigger(
     service: &Service,
@@ -93,6 +90,7 @@ fn enqueue(
 }
 
 fn check_payload(payload: &Value) -> Result<()> {
+    check_depth("/payload", payload)?;
     let bytes = payload.to_string().len();
     if bytes > MAX_PAYLOAD_BYTES {
         let message = format!(
@@ -101,23 +99,9 @@ fn check_payload(payload: &Value) -> Result<()> {
         );
         return Err(ServiceError::invalid("/payload", message));
     }
-    check_depth("/payload", payload)
-}
-
-pub(super) fn check_depth(pointer: &str, value: &Value) -> Result<()> {
-    let depth = depth(value);
-    if depth > MAX_PAYLOAD_DEPTH {
-        let message =
-            format!("expected JSON nested at most {MAX_PAYLOAD_DEPTH} deep, found {depth}");
-        return Err(ServiceError::invalid(pointer, message));
-    }
     Ok(())
 }
 
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(table) => 1 + table.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
+pub(super) fn check_depth(pointer: &str, value: &Value) -> Result<()> {
+    TooDeep::check(value).map_err(|error| ServiceError::invalid(pointer, error.to_string()))
 }

@@ -1,6 +1,5 @@
 //! What one caller can read. Most of a view's methods stand beside their subjects.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -10,7 +9,7 @@ use tocsin_store::{FileFilter, JobSearch, Role, RunFilter, Store, StoredJob, Tag
 
 use super::activity::Activity;
 use super::files::{self};
-use super::{Caller, Restricted, Result, Service, ServiceError, ShownJob, blocking, jobs};
+use super::{Caller, Restricted, Result, Service, ServiceError, ShownJob, jobs};
 use crate::verdict::{each_failure, lack_of_server};
 
 /// What one caller can read.
@@ -94,8 +93,20 @@ impl View {
         work: impl FnOnce(&BlockingView) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
         let view = BlockingView(self.clone());
-        blocking(move || Ok(work(&view))).await?
+        self.service.blocking(move || Ok(work(&view))).await?
     }
+}
+
+/// One page of jobs' names.
+pub struct Names {
+    /// In order.
+    pub shown: Vec<JobName>,
+    /// How many come before them.
+    pub passed: usize,
+    /// How many there are on all pages.
+    pub total: usize,
+    /// The name that the page before starts after, unless it is the first.
+    pub previous_after: Option<JobName>,
 }
 
 /// The part of a [`View`] whose methods block. Each is a transaction of its own.
@@ -103,31 +114,31 @@ pub struct BlockingView(View);
 
 impl BlockingView {
     fn store(&self) -> &Store {
-        self.0.service.handle.store()
+        &self.0.service.store
     }
 
     /// A job, even one that is absent or removed.
     pub fn job(&self, name: &JobName) -> Result<Option<ShownJob>> {
-        let stored = self.store().read(|db| db.job(name))?;
+        let stored = self.store().read(|db| db.listed_job(name))?;
         Ok(stored.map(|stored| self.0.show(stored)))
     }
 
-    /// Visits the jobs that `search` finds, by name; with `failed_in`, only those with a failed run in that time.
-    pub fn each_job(
-        &self,
-        search: &JobSearch,
-        failed_in: Option<Range<Timestamp>>,
-        mut visit: impl FnMut(JobName),
-    ) -> Result<()> {
-        Ok(self.store().read(|db| {
-            let failed = failed_in.map(|time| db.jobs_with_failures(time.start, time.end));
-            let failed = failed.transpose()?;
-            db.each_job(search, |name| {
-                if failed.as_ref().is_none_or(|failed| failed.contains(&name)) {
-                    visit(name);
-                }
+    /// The first `limit` names that `search` finds past `after`, and where they stand among the others.
+    pub fn names(&self, search: &JobSearch, after: &str, limit: usize) -> Result<Names> {
+        self.store().read(|db| {
+            let (passed, before) = db.jobs_up_to(search, after, limit + 1)?;
+            Ok(Names {
+                shown: db.jobs_after(search, after, limit)?,
+                passed,
+                total: db.count_jobs(search)?,
+                previous_after: before.into_iter().nth(limit),
             })
-        })?)
+        })
+    }
+
+    /// Up to `limit` of the names that `search` finds, in an order of which every beginning is a fair sample.
+    pub fn sample(&self, search: &JobSearch, limit: usize) -> Result<Vec<JobName>> {
+        Ok(self.store().read(|db| db.sample_jobs(search, limit))?)
     }
 
     /// What is doubtful in a job's schedule, or keeps it from running as it is meant to.

@@ -18,27 +18,29 @@ use tocsin_store::{Reader, Store, StoredJob};
 pub use self::one_run::Account;
 use super::timeline::Timeline;
 use super::{jobs, nodes};
-use crate::service::{Result, View, blocking};
+use crate::service::{Result, View};
 use crate::verdict::{job_verdict, slot_wait};
 use crate::{Error, Health};
 
 impl View {
     /// Explains the instant `at`, or else the latest occurrence and what comes next.
     pub async fn why(&self, name: JobName, at: Option<Timestamp>) -> Result<Why> {
-        let (store, host_zone) = (
-            self.service.handle.store().clone(),
-            self.service.host_zone.clone(),
-        );
+        let (store, host_zone) = (self.service.store.clone(), self.service.host_zone.clone());
         let (now, health) = (self.service.now(), self.service.handle.health());
-        blocking(move || {
+        self.service.blocking(move || {
             let stored = store
-                .read(|db| db.job(&name))?
+                .read(|db| db.listed_job(&name))?
                 .ok_or(Error::UnknownJob(name))?;
             let zone = jobs::zone(&stored, &host_zone)?;
             let case = Case::new(&store, &stored, zone, now, &health)?;
-            let finding = match at {
-                Some(at) => case.explain(at)?,
-                None => case.explain_latest()?,
+            let finding = match (&stored.damage, at) {
+                (Some(cause), _) => Finding {
+                    at,
+                    clause: format!("Job {} does not run, because what is stored of it cannot be read: {cause}", stored.name),
+                    run: None,
+                },
+                (None, Some(at)) => case.explain(at)?,
+                (None, None) => case.explain_latest()?,
             };
             let verdict = store.read(|db| job_verdict(db, &stored, now))?;
             let lead = at.is_none().then(|| lead(&verdict, finding.run.as_ref()));

@@ -270,3 +270,29 @@ fn a_notifier_that_works_again_is_told_once_how_many_alerts_were_given_up() {
     queue(&mut world, 1);
     assert_eq!(deliver_all(&world), (1, vec![7]));
 }
+
+#[test]
+fn the_notifiers_are_read_once_for_all_the_alerts_of_a_pass() {
+    let rows_read = |unused: usize| {
+        let mut world = World::empty("10:00");
+        let names = (0..unused)
+            .map(|n| format!("unused-{n}"))
+            .chain(["ops".into()]);
+        let notifiers = names.map(|name| (name, notifier())).collect();
+        let defaults = BTreeSet::from(["ops".into()]);
+        let store = world.simulation.store();
+        let set =
+            store.write(|db| db.set_notifiers(&notifiers, &defaults, jiff::Timestamp::UNIX_EPOCH));
+        set.expect("the store works");
+        for n in 0..40 {
+            world.define(&format!("job-{n}"), job("5 10 * * *", |_| {}));
+        }
+        let (work, _) = world.fails(true).work_of(|world| {
+            world.until("10:06");
+        });
+        assert_eq!(alerts(&world).len(), 40);
+        work.rows_read
+    };
+    let (few, many) = (rows_read(0), rows_read(50));
+    assert!(many - few <= 10 * 50, "{few} rows grew to {many}");
+}

@@ -4,6 +4,8 @@
 
 mod access;
 mod backfill;
+mod costs;
+mod damage;
 mod dependencies;
 mod drafts;
 mod events;
@@ -12,6 +14,7 @@ mod jobs;
 mod locks;
 mod logs;
 mod metrics;
+mod nesting;
 mod overview;
 mod pages;
 mod releases;
@@ -21,5 +24,6 @@ mod service;
 mod sessions;
 mod support;
 mod tags;
+mod threads;
 mod why;
 mod workflows;

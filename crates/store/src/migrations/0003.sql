@@ -41,7 +41,7 @@ CREATE TABLE files (
 CREATE INDEX files_by_time ON files (taken_at, job, hash) WHERE taken_at IS NOT NULL;
 CREATE INDEX files_by_job ON files (job, taken_at, hash) WHERE taken_at IS NOT NULL;
 CREATE INDEX files_by_state ON files (state, job, taken_at, hash) WHERE state IS NOT NULL;
-CREATE INDEX files_by_presence ON files (job, presence) WHERE presence IS NOT NULL;
+CREATE INDEX files_by_presence ON files (presence, job) WHERE presence IS NOT NULL;
 CREATE INDEX files_by_run ON files (job, run) WHERE run IS NOT NULL;
 
 -- What an attempt's expiry follows from. `lost_after` is in milliseconds, or null for as long as it
@@ -163,6 +163,19 @@ ALTER TABLE runs ADD COLUMN rank_deadline BIGINT;
 CREATE INDEX runs_by_rank ON runs (job, lane, rank_at, number) WHERE rank_at IS NOT NULL;
 CREATE INDEX runs_by_deadline ON runs (job, lane, rank_deadline, number) WHERE rank_deadline IS NOT NULL;
 CREATE INDEX runs_by_revision ON runs (job, revision) WHERE revision IS NOT NULL;
+
+-- What keeps pages and upkeep from visiting every job or run. No ordinary run writes to any of it.
+-- The one row counts `job_words`.
+CREATE TABLE job_count (jobs BIGINT PRIMARY KEY);
+INSERT INTO job_count SELECT count(*) FROM job_words;
+-- Follows from the name, and gives a fair sample of the jobs.
+ALTER TABLE job_words ADD COLUMN lot BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX job_words_by_lot ON job_words (lot, job) WHERE lot >= 0;
+-- From when a job that takes no step may have history to prune.
+CREATE TABLE prunings (job TEXT PRIMARY KEY, due_at BIGINT);
+CREATE INDEX prunings_due ON prunings (due_at, job) WHERE due_at IS NOT NULL;
+INSERT INTO prunings SELECT name, 0 FROM job_states WHERE finished > 20 OR name IN (SELECT job FROM places);
+CREATE INDEX runs_skipped ON runs (job, scheduled_at, number) WHERE state = 'skipped' AND triggered_by = 'schedule';
 
 -- What handlers have saved for their next attempts, as JSON. `step` is empty for a run that is no workflow.
 CREATE TABLE checkpoints (

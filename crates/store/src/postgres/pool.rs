@@ -8,6 +8,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{Postgres, PostgresOptions};
 use crate::driver::{Access, Driver};
+use crate::store::Precedence;
 use crate::{Error, Result};
 
 const LANE_WIDTH: usize = 4;
@@ -38,7 +39,8 @@ struct Loan<'a>(&'a Lane);
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
         self.0.state.lock().lent -= 1;
-        self.0.freed.notify_one();
+        // Not every waiter may take the last place.
+        self.0.freed.notify_all();
     }
 }
 
@@ -56,16 +58,18 @@ impl Pool {
     pub(crate) fn lend<T>(
         &self,
         access: Access,
+        precedence: Precedence,
         work: impl FnOnce(&mut dyn Driver) -> T,
     ) -> Result<T> {
         let lane = match access {
             Access::Read => &self.readers,
             Access::Exclusive | Access::Shared => &self.writers,
         };
+        let width = LANE_WIDTH - usize::from(precedence == Precedence::GivesWay);
         let bound = self.options.answer_bound();
         let deadline = Instant::now() + bound;
         let mut state = lane.state.lock();
-        while state.lent == LANE_WIDTH {
+        while state.lent >= width {
             if lane.freed.wait_until(&mut state, deadline).timed_out() {
                 let cause = format!("no connection came free within {} s", bound.as_secs());
                 return Err(Error::Database(cause.into()));

@@ -19,6 +19,7 @@ pub(super) fn fill_from_jobs(db: &mut Writer<'_>) -> Result<()> {
     );
     static STATES: Batch<3> =
         Batch::update("job_states", 1, "name TEXT, zones TEXT, disabled BIGINT");
+    static LOTS: Batch<2> = Batch::update("job_words", 1, "job TEXT, lot BIGINT");
     let mut after = String::new();
     loop {
         let sql = "SELECT name, definition FROM jobs WHERE name > ?1 ORDER BY name LIMIT 1000";
@@ -31,6 +32,11 @@ pub(super) fn fill_from_jobs(db: &mut Writer<'_>) -> Result<()> {
             return db.execute(sql, params![]).map(drop);
         };
         after = last.to_string();
+        db.execute_batch(
+            &LOTS,
+            page.iter()
+                .map(|(name, _)| row![name, crate::search::lot(name)]),
+        )?;
         let jobs = || {
             page.iter()
                 .filter_map(|(name, job)| Some((name, job.as_ref()?)))

@@ -8,6 +8,8 @@ mod definitions;
 mod files;
 mod jobs;
 mod logs;
+mod precedence;
+mod pruning;
 mod recipients;
 mod runs;
 mod servers;

@@ -168,9 +168,9 @@ fn a_file_of_the_first_format_is_copied_and_left_as_it_was() {
     });
     assert_eq!(
         copied.unwrap().iter().map(|table| table.rows).sum::<u64>(),
-        8
+        10
     );
-    assert_eq!(last, Some((8, 8)));
+    assert_eq!(last, Some((10, 10)));
     assert!(std::fs::read(&path).unwrap() == before);
     assert_goes_on(&open(&database));
 }

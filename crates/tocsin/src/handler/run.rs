@@ -100,7 +100,7 @@ pub enum RunError {
     /// The handler is not that of a step with `for_each`.
     #[error("there is no item; only a step with `for_each` has one")]
     NoItem,
-    /// JSON cannot hold a checkpoint.
+    /// JSON cannot hold a checkpoint, or it is nested more than 64 deep.
     #[error("cannot write the checkpoint as JSON")]
     CheckpointNotJson(#[source] serde_json::Error),
     /// A checkpoint takes this many bytes.

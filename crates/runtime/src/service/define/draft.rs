@@ -14,7 +14,7 @@ use self::outlook::outlook;
 use super::Examiner;
 use crate::service::error::shown_fault;
 use crate::service::preview::warning_at;
-use crate::service::{AdminView, Result, ServiceError, ShownJob, View, blocking};
+use crate::service::{AdminView, Result, ServiceError, ShownJob, View};
 
 /// With an error under one of these, the times of the runs are not known.
 const TIMING_KEYS: &[&str] = &[
@@ -50,7 +50,7 @@ impl AdminView {
                         Source::Toml(toml),
                     ))
                 };
-                blocking(read).await?
+                self.service.blocking(read).await?
             }
             _ => {
                 return Err(ServiceError::invalid(
@@ -64,7 +64,7 @@ impl AdminView {
         let (stored, seed) = self
             .service
             .read(move |db| {
-                let stored = wanted.map(|name| db.job(&name)).transpose()?;
+                let stored = wanted.map(|name| db.listed_job(&name)).transpose()?;
                 Ok((stored.flatten(), db.stored_seed()?.unwrap_or_default()))
             })
             .await?;
@@ -81,19 +81,20 @@ impl AdminView {
             host_zone: words::zone_name(&self.service.host_zone),
             name,
         };
-        blocking(move || {
-            Ok(match source {
-                Source::Table(table) => review.of(table.into(), None),
-                Source::Toml(toml) => match JobText::parse(&toml) {
-                    Ok(text) => review.of(text.table.clone(), Some(&text)),
-                    Err(errors) => Draft {
-                        errors: errors.into_iter().map(on_text).collect(),
-                        ..Draft::default()
+        self.service
+            .blocking(move || {
+                Ok(match source {
+                    Source::Table(table) => review.of(table.into(), None),
+                    Source::Toml(toml) => match JobText::parse(&toml) {
+                        Ok(text) => review.of(text.table.clone(), Some(&text)),
+                        Err(errors) => Draft {
+                            errors: errors.into_iter().map(on_text).collect(),
+                            ..Draft::default()
+                        },
                     },
-                },
+                })
             })
-        })
-        .await
+            .await
     }
 }
 
@@ -113,20 +114,21 @@ impl View {
                 .entry("timezone")
                 .or_insert(words::zone_name(&zone).into());
         }
-        blocking(move || {
-            let job = &stored.definition.job;
-            Ok(Draft {
-                name: stored.name.to_string(),
-                toml: job_as_toml(stored.name.as_str(), &table),
-                revision: Some(stored.revision),
-                zone: Some(words::zone_name(&zone)),
-                outlook: outlook(stored.name.clone(), job, Some(&stored), moment),
-                cleo: outline(table.get("schedule"), job),
-                json: Some(Value::from(table).to_string()),
-                ..Draft::default()
+        self.service
+            .blocking(move || {
+                let job = &stored.definition.job;
+                Ok(Draft {
+                    name: stored.name.to_string(),
+                    toml: job_as_toml(stored.name.as_str(), &table),
+                    revision: Some(stored.revision),
+                    zone: Some(words::zone_name(&zone)),
+                    outlook: outlook(stored.name.clone(), job, Some(&stored), moment),
+                    cleo: outline(table.get("schedule"), job),
+                    json: Some(Value::from(table).to_string()),
+                    ..Draft::default()
+                })
             })
-        })
-        .await
+            .await
     }
 }
 

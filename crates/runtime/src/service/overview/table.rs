@@ -43,7 +43,7 @@ impl Row {
         Ok(Self {
             description: description.unwrap_or_default().to_owned(),
             tags: job.tags.clone(),
-            sentence: jobs::sentence(job),
+            sentence: jobs::stored_sentence(&stored),
             marks,
             next_run: stored.state.next_run(job),
             paused: stored.state.pause().is_some(),
@@ -83,16 +83,16 @@ impl Table {
         let mut rows = Vec::new();
         for name in db.search_jobs(search, (number - 1) * JOBS_PER_PAGE, JOBS_PER_PAGE)? {
             let marks = db.run_marks(&name, Timestamp::MIN, Timestamp::MAX, MARKS)?;
-            if let Some(stored) = db.job(&name)? {
+            if let Some(stored) = db.listed_job(&name)? {
                 let verdict = job_verdict(db, &stored, now)?;
                 rows.push(Row::new(stored, marks, verdict)?);
             }
         }
-        let in_use = db.tags("", None, MAX_TAGS + 1)?;
+        let in_use = db.first_tags(MAX_TAGS + 1)?;
         let chosen = search.tag.as_deref().map(fold_tag);
         let marked = |tag: &String| (tag.clone(), Some(fold_tag(tag)) == chosen);
         let first = in_use.iter().take(MAX_TAGS);
-        let mut tags: Vec<_> = first.map(|tag| marked(&tag.name)).collect();
+        let mut tags: Vec<_> = first.map(marked).collect();
         if !tags.iter().any(|&(_, is_chosen)| is_chosen) {
             tags.extend(search.tag.as_ref().map(marked));
         }

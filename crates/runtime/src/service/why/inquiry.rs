@@ -13,6 +13,9 @@ use crate::service::{ErrorKind, Result, runs};
 /// A schedule that counts is walked from its start, so a question must not send it far ahead.
 const COUNTED_DAYS: u64 = 366;
 
+/// Behind this many other runs, the latest occurrence is found from the schedule, or is no longer news.
+const RECENT: usize = 100;
+
 impl Case<'_> {
     pub(super) fn explain(&self, asked: Timestamp) -> Result<Finding> {
         let horizon = later(self.now, Duration::from_hours(COUNTED_DAYS * 24));
@@ -55,12 +58,20 @@ impl Case<'_> {
             ..runs::until(name, last)
         };
         let (scheduled, backfilled, manual) = self.read(|db| {
+            // One that began earlier accounts for this instant only if it is a skip.
+            let scheduled = match db.newest_run(&range, Trigger::Schedule)? {
+                Some(run) if run.scheduled_at >= at => Some(run),
+                _ => db.newest_skip(name, last)?,
+            };
+            let asked_for = [
+                db.newest_run(&range, Trigger::Manual)?,
+                db.newest_run(&range, Trigger::Event)?,
+            ];
+            let asked_for = asked_for.into_iter().flatten();
             Ok((
-                runs::last_scheduled(db, name, last)?,
+                scheduled,
                 db.newest_run(&range, Trigger::Backfill)?,
-                runs::find(db, range, |run| {
-                    matches!(run.trigger, Trigger::Manual | Trigger::Event)
-                })?,
+                asked_for.max_by_key(|run| (run.scheduled_at, run.id.number)),
             ))
         })?;
         let scheduled = scheduled.filter(|run| {
@@ -113,8 +124,8 @@ impl Case<'_> {
     pub(super) fn explain_latest(&self) -> Result<Finding> {
         let (name, state) = (&self.stored.name, &self.stored.state);
         let (scheduled, any) = self.read(|db| {
-            let scheduled =
-                runs::last_scheduled(db, name, state.ahead_of(self.now).unwrap_or(self.now))?;
+            let until = state.ahead_of(self.now).unwrap_or(self.now);
+            let scheduled = db.recent_scheduled_run(name, until, RECENT)?;
             Ok((scheduled, db.runs(&runs::until(name, self.now), 1)?.pop()))
         })?;
         // The newest occurrence has no record yet while it waits for its jitter or its turn.

@@ -5,7 +5,7 @@ use tocsin_engine::{Run, Trigger};
 
 use super::Case;
 use crate::Error;
-use crate::service::{Result, ShownStep, View, blocking, jobs, shown};
+use crate::service::{Result, ShownStep, View, jobs, shown};
 
 /// What became of a run, and what a reader needs to know of its job.
 pub struct Account {
@@ -24,32 +24,30 @@ pub struct Account {
 impl View {
     /// Says what became of a run.
     pub async fn account(&self, run: Run) -> Result<Account> {
-        let (store, host_zone) = (
-            self.service.handle.store().clone(),
-            self.service.host_zone.clone(),
-        );
+        let (store, host_zone) = (self.service.store.clone(), self.service.host_zone.clone());
         let (now, health) = (self.service.now(), self.service.handle.health());
-        blocking(move || {
-            let stored = store.read(|db| db.job(&run.job))?;
-            let stored = stored.ok_or_else(|| Error::UnknownJob(run.job.clone()))?;
-            let zone = jobs::zone(&stored, &host_zone)?;
-            let case = Case::new(&store, &stored, zone, now, &health)?;
-            let subject = match run.trigger {
-                Trigger::Schedule => "The occurrence at",
-                Trigger::Backfill => "The backfill of",
-                Trigger::Manual => "The trigger for",
-                Trigger::Event => "The event at",
-            };
-            let at = run.scheduled_at;
-            Ok(Account {
-                sentence: format!("{subject} {} {}.", case.time(at), case.fate(&run, at)?),
-                zone: case.zone,
-                workflow: shown::steps(&stored),
-                is_removed: !stored.state.is_defined(),
-                is_open_failure: run.state().is_finished()
-                    && store.read(|db| db.is_open_failure(&run.id))?,
+        self.service
+            .blocking(move || {
+                let stored = store.read(|db| db.listed_job(&run.job))?;
+                let stored = stored.ok_or_else(|| Error::UnknownJob(run.job.clone()))?;
+                let zone = jobs::zone(&stored, &host_zone)?;
+                let case = Case::new(&store, &stored, zone, now, &health)?;
+                let subject = match run.trigger {
+                    Trigger::Schedule => "The occurrence at",
+                    Trigger::Backfill => "The backfill of",
+                    Trigger::Manual => "The trigger for",
+                    Trigger::Event => "The event at",
+                };
+                let at = run.scheduled_at;
+                Ok(Account {
+                    sentence: format!("{subject} {} {}.", case.time(at), case.fate(&run, at)?),
+                    zone: case.zone,
+                    workflow: shown::steps(&stored),
+                    is_removed: !stored.state.is_defined(),
+                    is_open_failure: run.state().is_finished()
+                        && store.read(|db| db.is_open_failure(&run.id))?,
+                })
             })
-        })
-        .await
+            .await
     }
 }

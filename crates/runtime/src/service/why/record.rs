@@ -21,6 +21,9 @@ const LOOK_BACK: usize = 1000;
 impl Case<'_> {
     /// The rest of a sentence whose subject is the occurrence or trigger at `at`.
     pub(super) fn fate(&self, run: &Run, at: Timestamp) -> Result<String> {
+        if run.unreadable {
+            return Ok(format!("is {}, whose record cannot be read", run.id));
+        }
         if let Some(fate) = self.workflow(run).or_else(|| self.report(run)) {
             return Ok(fate + &awaited(run));
         }

@@ -1,7 +1,6 @@
 //! All jobs on one time axis, and the load that they make in each hour of the week.
 
 mod load;
-mod roster;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,16 +16,17 @@ use serde::Deserialize;
 use tocsin_api::words;
 use tocsin_engine::{JobName, RunState, earlier, later};
 use tocsin_runtime::service::activity::{Activity, BY_CONCERN};
-use tocsin_runtime::service::{BlockingView, ShownJob};
+use tocsin_runtime::service::{BlockingView, JobSearch, JobsThat, ShownJob};
 use url::form_urlencoded::Serializer;
 
 use self::load::Load;
-use self::roster::Roster;
 use super::charts::{percent, wall};
 use super::{Page, PageError, Visit};
 use crate::problem::{Problem, Result};
 use crate::site::Site;
 
+const ROWS: usize = 30;
+const MAX_SAMPLED: usize = 2000;
 const MAX_RECORDS_A_ROW: usize = 2000;
 
 /// A stretch of time with the present in its middle.
@@ -176,10 +176,17 @@ impl Chart {
             }
         };
         let axis = Axis::around(now, range, zone);
-        let failed_in = is_failures_only.then(|| axis.edges[0]..axis.edges[range.slots as usize]);
-        let roster = Roster::read(view, tag, failed_in, &asked.after)?;
+        let failed = JobsThat::FailedBetween(axis.edges[0], axis.edges[range.slots as usize]);
+        let search = JobSearch {
+            tag: (!tag.is_empty()).then(|| tag.to_owned()),
+            only: is_failures_only.then_some(failed),
+            ..JobSearch::default()
+        };
+        // No name has a NUL, and PostgreSQL takes no text with one.
+        let after = asked.after.split('\0').next().unwrap_or_default();
+        let names = view.names(&search, after, ROWS)?;
         let mut rows = Vec::new();
-        for name in &roster.shown {
+        for name in &names.shown {
             if let Some(stored) = view.job(name)? {
                 let activity = if is_failures_only {
                     view.failed_activity(&stored, &axis.edges, MAX_RECORDS_A_ROW)?
@@ -199,12 +206,19 @@ impl Chart {
             mark_width: percent(0.7, range.slots.into()),
             slot_length: words::between(axis.edges[0], axis.edges[1]),
             rows,
-            passed: roster.passed,
-            total: roster.total,
-            previous: roster.previous(),
-            next: roster.next(),
+            passed: names.passed,
+            total: names.total,
+            previous: (names.passed > 0).then(|| {
+                names
+                    .previous_after
+                    .as_ref()
+                    .map_or_else(String::new, JobName::to_string)
+            }),
+            next: (names.shown.last())
+                .filter(|_| names.passed + ROWS < names.total)
+                .map(JobName::to_string),
             load: (!is_failures_only)
-                .then(|| Load::of(view, roster.into_sample(), zone, now))
+                .then(|| Load::of(view, view.sample(&search, MAX_SAMPLED)?, zone, now))
                 .transpose()?,
         })
     }

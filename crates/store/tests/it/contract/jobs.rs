@@ -77,8 +77,11 @@ fn lists_are_in_byte_order_and_leave_removed_jobs_out(store: &Store) {
             tag: tag.map(Into::into),
             ..JobSearch::default()
         };
-        let mut names = Vec::new();
-        read(store, |db| db.each_job(&search, |name| names.push(name)));
+        let names = read(store, |db| db.jobs_after(&search, "", 99));
+        assert_eq!(read(store, |db| db.count_jobs(&search)), names.len());
+        let mut sample = read(store, |db| db.sample_jobs(&search, 99));
+        sample.sort();
+        assert_eq!(sample, names);
         texts(names)
     };
     assert_eq!(tagged(None), all);

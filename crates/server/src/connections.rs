@@ -1,0 +1,227 @@
+//! Taking connections: only so many, and none that keeps the server waiting for ever.
+
+mod stalls;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::io;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::extract::Request;
+use axum::response::Response;
+use axum::serve::Listener;
+use futures_util::{StreamExt, stream};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, getrlimit};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, Id, JoinSet};
+use tokio::time::{Instant, sleep};
+
+use self::stalls::Impatient;
+
+const MOST_CONNECTIONS: u64 = 1024;
+/// Connections may take one in this many of the files that the process may open.
+const SHARE: u64 = 4;
+/// Longer than the minute for which proxies commonly keep a connection idle, so that they close it first.
+const PATIENCE: Duration = Duration::from_secs(75);
+/// However full the server is, a client has this long to send its request.
+const GRACE: Duration = Duration::from_millis(250);
+const MAX_HEAD_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    connections: usize,
+    /// How long a client may take to send a head, to send a body, or to take more of an answer.
+    patience: Duration,
+}
+
+impl Limits {
+    pub(crate) fn of_process() -> Self {
+        Self::for_files(getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX))
+    }
+
+    fn for_files(files: u64) -> Self {
+        Self {
+            connections: (files / SHARE).clamp(1, MOST_CONNECTIONS) as usize,
+            patience: PATIENCE,
+        }
+    }
+}
+
+/// What a connection is doing.
+#[derive(Clone, Copy)]
+enum Phase {
+    /// Its client has yet to send a whole request, or to take an answer, since this instant.
+    Idle(Instant),
+    Answering,
+    /// Its answer has no end yet, as that of a followed log.
+    Streaming(Instant),
+}
+
+type SharedPhase = watch::Sender<Phase>;
+
+/// The connections that are open.
+#[derive(Default)]
+struct Open {
+    tasks: JoinSet<()>,
+    phases: HashMap<Id, (AbortHandle, SharedPhase)>,
+}
+
+impl Open {
+    /// Waits until one has closed. `None` if there is none.
+    async fn next_closed(&mut self) -> Option<()> {
+        let ended = self.tasks.join_next_with_id().await?;
+        let id = ended.map_or_else(|error| error.id(), |(id, ())| id);
+        self.phases.remove(&id);
+        Some(())
+    }
+
+    /// Closes those that have been idle longest, until there are fewer than `limit`.
+    async fn make_room(&mut self, limit: usize) {
+        while self.tasks.len() >= limit {
+            self.longest_idle(limit).inspect(|task| task.abort());
+            // Without one, look again shortly.
+            let _ = tokio::time::timeout(GRACE / 4, self.next_closed()).await;
+        }
+    }
+
+    /// Streams count as idle while they have more than half the places. Their clients can resume them.
+    fn longest_idle(&self, limit: usize) -> Option<&AbortHandle> {
+        let phases = || {
+            self.phases
+                .values()
+                .map(|(task, phase)| (task, *phase.borrow()))
+        };
+        let streams = phases().filter(|(_, phase)| matches!(phase, Phase::Streaming(_)));
+        let has_many_streams = streams.count() > limit / 2;
+        let idle = phases().filter_map(|(task, phase)| match phase {
+            Phase::Idle(since) => Some((since, task)),
+            Phase::Streaming(since) if has_many_streams => Some((since, task)),
+            _ => None,
+        });
+        let (since, task) = idle.min_by_key(|&(since, _)| since)?;
+        (since.elapsed() >= GRACE).then_some(task)
+    }
+}
+
+/// Serves until `closing` is set, and the requests that were under way have been answered.
+pub(crate) async fn serve(
+    mut listener: TcpListener,
+    router: Router,
+    limits: Limits,
+    closing: watch::Receiver<bool>,
+) {
+    let mut open = Open::default();
+    let accept = async {
+        loop {
+            let stream = tokio::select! {
+                biased;
+                Some(()) = open.next_closed() => continue,
+                // This one pauses after a failure, such as a lack of descriptors.
+                (stream, _) = Listener::accept(&mut listener) => stream,
+            };
+            open.make_room(limits.connections).await;
+            let phase = SharedPhase::new(Phase::Idle(Instant::now()));
+            let work = converse(
+                stream,
+                router.clone(),
+                phase.clone(),
+                limits.patience,
+                closing.clone(),
+            );
+            let task = open.tasks.spawn(work);
+            open.phases.insert(task.id(), (task, phase));
+        }
+    };
+    tokio::select! {
+        () = accept => {}
+        () = closed(closing.clone()) => {}
+    }
+    drop(listener);
+    while open.next_closed().await.is_some() {}
+}
+
+async fn closed(mut closing: watch::Receiver<bool>) {
+    // An error means that the server is gone, which is as good.
+    let _ = closing.wait_for(|&closing| closing).await;
+}
+
+async fn converse(
+    stream: TcpStream,
+    router: Router,
+    phase: SharedPhase,
+    patience: Duration,
+    closing: watch::Receiver<bool>,
+) {
+    // A followed log is many small writes, none of which should wait for the next.
+    let _ = stream.set_nodelay(true);
+    let stream = TokioIo::new(Impatient::new(stream, patience, phase.clone()));
+    let service =
+        service_fn(move |request| answer(request, router.clone(), phase.clone(), patience));
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        // It also runs between requests.
+        .header_read_timeout(patience)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(stream, service);
+    let mut connection = pin!(connection);
+    // What goes wrong with a connection concerns only its client.
+    tokio::select! {
+        _ = connection.as_mut() => return,
+        () = closed(closing) => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}
+
+/// Answers one request, and keeps `phase` up to date. An error closes the connection.
+async fn answer(
+    request: Request<Incoming>,
+    router: Router,
+    phase: SharedPhase,
+    patience: Duration,
+) -> io::Result<Response> {
+    let request = request.map(|body| {
+        if body.is_end_stream() {
+            phase.send_replace(Phase::Answering);
+            return Body::empty();
+        }
+        phase.send_replace(Phase::Idle(Instant::now()));
+        let phase = phase.clone();
+        let end = stream::poll_fn(move |_| {
+            phase.send_replace(Phase::Answering);
+            Poll::Ready(None)
+        });
+        Body::from_stream(Body::new(body).into_data_stream().chain(end))
+    });
+    let is_overdue = async {
+        sleep(patience).await;
+        matches!(*phase.borrow(), Phase::Idle(_))
+    };
+    let response = TowerToHyperService::new(router).call(request);
+    let Ok(response) = tokio::select! {
+        response = response => response,
+        true = is_overdue => return Err(io::ErrorKind::TimedOut.into()),
+    };
+    Ok(response.map(|body| {
+        if body.size_hint().exact().is_some() {
+            phase.send_replace(Phase::Idle(Instant::now()));
+            return body;
+        }
+        phase.send_replace(Phase::Streaming(Instant::now()));
+        let end = stream::poll_fn(move |_| {
+            phase.send_replace(Phase::Idle(Instant::now()));
+            Poll::Ready(None)
+        });
+        Body::from_stream(body.into_data_stream().chain(end))
+    }))
+}
