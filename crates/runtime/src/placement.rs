@@ -5,7 +5,7 @@ mod turns;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use jiff::Timestamp;
-use tocsin_engine::{JobName, Machine};
+use tocsin_engine::{JobName, Machine, Overlap};
 use tocsin_store::{Claims, Error, Node, ReadyQueue, Room, Seeker, Slot};
 
 use self::turns::{Turn, Turns};
@@ -40,6 +40,13 @@ impl FreeSlots {
 /// `None` unless the job has an attempt for `node`.
 fn ready_since(machine: &Machine, node: &Node) -> Option<Timestamp> {
     (machine.ready_since()).filter(|_| node.fits(machine.next_job()))
+}
+
+/// Whether a job has started all that was loaded of its runs, and the rest could start beside them.
+fn may_have_more(machine: &Machine) -> bool {
+    machine.job().overlap == Overlap::Allow
+        && machine.ready_since().is_none()
+        && machine.needs_another_look()
 }
 
 fn line_up(turns: &mut Turns, name: &JobName, machine: &Machine, node: &Node, held: usize) {
@@ -107,13 +114,13 @@ impl Pass<'_, '_> {
             free.count -= 1;
             taken.push((assignment.id.clone(), job, assignment.expiry));
             self.report.assignments.push(assignment);
-            line_up(
-                &mut turns,
-                turn.name(),
-                &claimed.machine,
-                node,
-                turn.held() + 1,
-            );
+            let (name, machine) = (turn.name(), &claimed.machine);
+            if turns.has_priority_below(machine.job().priority) && may_have_more(machine) {
+                self.claim_again(name)?;
+            }
+            if let Some(claimed) = self.jobs.get(name) {
+                line_up(&mut turns, name, &claimed.machine, node, turn.held() + 1);
+            }
         }
         self.has_more_to_start = taken.len() == STARTS_A_PASS && free.count > 0;
         let slots = taken.iter().map(|(attempt, job, expiry)| Slot {
@@ -211,6 +218,13 @@ impl Pass<'_, '_> {
         };
         let claims = (self.db).claim_waiting(queue, seeker, wanted, &self.jobs.keys().collect())?;
         self.admit_waiting(claims)
+    }
+
+    /// Loads a job's next runs now. By the next pass, a lower priority would have their slots.
+    fn claim_again(&mut self, name: &JobName) -> Result<(), Error> {
+        self.put_away(name)?;
+        let claims = self.db.claim_if_free([name])?;
+        self.admit_waiting(claims).map(drop)
     }
 
     /// Returns the priority of each job that could be read.

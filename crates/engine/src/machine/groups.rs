@@ -105,7 +105,7 @@ impl Machine {
     }
 
     /// Whether a run that was not loaded may now be first in its queue or group.
-    pub(super) fn needs_another_look(&self) -> bool {
+    pub fn needs_another_look(&self) -> bool {
         let unloaded = self.runs.unloaded();
         let ranks = || Vec::from_iter(self.runs.unfinished().filter_map(rank));
         self.runs.is_queue_unseen(self.state.unfinished())

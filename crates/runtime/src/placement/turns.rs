@@ -45,11 +45,15 @@ pub(super) struct Turns {
     in_pools: BTreeMap<String, BinaryHeap<TurnInPool>>,
     /// The pools that have no job in `first`.
     unrepresented: Vec<String>,
+    lowest_priority: Option<i32>,
 }
 
 impl Turns {
     /// Adds a job before the first [`pop`](Self::pop), or puts back the one that was popped last.
     pub(super) fn push(&mut self, turn: Turn, pool: Option<&str>) {
+        if !self.has_priority_below(turn.priority) {
+            self.lowest_priority = Some(turn.priority);
+        }
         let Some(pool) = pool else {
             return self.first.push((turn, None));
         };
@@ -61,6 +65,11 @@ impl Turns {
                 self.unrepresented.push(pool.into());
             }
         }
+    }
+
+    /// Whether any job that has been added had a lower priority.
+    pub(super) fn has_priority_below(&self, priority: i32) -> bool {
+        self.lowest_priority.is_some_and(|lowest| lowest < priority)
     }
 
     pub(super) fn pop(&mut self) -> Option<Turn> {

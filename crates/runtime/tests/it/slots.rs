@@ -101,6 +101,18 @@ fn a_higher_priority_gets_every_freed_slot_but_none_of_the_last_tenth() {
 }
 
 #[test]
+fn a_higher_priority_gets_more_slots_at_once_than_a_claim_has_runs() {
+    for mut world in World::on_both("10:00", &settings(50)) {
+        world.takes("10m").wants("a", 45).takes("9h");
+        let mut urgent = overlapping();
+        urgent.priority = 1;
+        world.define("urgent", urgent).trigger_many("urgent", 60);
+        world.wants("b", 60).trigger_many("a", 60);
+        assert_eq!(world.until("10:10").held(), "a 1, b 1, urgent 44");
+    }
+}
+
+#[test]
 fn in_a_pool_the_longest_wait_goes_first_unless_its_job_is_held_back() {
     for (size, held) in [(4, "a 4"), (100, "a 8, b 1")] {
         for mut world in World::on_both("10:00", &settings(10)) {
