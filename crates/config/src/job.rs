@@ -30,6 +30,7 @@ pub use self::label::parse_label;
 pub(crate) use self::notifier::NotifierSpec;
 use self::spec::{CatchUpRule, JobSpec, KeepSpec};
 pub(crate) use self::spec::{Name, Text};
+pub use self::steps::has_too_many_steps;
 pub use self::syntax::script_errors;
 pub(crate) use self::template::{Reference, literal};
 use crate::Fault;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::workflow::reads::script_reads;
-use crate::{Background, Heartbeat, Job, OsText, Runners, StepName, Work, Workflow};
+use crate::{Background, Heartbeat, Job, OsText, Runners, StepName, Workflow};
 
 /// What each attempt of a job does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +83,7 @@ impl Action {
     }
 
     /// Adds the labels that a process needs to carry it out.
-    fn add_labels(&self, labels: &mut Cow<'_, BTreeSet<String>>) {
+    pub(crate) fn add_labels(&self, labels: &mut Cow<'_, BTreeSet<String>>) {
         match self {
             Self::Handler(name) => {
                 _ = labels
@@ -91,10 +91,8 @@ impl Action {
                     .insert(Self::HANDLER_LABEL.to_owned() + name)
             }
             Self::Workflow(workflow) => {
-                for step in workflow.steps() {
-                    if let Work::Action(action) = &step.work {
-                        action.add_labels(labels);
-                    }
+                for label in &workflow.graph().labels {
+                    labels.to_mut().insert(label.clone());
                 }
             }
             _ => {}
@@ -109,12 +107,7 @@ impl Runners {
             Action::Command(_) => Self::COMMANDS,
             Action::Http(_) => Self::HTTP,
             Action::JavaScript(_) => Self::JAVASCRIPT,
-            Action::Workflow(workflow) => {
-                (workflow.steps().iter()).fold(Self::NONE, |all, step| match &step.work {
-                    Work::Action(action) => all | Self::of(action),
-                    _ => all,
-                })
-            }
+            Action::Workflow(workflow) => workflow.graph().runners,
             Action::Heartbeat(_) | Action::Handler(_) | Action::Noop => Self::NONE,
         }
     }

@@ -49,7 +49,7 @@ pub struct Assignment {
     /// The version of `file` without which the attempt must not begin.
     pub version: Option<Box<FileVersion>>,
     /// Set in a workflow.
-    pub task: Option<Box<Task>>,
+    pub task: Option<Arc<Task>>,
 }
 
 /// What an assignment needs of its job. It is copied out of the definition only to be serialised.

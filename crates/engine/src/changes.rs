@@ -24,6 +24,8 @@ pub struct Changes {
     pub next_run: Option<Timestamp>,
     /// Run records that are new or changed.
     pub runs: Vec<Run>,
+    /// The large workflows that are as they were given, so that they need not be read again.
+    pub unchanged: Vec<Run>,
     /// The numbers of skips to delete: the clock was ahead, and their occurrences are still to come.
     pub withdrawn: Vec<i64>,
     /// Outputs of workflows, to keep for later steps.

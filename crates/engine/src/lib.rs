@@ -100,8 +100,8 @@ pub use state::{Absence, JobState, Pause, PauseCause, Success};
 pub use tocsin_schedule::{HolidayRule, WorkingDays};
 pub use watch::{Content, FileStamp, FileVersion, FolderId, Watch};
 pub use workflow::{
-    Approval, AttemptChunks, Input, InvalidWorkflow, StepEntry, StepRecord, StepState, Task,
-    TaskOutput, Tasks, Work, Workflow, WorkflowProblem, WorkflowStep,
+    Approval, AttemptChunks, Input, InputValue, InvalidWorkflow, Part, PartChanges, StepEntry,
+    StepRecord, StepState, Task, TaskOutput, Tasks, Work, Workflow, WorkflowProblem, WorkflowStep,
 };
 
 use jiff::Timestamp;

@@ -143,10 +143,13 @@ pub struct Run {
     /// A workflow's steps, once it has begun.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepRecord>,
-    /// In order, the chunks whose attempts are left out of `attempts`.
+    /// In order, the chunks whose attempts format 2 has left out of `attempts`.
     #[serde(rename = "shelved", default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub(crate) stored_chunks: Vec<usize>,
+    /// The store has parts or chunks of it, which must go when it is stored in another way.
+    #[serde(skip)]
+    pub(crate) has_rows_apart: bool,
     /// Data that came with the trigger.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payload: Option<Arc<serde_json::Value>>,
@@ -190,6 +193,7 @@ impl Run {
             attempts: Vec::new(),
             steps: Vec::new(),
             stored_chunks: Vec::new(),
+            has_rows_apart: false,
             payload: None,
             event: None,
             file: None,
@@ -289,6 +293,11 @@ impl Run {
     /// Whether it is one of a series for past occurrences, which go one at a time behind all others.
     pub(crate) fn is_backfill(&self) -> bool {
         self.trigger == Trigger::Backfill || self.notes.lane == Lane::Backfill
+    }
+
+    /// The first attempt since it was last retried by hand.
+    pub(crate) fn first_counted_attempt(&self) -> Option<&Attempt> {
+        self.attempts.get(self.notes.earlier_attempts)
     }
 
     /// Whether it has started and not finished.

@@ -2,10 +2,13 @@
 
 mod chunks;
 pub(crate) mod flow;
+pub(crate) mod graph;
 mod items;
 mod order;
+mod parts;
 pub(crate) mod reads;
 mod record;
+pub(crate) mod summary;
 mod task;
 mod time;
 
@@ -15,15 +18,17 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::chunks::AttemptChunks;
+use self::graph::Graph;
 pub use self::order::{InvalidWorkflow, StepEntry, WorkflowProblem};
+pub use self::parts::{Part, PartChanges};
 pub use self::record::{Approval, StepRecord, StepState, Tasks};
-pub use self::task::{Input, Task, TaskOutput};
+pub use self::task::{Input, InputValue, Task, TaskOutput};
 use crate::{Action, Retry, StepName};
 
 /// Steps that depend on each other, without a loop.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<WorkflowStep>")]
-pub struct Workflow(Arc<[WorkflowStep]>);
+pub struct Workflow(Arc<Graph>);
 
 /// One step of a [`Workflow`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,17 +88,33 @@ impl Workflow {
 
     /// Checks the graph. A step's `for_each` is added to its `needs`.
     pub fn new(steps: Vec<WorkflowStep>) -> Result<Self, InvalidWorkflow> {
-        Ok(Self(order::sorted(steps)?.into()))
+        Ok(Self(Graph::new(order::sorted(steps)?).into()))
     }
 
     /// Each step after those that it needs, and otherwise in the order given.
     pub fn steps(&self) -> &[WorkflowStep] {
-        &self.0
+        &self.0.steps
     }
 
     /// The step of this name.
     pub fn step(&self, name: &StepName) -> Option<&WorkflowStep> {
-        self.0.iter().find(|step| step.name == *name)
+        self.steps().get(self.0.index_of(name)?)
+    }
+
+    /// Whether `step` needs `source`, directly or not.
+    pub fn is_upstream(&self, source: &StepName, step: &StepName) -> bool {
+        let indices = self.0.index_of(source).zip(self.0.index_of(step));
+        indices.is_some_and(|(source, step)| self.0.links[step].has_upstream(source))
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.0
+    }
+}
+
+impl Serialize for Workflow {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.steps().serialize(serializer)
     }
 }
 

@@ -5,6 +5,8 @@ mod courier;
 mod output;
 mod wording;
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use tocsin_engine::{
     Alert, AlertKind, AttemptId, Changes, Job, JobName, Notice, ON_TIME, Outcome, RunState,
@@ -114,7 +116,7 @@ impl Pass<'_, '_> {
                     self.queue(alert, &audience)?;
                 }
             } else {
-                self.add_details(&mut alert)?;
+                self.add_details(&mut alert, step)?;
                 if alert.kind == AlertKind::Failed && job.notify_output {
                     alert.has_output = self.add_output(&mut alert)?;
                 }
@@ -175,14 +177,16 @@ impl Pass<'_, '_> {
     }
 
     /// Adds the attempt that says most about the alert's run, and the end of its log.
-    fn add_details(&mut self, alert: &mut Alert) -> Result<(), StoreError> {
-        let Some(run) = alert
-            .run
-            .as_ref()
-            .map(|id| self.db.run(id))
-            .transpose()?
-            .flatten()
-        else {
+    fn add_details(&mut self, alert: &mut Alert, step: &Changes) -> Result<(), StoreError> {
+        let Some(id) = &alert.run else {
+            return Ok(());
+        };
+        // A fan-out may lose a thousand attempts at once, and must not be read for each.
+        let run = match step.runs.iter().find(|run| run.id == *id) {
+            Some(run) => Some(Cow::Borrowed(run)),
+            None => self.db.run(id)?.map(Cow::Owned),
+        };
+        let Some(run) = run else {
             return Ok(());
         };
         if let Some(awaited) = Straggler::awaited(run.stragglers()) {
@@ -203,7 +207,7 @@ impl Pass<'_, '_> {
         alert.attempt = Some(attempt.clone());
         let tail = self.db.log_tail(
             &AttemptId {
-                run: run.id,
+                run: run.id.clone(),
                 number,
             },
             TAIL_BYTES,

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tocsin_engine::{JobName, Machine, RunId, later};
+use tocsin_engine::{JobName, Machine, Run, RunId, later};
 use tocsin_store::{ClaimVersion, Claims, Error, Writer};
 
 use crate::Pass;
+use crate::large_runs::LargeRuns;
 
 const UNREADABLE_PAUSE: Duration = Duration::from_secs(60);
 
@@ -30,15 +31,33 @@ impl Claimed {
         })
     }
 
+    /// Gives the machine a run as a claim would have brought it, unless it has that or it cannot be read.
+    fn include(
+        &mut self,
+        db: &mut Writer<'_>,
+        large_runs: &mut LargeRuns,
+        mut run: Run,
+    ) -> Result<(), Error> {
+        if self.machine.run(run.id.number).is_none() {
+            match large_runs.complete(db, &mut run) {
+                Ok(()) => self.machine.include(run),
+                Err(Error::Unreadable(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
     /// Does what the machine needs for its grouped runs before it finishes.
     pub(crate) fn settle_groups(
         &mut self,
         db: &mut Writer<'_>,
+        large_runs: &mut LargeRuns,
         name: &JobName,
     ) -> Result<(), Error> {
         for group in self.machine.wanted_groups() {
             for run in db.runs_of_group(name, group)? {
-                self.machine.include(run);
+                self.include(db, large_runs, run)?;
             }
         }
         // A server of format 2 would not find its run in a group.
@@ -121,7 +140,7 @@ impl Pass<'_, '_> {
         }
         for run in self.db.named_runs(ids)? {
             if let Some(claimed) = self.jobs.get_mut(&run.job) {
-                claimed.machine.include(run);
+                claimed.include(self.db, self.large_runs, run)?;
             }
         }
         Ok(())
@@ -154,10 +173,13 @@ impl Pass<'_, '_> {
 
         let mut unreadable = Vec::new();
         for (name, claim) in claims {
-            let claimed = claim.and_then(|claim| {
+            let claimed = claim.and_then(|mut claim| {
                 let job = (cached(&name, claim.revision).map(Ok))
                     .or_else(|| read.remove(&name))
                     .ok_or_else(|| Error::Unreadable("the job has no definition".into()))??;
+                for run in &mut claim.runs {
+                    self.large_runs.complete(self.db, run)?;
+                }
                 let mut machine =
                     Machine::load(name.clone(), job, claim.state, claim.runs, self.moment);
                 machine.listening_since(self.listening_since);

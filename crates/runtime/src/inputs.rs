@@ -3,17 +3,20 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
-use serde_json::Value;
-use tocsin_engine::{Assignment, Input, RunId};
+use tocsin_engine::{Assignment, Input, InputValue, RunId};
 use tocsin_store::{Error, Store};
 use tocsin_worker::source::Inputs;
 
 /// Outputs that need not be read again for as long as this is kept.
-pub(crate) type Held = Vec<Arc<Value>>;
+pub(crate) type Held = Option<Arc<RunOutputs>>;
 
-/// The outputs that are in memory, so that each is parsed once however many tasks want it.
+/// Those of one run's outputs that have been read, by the index of their step.
 #[derive(Default)]
-pub(crate) struct Outputs(HashMap<(RunId, Input), Weak<Value>>);
+pub(crate) struct RunOutputs(parking_lot::Mutex<Vec<Option<(Input, Arc<InputValue>)>>>);
+
+/// The outputs that are in memory, so that each is read and parsed once however many tasks want it.
+#[derive(Default)]
+pub(crate) struct Outputs(HashMap<RunId, Weak<RunOutputs>>);
 
 impl Outputs {
     /// The inputs of an assignment's task. One that is damaged is left out, which fails the task.
@@ -22,44 +25,66 @@ impl Outputs {
         store: &Store,
         assignment: &Assignment,
     ) -> Result<(Inputs, Held), Error> {
-        let (run, mut inputs) = (&assignment.id.run, Inputs::new());
-        let (mut found, mut missing) = (Vec::new(), Vec::new());
-        for input in assignment.task.iter().flat_map(|task| &task.wants) {
-            // A fan-out's items are stored one by one, and a list that one task gave is stored whole.
-            let mut key = (run.clone(), input.clone());
-            let index = key.1.item.take_if(|_| input.tasks.is_none());
-            match self.0.get(&key).and_then(Weak::upgrade) {
-                Some(value) => found.push((&input.step, index, value)),
-                None => missing.push((&input.step, index, key)),
+        let Some(task) = &assignment.task else {
+            return Ok(Default::default());
+        };
+        let held = self.of_run(&assignment.id.run);
+        let mut known = held.0.lock();
+        let steps = task.wants.last().map_or(0, |input| input.index + 1);
+        if known.len() < steps {
+            known.resize(steps, None);
+        }
+        let (mut found, mut missing) = (Vec::with_capacity(task.wants.len()), Vec::new());
+        for input in task.wants.iter() {
+            match &known[input.index] {
+                Some((read, value)) if read.is_same_output(input) && !input.is_one_row() => {
+                    found.extend(part_for(input, value).map(|it| (input.step.clone(), it)));
+                }
+                _ => missing.push(input),
             }
         }
         if !missing.is_empty() {
-            // Only when the table would grow, so that the cost for each entry stays constant.
-            if self.0.len() + missing.len() > self.0.capacity() {
-                self.0.retain(|_, value| value.strong_count() > 0);
-                self.0.shrink_to(self.0.len() * 2);
-                self.0.reserve(self.0.len());
-            }
             store.read(|db| {
                 let renamed = db.renamed_attempts()?;
-                for (step, index, key) in missing {
-                    let value = match db.input(&renamed.present(&assignment.id).run, &key.1) {
+                for input in missing {
+                    let value = match db.input(&renamed.present(&assignment.id).run, input) {
                         Err(Error::Unreadable(_)) => continue,
-                        value => Arc::new(value?),
+                        value => Arc::new(InputValue::from(value?)),
                     };
-                    self.0.insert(key, Arc::downgrade(&value));
-                    found.push((step, index, value));
+                    if input.is_one_row() {
+                        found.push((input.step.clone(), value));
+                    } else {
+                        found.extend(part_for(input, &value).map(|it| (input.step.clone(), it)));
+                        known[input.index] = Some((input.clone(), value));
+                    }
                 }
                 Ok::<_, Error>(())
             })?;
         }
-        for (step, index, stored) in &found {
-            let value = match index {
-                Some(index) => stored.get(*index as usize).cloned().map(Arc::new),
-                None => Some(stored.clone()),
-            };
-            inputs.extend(value.map(|it| ((*step).clone(), it)));
+        drop(known);
+        Ok((found.into_iter().collect(), Some(held)))
+    }
+
+    fn of_run(&mut self, run: &RunId) -> Arc<RunOutputs> {
+        if let Some(held) = self.0.get(run).and_then(Weak::upgrade) {
+            return held;
         }
-        Ok((inputs, found.into_iter().map(|it| it.2).collect()))
+        // Only when the table would grow, so that the cost for each entry stays constant.
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|_, held| held.strong_count() > 0);
+            self.0.shrink_to(self.0.len() * 2);
+            self.0.reserve(self.0.len());
+        }
+        let held = Arc::default();
+        self.0.insert(run.clone(), Arc::downgrade(&held));
+        held
+    }
+}
+
+/// What a task gets of a step's whole output.
+fn part_for(input: &Input, whole: &Arc<InputValue>) -> Option<Arc<InputValue>> {
+    match input.item {
+        Some(item) => Some(Arc::new(whole.value().get(item as usize)?.clone().into())),
+        None => Some(whole.clone()),
     }
 }

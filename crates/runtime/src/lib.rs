@@ -33,6 +33,7 @@ mod file;
 mod files;
 mod handle;
 mod inputs;
+mod large_runs;
 mod lease;
 mod liveness;
 mod logs;

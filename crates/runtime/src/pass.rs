@@ -10,6 +10,7 @@ use tocsin_engine::{
 use tocsin_store::{ClaimVersion, Definition, Error as StoreError, JobChanges, Load, Writer};
 
 use crate::claims::Claimed;
+use crate::large_runs::LargeRuns;
 use crate::scheduler::Definitions;
 use crate::{Error, JobUpdate, Report};
 
@@ -25,6 +26,7 @@ pub struct Pass<'a, 'db> {
     pub(crate) trusted_now: Timestamp,
     pub(crate) listening_since: Timestamp,
     pub(crate) definitions: &'a Definitions,
+    pub(crate) large_runs: &'a mut LargeRuns,
     pub(crate) jobs: BTreeMap<JobName, Box<Claimed>>,
     /// Attempts whose slots have yet to be given back.
     ended: Vec<AttemptId>,
@@ -50,6 +52,7 @@ impl<'a, 'db> Pass<'a, 'db> {
         trusted_now: Timestamp,
         listening_since: Timestamp,
         definitions: &'a Definitions,
+        large_runs: &'a mut LargeRuns,
     ) -> Self {
         Self {
             db,
@@ -57,6 +60,7 @@ impl<'a, 'db> Pass<'a, 'db> {
             trusted_now,
             listening_since,
             definitions,
+            large_runs,
             jobs: BTreeMap::new(),
             ended: Vec::new(),
             has_all_due: false,
@@ -207,6 +211,9 @@ impl<'a, 'db> Pass<'a, 'db> {
             .jobs
             .get_mut(&id.job)
             .ok_or_else(|| Refusal::UnknownRun(id.clone()))?;
+        if claimed.machine.run(id.number).is_some() {
+            return Ok(&mut claimed.machine);
+        }
         match self.db.run(id) {
             Ok(run) => run.into_iter().for_each(|run| claimed.machine.include(run)),
             Err(StoreError::Unreadable(_)) => {
@@ -230,10 +237,12 @@ impl<'a, 'db> Pass<'a, 'db> {
         if machine.is_running(id) {
             machine.attempt_ended(id, ending);
         } else if ending.has_result() {
-            match self.db.run(&id.run) {
-                Ok(Some(run)) => machine.include(run),
-                Ok(None) | Err(StoreError::Unreadable(_)) => return Ok(()),
-                Err(error) => return Err(error),
+            if machine.run(id.run.number).is_none() {
+                match self.db.run(&id.run) {
+                    Ok(Some(run)) => machine.include(run),
+                    Ok(None) | Err(StoreError::Unreadable(_)) => return Ok(()),
+                    Err(error) => return Err(error),
+                }
             }
             machine.amend(id, ending);
         }
@@ -350,14 +359,14 @@ impl<'a, 'db> Pass<'a, 'db> {
     ) -> Result<Vec<JobUpdate>, StoreError> {
         let (mut definitions, mut changed) = (Vec::new(), Vec::new());
         for (name, mut claimed) in jobs {
-            claimed.settle_groups(self.db, &name)?;
+            claimed.settle_groups(self.db, self.large_runs, &name)?;
             if let Some(pool) = claimed.machine.long_held_pool() {
                 let since = self.db.pool_awaited_since(pool, &name)?;
                 claimed.machine.pool_is_awaited(since);
             }
             let job = claimed.machine.job().clone();
             let mut changes = claimed.machine.finish();
-            self.db.store_chunks(&mut changes)?;
+            self.db.store_parts(&mut changes)?;
             self.report.left_waiting |= changes.ready_since.is_some() && !claimed.waits_for_pool;
             self.has_all_due &= changes.wake_at.is_none_or(|at| at > changes.at);
             changed.push(JobChanges {
@@ -392,6 +401,8 @@ impl<'a, 'db> Pass<'a, 'db> {
             if changes.polls {
                 self.report.polls.push((name.clone(), job.clone()));
             }
+            let runs = changes.runs.into_iter().chain(changes.unchanged);
+            self.large_runs.keep(runs, changes.at);
             self.report.stops.extend(changes.stops);
             self.report.notices.extend(changes.notices);
             updates.push(JobUpdate {

@@ -19,6 +19,7 @@ use tocsin_store::{Error, NewNode, Node, Outdated, Renamed, Store, Writer};
 pub use self::recovery::Unstored;
 pub(crate) use self::running::Running;
 use crate::Pass;
+use crate::large_runs::LargeRuns;
 use crate::lease::{Admission, Holder, Permit};
 use crate::placement::FreeSlots;
 use crate::spool::{Leftover, Spool};
@@ -162,6 +163,7 @@ pub struct Scheduler {
     /// Unset on SQLite, where the lock on the file is the lease.
     lease: Option<Holder>,
     definitions: Definitions,
+    large_runs: LargeRuns,
     /// Attempts that were handed out and have not been reported.
     running: Running,
     /// Theirs, on PostgreSQL.
@@ -220,6 +222,7 @@ impl Scheduler {
             max_running: settings.max_running,
             lease,
             definitions: HashMap::new(),
+            large_runs: LargeRuns::default(),
             running: Running::default(),
             permits: HashMap::new(),
             spool: None,
@@ -392,6 +395,8 @@ impl Scheduler {
             Access::Shared(jobs) => jobs,
             Access::Exclusive => &[],
         };
+        // They come back only if all that the pass does to them is committed.
+        let mut large_runs = std::mem::take(&mut self.large_runs);
         let mut transaction = |db: &mut Writer<'_>, is_alone: bool| {
             self.fence(db)?;
             if let Some(outdated) = self.outdated
@@ -403,7 +408,7 @@ impl Scheduler {
             let Some(work) = work.take_if(|_| is_alone || !self.is_loading) else {
                 return Ok(None);
             };
-            let (value, passed) = self.run_pass(db, now, jobs, work)?;
+            let (value, passed) = self.run_pass(db, now, jobs, &mut large_runs, work)?;
             done = Some(passed);
             Ok::<_, E>(Some(value))
         };
@@ -422,7 +427,9 @@ impl Scheduler {
             let assignments = passed.report.assignments.iter();
             (self.unconfirmed).extend(assignments.map(|it| (it.id.clone(), it.clone())));
         }
-        Ok((result?, passed))
+        let value = result?;
+        self.large_runs = large_runs;
+        Ok((value, passed))
     }
 
     fn fence(&mut self, db: &mut Writer<'_>) -> Result<(), Error> {
@@ -438,6 +445,7 @@ impl Scheduler {
         db: &mut Writer<'_>,
         now: Timestamp,
         jobs: &[JobName],
+        large_runs: &mut LargeRuns,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
     ) -> Result<(T, PassResult), E> {
         let renamed = self.renamed(db)?;
@@ -455,6 +463,7 @@ impl Scheduler {
             self.clock_history.trusted(now),
             self.heard_since(),
             &self.definitions,
+            large_runs,
         );
         pass.doubts_clock = self.doubts_clock;
         let results = || {

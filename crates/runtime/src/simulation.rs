@@ -101,7 +101,7 @@ impl<F: FnMut(&Assignment, Timestamp) -> Behaviour> Simulation<F> {
                         scheduler,
                         wake_at: None,
                         outputs: Outputs::default(),
-                        held: Held::new(),
+                        held: None,
                         running: BTreeMap::new(),
                     })
                 }
@@ -114,7 +114,7 @@ impl<F: FnMut(&Assignment, Timestamp) -> Behaviour> Simulation<F> {
                 let inputs;
                 (inputs, server.held) = server.outputs.read(&self.store, assignment)?;
                 if let Some(task) = &mut assignment.task {
-                    task.inputs = inputs;
+                    std::sync::Arc::make_mut(task).inputs = inputs;
                 }
             }
             server.act_on(&report, &mut self.behave);

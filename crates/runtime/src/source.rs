@@ -88,7 +88,7 @@ impl LocalSource {
             assignment: assignment.clone(),
             permit: permit.clone(),
             cell: cell.map(Arc::new),
-            outputs: Held::new(),
+            outputs: None,
             log_end: None,
             checkpoint: None,
             has_begun: false,
@@ -282,7 +282,7 @@ impl Source for LocalSource {
             }
             let ended = Message::Ended(id.clone(), entry.ending, running.cell);
             self.handle.send(ended);
-            if !running.outputs.is_empty() {
+            if running.outputs.is_some() {
                 tokio::spawn(async move {
                     tokio::time::sleep(LINGER).await;
                     drop(running.outputs);

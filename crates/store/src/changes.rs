@@ -9,7 +9,7 @@ use crate::batch::{Batch, row};
 use crate::checkpoints::DELETE_CHECKPOINTS;
 use crate::driver::{Row, Value};
 use crate::prune::{ALWAYS_KEPT, History, Records};
-use crate::runs::{awaits_approval, lane_column};
+use crate::runs::lane_column;
 use crate::{ClaimVersion, Error, Result, Writer};
 
 /// The changes of a claimed job, ready to be stored.
@@ -224,7 +224,9 @@ fn run_row<'a>(
     finish_order: Option<i64>,
 ) -> Result<[Value<'a>; 14]> {
     let (lane, rank) = (lane_column(run), run.notes.rank);
-    let mut notes = Cow::Borrowed(&run.notes);
+    let outline = run.outline();
+    let stored = outline.as_ref().unwrap_or(run);
+    let mut notes = Cow::Borrowed(&stored.notes);
     if revision.is_some() {
         notes.to_mut().definition = None;
     }
@@ -235,8 +237,8 @@ fn run_row<'a>(
         lane,
         lane.map(|_| Value::json(&notes)).transpose()?,
         revision,
-        Value::json(run)?,
-        awaits_approval(run),
+        Value::json(stored)?,
+        run.awaits_approval(),
         changes.at,
         finish_order,
         Value::deadline(rank.map(|rank| rank.at)),

@@ -27,7 +27,7 @@ pub struct Claim {
     pub claim_version: ClaimVersion,
     /// Its state.
     pub state: JobState,
-    /// The unfinished runs that the engine needs.
+    /// The unfinished runs that the engine needs, once each has been [completed](Reader::complete).
     pub runs: Vec<Run>,
 }
 

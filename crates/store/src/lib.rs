@@ -8,7 +8,6 @@
 //! The PostgreSQL driver is behind the Cargo feature `postgres`.
 
 mod alerts;
-mod attempt_chunks;
 mod backup;
 mod batch;
 mod calendars;
@@ -44,6 +43,7 @@ mod postgres;
 mod prune;
 mod receipts;
 mod renames;
+mod run_parts;
 mod runs;
 mod schema;
 mod search;

@@ -1,4 +1,4 @@
-//! The outputs of runs, and of workflows' steps. They are kept apart from the records, which every pass rewrites.
+//! The outputs of runs, and of workflows' steps. They are kept apart from the records.
 
 use std::collections::BTreeMap;
 
@@ -27,19 +27,24 @@ impl Reader<'_> {
 
     /// The output of each step of a run that has succeeded.
     pub fn outputs(&mut self, run: &Run) -> Result<BTreeMap<StepName, Value>> {
-        let steps = run.steps.iter();
+        let steps = run.steps.iter().enumerate();
         steps
-            .filter(|step| step.has_output())
-            .map(|step| Ok((step.name.clone(), self.input(&run.id, &Input::of(step))?)))
+            .filter(|(_, step)| step.has_output())
+            .map(|(at, step)| {
+                Ok((
+                    step.name.clone(),
+                    self.input(&run.id, &Input::of(at, step))?,
+                ))
+            })
             .collect()
     }
 
     /// The output of one step, if it has succeeded. Under `for_each` it is the list of its tasks' outputs.
     pub fn output(&mut self, run: &Run, step: &StepName) -> Result<Option<Value>> {
-        let found = run.steps.iter().find(|it| it.name == *step);
+        let found = (run.steps.iter().enumerate()).find(|(_, it)| it.name == *step);
         found
-            .filter(|step| step.has_output())
-            .map(|step| self.input(&run.id, &Input::of(step)))
+            .filter(|(_, step)| step.has_output())
+            .map(|(at, step)| self.input(&run.id, &Input::of(at, step)))
             .transpose()
     }
 

@@ -6,7 +6,7 @@ use tocsin_engine::{Job, JobName, JobState, ON_TIME, Run, RunState, earlier, lat
 
 use crate::driver::{Row, Select, Value, params};
 use crate::labels::jobs_with_needs;
-use crate::runs::{LISTED, RUN, awaits_approval, listed_run};
+use crate::runs::{LISTED, RUN, listed_run};
 use crate::{Needs, Reader, Result};
 
 /// The condition of the index `runs_awaiting_approval`.
@@ -140,9 +140,9 @@ impl Reader<'_> {
         let sql = format!(
             "SELECT {LISTED}, {RUN} FROM runs WHERE {AWAITING_APPROVAL} ORDER BY scheduled_at, job, number LIMIT ?1"
         );
-        let mut found = self.all(&sql, params![limit], listed_run)?;
+        let mut found = self.list_runs(&sql, params![limit])?;
         // The migration marks some runs in advance.
-        found.retain(awaits_approval);
+        found.retain(Run::awaits_approval);
         Ok(found)
     }
 

@@ -9,13 +9,14 @@ use crate::driver::{Row, Value, params};
 use crate::{Error, Reader, Result, Writer, slots};
 
 /// The tables whose rows go with their `job`.
-static MOVED: [Batch<2>; 14] = [
+static MOVED: [Batch<2>; 15] = [
     moved("runs"),
     moved("logs"),
     moved("outputs"),
     moved("checkpoints"),
     moved("definitions"),
     moved("shelves"),
+    moved("run_parts"),
     moved("files"),
     moved("failures"),
     moved("flood_gates"),

@@ -1,6 +1,6 @@
 //! Reading single run records.
 
-use tocsin_engine::{Lane, Run, RunGroup, RunId, StepState};
+use tocsin_engine::{Lane, Run, RunGroup, RunId};
 
 use crate::driver::{Row, Value, params};
 use crate::{Error, Reader, Result};
@@ -56,17 +56,12 @@ pub(crate) fn listed_run(row: Row<'_>) -> Result<Run> {
     })
 }
 
-/// The column `runs.awaits_approval`.
-pub(crate) fn awaits_approval(run: &Run) -> bool {
-    (run.steps.iter()).any(|step| step.state == StepState::Waiting)
-}
-
 impl Reader<'_> {
     /// The whole runs that a query for [`LISTED`] and [`RUN`] finds.
     pub(crate) fn list_runs(&mut self, sql: &str, params: &[Value<'_>]) -> Result<Vec<Run>> {
         let mut runs = self.all(sql, params, listed_run)?;
         for run in &mut runs {
-            match self.make_whole(run) {
+            match self.complete(run, None) {
                 Err(Error::Unreadable(_)) => {
                     *run =
                         Run::unreadable(run.id.clone(), run.trigger, run.scheduled_at, run.state());

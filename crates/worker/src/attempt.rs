@@ -120,7 +120,7 @@ async fn fill_inputs(
     if (assignment.task.as_ref()).is_some_and(|it| !it.wants.is_empty()) && !assignment.is_noop() {
         let inputs = unless_stopped(stop, answered(|| source.inputs(&assignment.id))).await?;
         if let Some(task) = &mut Arc::make_mut(assignment).task {
-            task.inputs = inputs;
+            Arc::make_mut(task).inputs = inputs;
         }
     }
     Ok(())

@@ -285,7 +285,7 @@ impl Prepared {
         if let Some(event) = &assignment.event {
             describe(event, &mut command).map_err(|error| error.to_string())?;
         }
-        let task = assignment.task.as_deref();
+        let task = assignment.task.as_ref();
         let files = task.map(|task| TaskFiles::new(task, account.as_ref(), &mut command));
         Ok(Self {
             files: files.transpose()?,

@@ -6,6 +6,7 @@ mod fetch;
 mod files;
 mod globals;
 mod host;
+mod inputs;
 mod integers;
 mod limits;
 mod modules;

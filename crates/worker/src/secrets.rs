@@ -72,7 +72,7 @@ pub struct Secrets {
     /// Each value with the name of its variable.
     used: BTreeMap<String, String>,
     /// Its data can be referred to as well, and is no secret.
-    task: Option<Box<Task>>,
+    task: Option<Arc<Task>>,
     owner: Owner,
     /// The variables that notifiers refer to.
     withheld: Arc<BTreeSet<String>>,

@@ -9,7 +9,9 @@ pub use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tocsin_engine::{Assignment, AttemptId, Ending, JobName, LogChunk, StepName, Straggler};
+use tocsin_engine::{
+    Assignment, AttemptId, Ending, InputValue, JobName, LogChunk, StepName, Straggler,
+};
 
 use crate::watch::{Duty, Finding, KnownFile, Wanted, WatchId};
 use crate::{RunPermit, Stop};
@@ -26,7 +28,7 @@ pub struct Unanswered(pub String);
 pub type Answer<'a, T> = BoxFuture<'a, Result<T, Unanswered>>;
 
 /// The outputs that a task gets, by step.
-pub type Inputs = BTreeMap<StepName, Arc<Value>>;
+pub type Inputs = BTreeMap<StepName, Arc<InputValue>>;
 
 /// A scheduler, as one worker sees it.
 ///

@@ -1,6 +1,7 @@
 //! A workflow's task: what it is given, and what it gives.
 
 mod files;
+mod inputs;
 mod references;
 
 use serde_json::Value;
@@ -13,17 +14,15 @@ use crate::secrets::Mask;
 
 /// Says which input could not be read from the database, if any.
 pub(crate) fn check_inputs(task: &Task) -> Result<(), String> {
+    if task.inputs.len() == task.wants.len() {
+        return Ok(());
+    }
     let mut steps = task.wants.iter().map(|input| &input.step);
     steps
         .find(|step| !task.inputs.contains_key(*step))
         .map_or(Ok(()), |step| {
             Err(format!("the stored output of step `{step}` cannot be read"))
         })
-}
-
-/// Its inputs as one object, by step name.
-pub(crate) fn inputs_json(task: &Task) -> Result<String, String> {
-    serde_json::to_string(&task.inputs).map_err(|error| error.to_string())
 }
 
 /// Why a task whose action succeeded has no output.

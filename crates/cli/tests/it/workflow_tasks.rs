@@ -412,3 +412,74 @@ fn a_payloads_floats_keep_their_last_digit() {
     let log = server.ended(&server.begin("echo", given.clone())).log;
     assert_eq!(log.trim(), given.to_string());
 }
+
+/// Each task of `second` can read all that `first` gave, which is 20 KB.
+fn two_fan_outs(second: &str) -> Server {
+    start(&format!(
+        r#"
+        [jobs.etl.steps]
+        list.javascript.source = 'export default ["a", "b", "c", "d"]'
+        first = {{ for_each = "list", javascript.source = "export default run.item.repeat(5000)" }}
+        second = {{ for_each = "list", needs = ["first"], command = '{second}' }}
+        "#
+    ))
+}
+
+#[test]
+fn each_task_reads_its_own_large_inputs_as_often_as_it_likes() {
+    let copy = |to: &str| format!(r#"cat "$TOCSIN_INPUTS" > {to}$TOCSIN_ITEM_INDEX"#);
+    let spoil = r#"echo spoiled > "$TOCSIN_INPUTS""#;
+    let script = format!(
+        "{} & {}; wait; {}; {spoil}",
+        copy("x"),
+        copy("y"),
+        copy("z")
+    );
+    let server = two_fan_outs(&script);
+    server.carry_out("etl").succeeds();
+    let items = ["a", "b", "c", "d"];
+    for (index, item) in items.iter().enumerate() {
+        for name in ["x", "y", "z"] {
+            let expected = json!({ "list": item, "first": items.map(|it| it.repeat(5000)) });
+            assert_eq!(saved(&server, &format!("{name}{index}")), expected);
+        }
+    }
+    assert_eq!(task_folders(&server), 0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn large_inputs_have_their_size_at_once_and_are_written_only_when_opened() {
+    let look = r#"stat -c "%s %b" "$TOCSIN_INPUTS""#;
+    let script = format!(r#"({look}; wc -l < "$TOCSIN_INPUTS"; {look}) > seen$TOCSIN_ITEM_INDEX"#);
+    let server = two_fan_outs(&script);
+    server.carry_out("etl").succeeds();
+    let seen = fs::read_to_string(server.path("seen3")).unwrap();
+    let numbers = Vec::from_iter(seen.split_whitespace().map(|it| it.parse::<u64>().unwrap()));
+    let [size, blocks, _, size_after, blocks_after] = numbers[..] else {
+        panic!("{seen}");
+    };
+    assert_eq!((size, blocks), (size_after, 0));
+    assert!(size > 20_000 && blocks_after > 0, "{seen}");
+}
+
+#[test]
+fn a_scripts_inputs_behave_as_plain_data() {
+    let server = start(&format!(
+        r#"
+        [jobs.etl.steps]
+        a.command = 'echo 9007199254740993 > "$TOCSIN_OUTPUT"'
+        b.javascript.source = 'export default [1]'
+        c.needs = ["a", "b"]
+        c.javascript.source = """
+          run.inputs.b.push(2); const copy = {{ ...run }}.inputs; run.inputs.a += 1n;
+          export default [Object.keys(run.inputs), Object.freeze(copy)]"""
+        save = {{ needs = ["c"], {SAVE} }}
+        "#
+    ));
+    server.carry_out("etl").succeeds();
+    assert_eq!(
+        saved(&server, "saved.json")["c"],
+        json!([["a", "b"], { "a": 9_007_199_254_740_994_u64, "b": [1, 2] }])
+    );
+}

@@ -101,6 +101,11 @@ impl Shape for Steps {
     }
 }
 
+/// Whether a job's table has more steps than a job may. It is then refused, and no step is worth a look.
+pub fn has_too_many_steps(table: &Value) -> bool {
+    (table["steps"].as_object()).is_some_and(|steps| steps.len() > Workflow::MAX_STEPS)
+}
+
 pub(super) fn resolve<'a>(
     job: &'a JobSpec,
     setting: &Setting<'a>,
@@ -227,30 +232,18 @@ fn report(invalid: InvalidWorkflow, faults: &mut Faults) {
 /// Reports each reference to an item or an input that its step will never have.
 fn check_references(written: &[Written], workflow: &Workflow, faults: &mut Faults) {
     let steps = workflow.steps();
-    let names = steps.iter().map(|step| step.name.as_str());
-    let places: HashMap<&str, usize> = names.zip(0..).collect();
-    // For each step, which of those before it are upstream.
-    let mut upstream: Vec<Vec<bool>> = Vec::new();
-    for step in steps {
-        let mut above = vec![false; steps.len()];
-        for need in step.needs.iter().rev().map(|need| places[need.as_str()]) {
-            if !std::mem::replace(&mut above[need], true) {
-                (above.iter_mut().zip(&upstream[need])).for_each(|(own, is_set)| *own |= is_set);
-            }
-        }
-        upstream.push(above);
-    }
+    let named: HashMap<&str, _> = (steps.iter().map(|it| (it.name.as_str(), it))).collect();
     for step in written {
-        let at = places[step.name.as_str()];
+        let own = named[step.name.as_str()];
         for Reference { path, place } in &step.references {
             let mut keys = path.split('.');
             let (message, help) = match (keys.next(), keys.next()) {
-                (Some("item"), _) if steps[at].for_each.is_none() => (
+                (Some("item"), _) if own.for_each.is_none() => (
                     "only a step with `for_each` has an `item`".to_owned(),
                     Some("`${inputs.STEP}` is the output of an earlier step".to_owned()),
                 ),
-                (Some("inputs"), Some(source)) => match places.get(source) {
-                    Some(&source) if upstream[at][source] => continue,
+                (Some("inputs"), Some(source)) => match named.get(source) {
+                    Some(source) if workflow.is_upstream(&source.name, &own.name) => continue,
                     Some(_) => (
                         format!("step `{source}` does not come before `{}`", step.name),
                         Some(

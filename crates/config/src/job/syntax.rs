@@ -28,7 +28,8 @@ pub fn script_errors(table: &Value, base_dir: &Path, compile: Compiler<'_>) -> V
         });
     };
     check(table, false, &mut faults);
-    for (name, step) in table["steps"].as_object().into_iter().flatten() {
+    let steps = (table["steps"].as_object()).filter(|_| !super::has_too_many_steps(table));
+    for (name, step) in steps.into_iter().flatten() {
         if faults.errors.len() < MAX_DIAGNOSTICS {
             faults.at("steps", |at| at.at(name, |at| check(step, true, at)));
         }

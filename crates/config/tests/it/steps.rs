@@ -192,3 +192,19 @@ fn a_steps_endless_retries_are_warned_of() {
     let warnings = resolve(json!({ "steps": { "a": step } })).unwrap().warnings;
     assert_eq!(warnings[0].pointer(), "/steps/a/retry/schedule");
 }
+
+#[test]
+fn no_script_is_compiled_in_a_job_with_too_many_steps() {
+    let compiled = |steps: usize| {
+        let step = |n: usize| (n.to_string(), json!({ "javascript": { "source": "1" } }));
+        let job = json!({ "steps": Map::from_iter((0..steps).map(step)) });
+        let count = std::cell::Cell::new(0);
+        tocsin_config::script_errors(&job, "/".as_ref(), &|_, _| {
+            count.set(count.get() + 1);
+            None
+        });
+        count.get()
+    };
+    assert_eq!(compiled(Workflow::MAX_STEPS), Workflow::MAX_STEPS);
+    assert_eq!(compiled(Workflow::MAX_STEPS + 1), 0);
+}

@@ -275,8 +275,8 @@ impl Machine {
         if !std::mem::take(&mut run.notes.superseded) || progress != Progress::Cancelled {
             return false;
         }
-        let has_begun = run.is_partial()
-            || (run.attempts.iter()).any(|it| it.error.as_deref() != Some(Ending::FILE_CHANGED));
+        let has_begun =
+            (run.attempts.iter()).any(|it| it.error.as_deref() != Some(Ending::FILE_CHANGED));
         let progress = if has_begun {
             Progress::Failed
         } else {

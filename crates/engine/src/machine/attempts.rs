@@ -48,7 +48,6 @@ impl Machine {
             return false;
         }
         matches!(run.progress, Progress::Queued | Progress::Retrying { .. })
-            && !run.is_partial()
             && not_before(run).is_none_or(|at| at <= self.moment.now)
     }
 
@@ -154,7 +153,7 @@ pub(super) fn begin_attempt(
                 .iter()
                 .all(|step| step.approval.is_some() || step.tasks.succeeded == 0)
         }),
-        task: task.map(Box::new),
+        task: task.map(Arc::new),
     }
 }
 
@@ -176,6 +175,6 @@ pub(super) fn due_at(run: &Run, now: Timestamp) -> Timestamp {
 pub(super) fn last_attempt(run: &Run) -> AttemptId {
     AttemptId {
         run: run.id.clone(),
-        number: u32::try_from(run.attempt_count()).unwrap_or(u32::MAX),
+        number: u32::try_from(run.attempts.len()).unwrap_or(u32::MAX),
     }
 }

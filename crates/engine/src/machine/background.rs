@@ -8,10 +8,10 @@ impl Machine {
     pub fn attempt_waits_for(&mut self, id: &AttemptId, stragglers: &[Straggler]) {
         if self.is_running(id)
             && let Some(run) = self.runs.edit(id.run.number)
-            && let Some(position) = run.position(id.number as usize - 1)
+            && let Some(attempt) = run.edit_attempt(id.number as usize - 1)
         {
             let recorded = stragglers.iter().take(Straggler::MOST_RECORDED);
-            run.attempts[position].background = recorded.cloned().collect();
+            attempt.background = recorded.cloned().collect();
         }
     }
 }

@@ -139,7 +139,7 @@ impl Machine {
                 lane: Lane::Manual,
                 not_before: Some(self.moment.now),
                 occurrence: self.window_at(self.moment.now),
-                earlier_attempts: run.attempt_count(),
+                earlier_attempts: run.attempts.len(),
                 ..RunNotes::default()
             };
             self.admit(Run {

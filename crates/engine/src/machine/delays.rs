@@ -221,7 +221,7 @@ impl Machine {
                 // What an edit carries over from a backlog shares that lane, and does count.
                 Progress::Queued => run.trigger != Trigger::Backfill || run.was_asked_for(),
                 Progress::Retrying { .. } => false,
-                _ => run.steps.iter().all(|step| step.tasks.running == 0),
+                _ => (run.notes.flow.as_ref()).is_none_or(|flow| flow.running.is_empty()),
             };
             is_idle && self.is_due(run)
         });
@@ -315,10 +315,10 @@ impl Machine {
 
 /// When the oldest of a run's running attempts started.
 pub(super) fn running_since(run: &Run) -> Option<Timestamp> {
-    let running = run
-        .attempts
-        .iter()
-        .find(|attempt| attempt.outcome.is_none());
+    let running = match &run.notes.flow {
+        Some(flow) => run.attempts.get(*flow.running.keys().next()? as usize - 1),
+        None => (run.attempts.iter()).find(|attempt| attempt.outcome.is_none()),
+    };
     running.map(|attempt| attempt.started_at)
 }
 

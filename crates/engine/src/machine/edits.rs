@@ -95,7 +95,7 @@ impl Machine {
             // These wait for instants on the old clock.
             self.edit_every_run(move |run| {
                 if let Some(flow) = &mut run.notes.flow {
-                    flow.hurry();
+                    flow.hurry(&mut run.steps);
                 }
                 match &mut run.progress {
                     Progress::Retrying { retry_at } => *retry_at = now.min(*retry_at),

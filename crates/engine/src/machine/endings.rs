@@ -54,12 +54,12 @@ impl Machine {
         let job = self.definition_of(run).clone();
         let run = self.runs.edit(number)?;
         run.notes.superseded |= ending.is_superseded;
-        let position = run.position(id.number as usize - 1)?;
+        let position = id.number as usize - 1;
         let (mut tries, halt) = match &mut run.notes.flow {
             Some(flow) => (Some(flow.running.remove(&id.number)?), flow.halt),
             None => (None, run.notes.cancelling.then_some(Halt::Cancelled)),
         };
-        let attempt = run.attempts.get_mut(position)?;
+        let attempt = run.edit_attempt(position)?;
         attempt.end(ending, now);
         let ended_at = attempt.ended_at.unwrap_or(now);
 

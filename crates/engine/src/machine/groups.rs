@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::Machine;
 use super::attempts::not_before;
 use super::delays::running_since;
-use super::workflows::{deadlines, next_task};
+use super::workflows::{deadline, next_task};
 use crate::run_group::NextTask;
 use crate::{Lane, Rank, Run, RunGroup};
 
@@ -149,7 +149,7 @@ fn rank(run: &Run) -> Option<Rank> {
     }
     let retry_at = (run.notes.flow.as_ref())
         .filter(|flow| flow.halt.is_none())
-        .and_then(|flow| flow.retry_times().min());
+        .and_then(|flow| flow.summary().first_retry());
     let (task, at) = match (next_task(run, Timestamp::MIN), retry_at) {
         (Some((_, since)), _) => (NextTask::Ready, Some(since)),
         (None, Some(at)) => (NextTask::Retry, Some(at)),
@@ -158,7 +158,7 @@ fn rank(run: &Run) -> Option<Rank> {
             not_before(run).or_else(|| running_since(run)),
         ),
     };
-    let deadline = deadlines(run).min();
+    let deadline = deadline(run);
     Some(Rank {
         group: RunGroup::of(run, task, deadline.is_some()),
         // What waits for no instant goes first, whatever the clock does.

@@ -8,7 +8,7 @@ impl Machine {
     pub fn is_running(&self, id: &AttemptId) -> bool {
         let index = (id.number as usize).checked_sub(1);
         let run = self.runs.get(id.run.number);
-        let attempt = run.and_then(|run| run.attempts.get(run.position(index?)?));
+        let attempt = run.and_then(|run| run.attempts.get(index?));
         attempt.is_some_and(|attempt| attempt.outcome.is_none())
     }
 
@@ -18,14 +18,14 @@ impl Machine {
     pub fn amend(&mut self, id: &AttemptId, ending: &Ending) -> Option<()> {
         let (number, now) = (id.run.number, self.moment.now);
         let index = (id.number as usize).checked_sub(1)?;
-        let run = self.run(number).filter(|run| !run.is_partial())?;
+        let run = self.run(number)?;
         let attempt = run.attempts.get(index)?;
         let is_unknown = attempt.outcome == Some(Outcome::Lost) && attempt.exit_code.is_none();
         if !is_unknown || !ending.has_result() {
             return None;
         }
         let run = self.runs.edit_any(number)?;
-        let attempt = &mut run.attempts[index];
+        let attempt = run.edit_attempt(index)?;
         attempt.end(ending, now);
         attempt.message = Some("its result arrived after it had been marked lost".into());
         let attempt = attempt.clone();

@@ -165,12 +165,14 @@ impl Machine {
         let is_relabelled = self.state.labels.follow(earlier.as_deref(), &self.job);
         let busy_with = self.busy_with().map(|run| (run.id.clone(), run.state()));
         self.rank_runs();
+        let (runs, unchanged) = self.runs.into_changed();
         Changes {
             next_run: self.state.next_run(&self.job),
             at: self.moment.now,
             trusted_at: self.trusted_now,
             state: self.state,
-            runs: self.runs.into_changed(),
+            runs,
+            unchanged,
             polls: matches!(self.gate, Gate::Asking),
             outputs: self.outputs,
             withdrawn: self.withdrawn,

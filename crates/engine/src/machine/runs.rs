@@ -96,14 +96,12 @@ impl Runs {
     }
 
     /// Adds a stored run, unless there is a newer copy.
-    pub(super) fn include(&mut self, run: Run) {
-        let number = run.id.number;
-        match (self.unfinished.get_mut(&number)).or(self.finished.get_mut(&number)) {
-            Some(own) => own.complete_from(&run),
-            None => {
-                if let Some(rank) = self.put(run).notes.rank {
-                    self.unloaded.take(rank.group);
-                }
+    pub(super) fn include(&mut self, mut run: Run) {
+        debug_assert!(!run.is_outline() && !run.lacks_chunks());
+        if self.any(run.id.number).is_none() {
+            run.summarise();
+            if let Some(rank) = self.put(run).notes.rank {
+                self.unloaded.take(rank.group);
             }
         }
     }
@@ -136,17 +134,14 @@ impl Runs {
         Some(*run)
     }
 
-    pub(super) fn into_changed(mut self) -> Vec<Run> {
+    /// The runs that have changed, and those of the others that are stored in parts.
+    pub(super) fn into_changed(mut self) -> (Vec<Run>, Vec<Run>) {
         let take =
             |number| (self.finished.remove(number)).or_else(|| self.unfinished.remove(number));
         let mut runs = Vec::with_capacity(self.changed.len());
         runs.extend(self.changed.iter().filter_map(take).map(|run| *run));
-        runs
-    }
-
-    /// The unfinished runs that will be stored.
-    pub(super) fn changed(&self) -> impl Iterator<Item = &Run> {
-        self.changed.iter().filter_map(|&number| self.get(number))
+        let others = self.unfinished.into_values().filter(|it| it.is_in_parts());
+        (runs, others.map(|run| *run).collect())
     }
 }
 
@@ -179,7 +174,7 @@ mod tests {
         let mut runs = loaded();
         runs.edit_each(|run| run.id.number == 3);
         runs.edit(1);
-        let stored = runs.into_changed().into_iter().map(|run| run.id.number);
+        let stored = runs.into_changed().0.into_iter().map(|run| run.id.number);
         assert_eq!(Vec::from_iter(stored), [1, 3]);
     }
 

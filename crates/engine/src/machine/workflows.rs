@@ -18,7 +18,7 @@ pub(super) use self::tasks::{count_task, next_task};
 use super::Machine;
 use super::endings::{Failed, retry_time};
 use crate::workflow::flow::Halt;
-use crate::{AttemptId, Ending, Job, Overlap, Progress, Run, Work, WorkflowStep, later};
+use crate::{AttemptId, Ending, Job, Overlap, Progress, Run, later};
 
 impl Machine {
     /// The definition that a run follows.
@@ -36,11 +36,14 @@ impl Machine {
         let due_at = super::attempts::due_at(run, now);
         let mut flow = resume::lay_out(run, workflow, now);
         flow.deadline = job.timeout.map(|timeout| later(now, timeout));
+        flow.summarise(&run.steps);
+        flow.unsettle(0..run.steps.len());
         let notices = steps::settle(&run.id, &mut run.steps, &mut flow, &job, now);
         self.notices.extend(notices);
         for queue in flow.open.values_mut() {
             queue.since = due_at;
         }
+        flow.summarise(&run.steps);
         run.notes.flow = Some(Box::new(flow));
         run.progress = Progress::Running;
         self.settle(number)
@@ -48,13 +51,11 @@ impl Machine {
 
     /// A run that may begin, and may have something to do that takes no slot.
     fn next_to_begin(&self) -> Option<i64> {
-        let is_gate =
-            |step: &WorkflowStep| matches!(step.work, Work::Approval) && step.needs.is_empty();
         let needs_no_slot = |run: &&Run| {
             let workflow = self.definition_of(run).workflow();
             run.notes.flow.is_none()
                 && workflow
-                    .is_some_and(|it| !run.steps.is_empty() || it.steps().iter().any(is_gate))
+                    .is_some_and(|it| !run.steps.is_empty() || it.graph().begins_with_approval)
         };
         // Unless runs may overlap, none may pass another that waits for a slot.
         let allow = self.job.overlap == Overlap::Allow;
@@ -77,7 +78,7 @@ impl Machine {
     /// Handles the timeouts of runs and approvals.
     pub(super) fn expire_workflows(&mut self) {
         let now = self.moment.now;
-        for number in self.numbers(|run| deadlines(run).any(|at| at <= now)) {
+        for number in self.numbers(|run| deadline(run).is_some_and(|at| at <= now)) {
             self.settle(number);
         }
     }
@@ -89,14 +90,9 @@ impl Machine {
             .runs
             .unfinished()
             .filter_map(|run| run.notes.flow.as_ref());
-        let retries = flows.flat_map(|flow| flow.retry_times().filter(|&at| at > now));
-        let timeouts = self.runs.unfinished().flat_map(deadlines);
-        // Resuming reads every attempt, so a partial run has to be stored, and made whole, first.
-        let resumes = self
-            .runs
-            .changed()
-            .any(|run| run.notes.flow.is_none() && run.is_partial());
-        let begins = (resumes || self.next_to_begin().is_some()).then_some(now);
+        let retries = flows.filter_map(|flow| flow.summary().retry_after(now));
+        let timeouts = self.runs.unfinished().filter_map(deadline);
+        let begins = self.next_to_begin().map(|_| now);
         retries.chain(timeouts).chain(begins).min()
     }
 
@@ -112,13 +108,12 @@ impl Machine {
         let has_task_due = next_task(run, self.moment.now).is_some();
         let flow = run.notes.flow.as_mut()?;
         // Its timeout would let the job's retry policy resume it.
-        let is_overdue = flow.deadline.is_some_and(|at| at <= self.moment.now);
-        let approvals = run.steps.iter().filter_map(steps::approval_deadline);
-        let is_overdue = is_overdue || approvals.min().is_some_and(|at| at <= self.moment.now);
+        let is_overdue = (flow.first_deadline()).is_some_and(|at| at <= self.moment.now);
         if flow.running.is_empty() && !has_task_due && !is_overdue {
             return None;
         }
         flow.halt.get_or_insert(Halt::Restored);
+        flow.unsettle(0..run.steps.len());
         (flow.deadline, run.notes.forbids_retry) = (None, true);
         let (run, running) = (run.id.clone(), Vec::from_iter(flow.running.keys().copied()));
         for number in running {
@@ -135,6 +130,7 @@ impl Machine {
             return None;
         }
         flow.halt = Some(halt);
+        flow.unsettle(0..run.steps.len());
         if halt != Halt::Removed {
             flow.deadline = None;
             run.notes.cancelling = true;
@@ -186,12 +182,9 @@ impl Machine {
     }
 }
 
-/// When the run, or one of its approvals, runs out of time.
-pub(super) fn deadlines(run: &Run) -> impl Iterator<Item = Timestamp> {
-    run.notes.flow.iter().flat_map(|flow| {
-        let approvals = run.steps.iter().filter_map(steps::approval_deadline);
-        approvals.chain(flow.deadline)
-    })
+/// When the run, or one of its approvals, first runs out of time.
+pub(super) fn deadline(run: &Run) -> Option<Timestamp> {
+    run.notes.flow.as_ref()?.first_deadline()
 }
 
 fn length(duration: Duration) -> String {

@@ -1,12 +1,17 @@
 //! What the engine remembers about a workflow that is under way.
 //!
 //! It holds only the tasks that run or wait to be tried again, so no decision looks through the attempts.
+//! Whoever changes a step [touches](Flow::touch) it, and it is then settled and stored.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_schedule::Cursor;
+
+use super::parts::{Changed, Stored};
+use super::summary::Summary;
+use crate::{Run, StepRecord, StepState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,6 +23,27 @@ pub(crate) struct Flow {
     pub(crate) open: BTreeMap<usize, Queue>,
     /// By the number of the attempt.
     pub(crate) running: BTreeMap<u32, Tries>,
+    /// Set if its run is stored in parts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) stored: Option<Stored>,
+    #[serde(skip)]
+    pub(super) scratch: Scratch,
+}
+
+/// What only saves work, and is not stored.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scratch {
+    pub(super) summary: Summary,
+    /// The steps whose states may be out of date.
+    unsettled: BTreeSet<usize>,
+    pub(super) changed: Changed,
+}
+
+/// It makes no two runs differ.
+impl PartialEq for Scratch {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Why no more tasks start.
@@ -40,7 +66,7 @@ pub(crate) struct Queue {
     pub(crate) since: Timestamp,
     /// The first item that has never been tried.
     pub(crate) next_item: u32,
-    /// Those to try again, the earliest first.
+    /// Those to try again, the earliest first, and then by item.
     pub(crate) again: VecDeque<Tries>,
 }
 
@@ -78,36 +104,134 @@ impl Queue {
         self.again_since(now).or(fresh)
     }
 
-    /// Takes the task that is ready.
-    pub(crate) fn take(&mut self, step: usize, now: Timestamp) -> Tries {
-        let again = self.again_since(now).and_then(|_| self.again.pop_front());
-        again.unwrap_or_else(|| {
-            self.next_item += 1;
-            Tries {
-                step,
-                item: self.next_item - 1,
-                ..Tries::default()
-            }
-        })
-    }
-
-    pub(crate) fn put_back(&mut self, tries: Tries) {
-        let at = (self.again).partition_point(|other| other.not_before <= tries.not_before);
+    pub(super) fn put_back(&mut self, tries: Tries) {
+        let at = (self.again).partition_point(|other| other.turn() <= tries.turn());
         self.again.insert(at, tries);
     }
 }
 
+impl Tries {
+    pub(super) fn turn(&self) -> (Option<Timestamp>, u32) {
+        (self.not_before, self.item)
+    }
+}
+
 impl Flow {
-    /// When the pauses before retries end, the earliest of each step.
-    pub(crate) fn retry_times(&self) -> impl Iterator<Item = Timestamp> {
-        let queues = self.open.values();
-        queues.filter_map(|queue| queue.again.front()?.not_before)
+    pub(crate) fn summary(&self) -> &Summary {
+        &self.scratch.summary
+    }
+
+    /// Works out the summary from all the steps.
+    pub(crate) fn summarise(&mut self, steps: &[StepRecord]) {
+        self.scratch.summary = Summary::of(steps, &self.open);
+    }
+
+    /// Notes that a step or its queue has changed, or may have to.
+    pub(crate) fn touch(&mut self, step: usize) {
+        self.scratch.unsettled.insert(step);
+        self.scratch.changed.steps.insert(step);
+    }
+
+    /// Has these steps looked at, since something that they depend on has changed.
+    pub(crate) fn unsettle(&mut self, steps: impl IntoIterator<Item = usize>) {
+        self.scratch.unsettled.extend(steps);
+    }
+
+    /// The first step that needs a look. Those that it needs are settled.
+    pub(crate) fn next_unsettled(&mut self) -> Option<usize> {
+        self.scratch.unsettled.pop_first()
+    }
+
+    /// Takes note of a step's record as it is now.
+    pub(crate) fn follow(&mut self, index: usize, step: &StepRecord) {
+        if step.state.is_finished() {
+            for tries in self.open.remove(&index).into_iter().flat_map(|it| it.again) {
+                self.note_retry(index, tries.item, None);
+            }
+        }
+        let Scratch {
+            summary, changed, ..
+        } = &mut self.scratch;
+        if summary.state_of(index) != Some(step.state) {
+            changed.steps.insert(index);
+        }
+        summary.follow(index, step, self.open.get(&index));
+    }
+
+    /// Takes the task of a step that is ready.
+    pub(crate) fn take(&mut self, step: usize, now: Timestamp) -> Option<Tries> {
+        self.touch(step);
+        let queue = self.open.get_mut(&step)?;
+        if let Some(tries) = queue.again_since(now).and_then(|_| queue.again.pop_front()) {
+            self.note_retry(step, tries.item, None);
+            return Some(tries);
+        }
+        queue.next_item += 1;
+        Some(Tries {
+            step,
+            item: queue.next_item - 1,
+            ..Tries::default()
+        })
+    }
+
+    /// Queues a task to be tried again.
+    pub(crate) fn put_back(&mut self, tries: Tries) -> Option<()> {
+        self.open.get_mut(&tries.step)?.put_back(tries.clone());
+        self.touch(tries.step);
+        self.note_retry(tries.step, tries.item, Some(tries));
+        Some(())
+    }
+
+    /// Takes a task out of those that wait to be tried again, if it is among them.
+    pub(crate) fn withdraw(&mut self, step: usize, item: u32) -> Option<Tries> {
+        let again = &mut self.open.get_mut(&step)?.again;
+        let tries = again.remove(again.iter().position(|it| it.item == item)?);
+        self.touch(step);
+        self.note_retry(step, item, None);
+        tries
+    }
+
+    fn note_retry(&mut self, step: usize, item: u32, tries: Option<Tries>) {
+        self.scratch.changed.retries.insert((step, item), tries);
+    }
+
+    /// When the run, or one of its approvals, first runs out of time.
+    pub(crate) fn first_deadline(&self) -> Option<Timestamp> {
+        let approval = self.summary().deadlines().next().map(|(at, _)| at);
+        approval.into_iter().chain(self.deadline).min()
     }
 
     /// Ends the pauses before retries, which were set by a clock that was ahead.
-    pub(crate) fn hurry(&mut self) {
-        for tries in self.open.values_mut().flat_map(|queue| &mut queue.again) {
-            tries.not_before = None;
+    pub(crate) fn hurry(&mut self, steps: &mut [StepRecord]) {
+        for (index, step) in steps.iter_mut().enumerate() {
+            let Some(queue) = self.open.get_mut(&index) else {
+                continue;
+            };
+            for mut tries in std::mem::take(&mut queue.again) {
+                tries.not_before = None;
+                self.put_back(tries);
+            }
+            if step.state == StepState::Retrying {
+                step.state = StepState::Queued;
+            }
+            self.follow(index, step);
+        }
+    }
+}
+
+impl Run {
+    /// An attempt's record, to be changed.
+    pub(crate) fn edit_attempt(&mut self, index: usize) -> Option<&mut crate::Attempt> {
+        if let Some(flow) = &mut self.notes.flow {
+            flow.scratch.changed.attempts.insert(index);
+        }
+        self.attempts.get_mut(index)
+    }
+
+    /// Readies a run that was read from the store for the machine.
+    pub(crate) fn summarise(&mut self) {
+        if let Some(flow) = (self.notes.flow.as_mut()).filter(|it| it.summary().is_blank()) {
+            flow.summarise(&self.steps);
         }
     }
 }

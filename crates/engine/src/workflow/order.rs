@@ -167,8 +167,9 @@ fn check_work(step: &WorkflowStep) -> Result<(), InvalidWorkflow> {
 fn cycle(steps: &[WorkflowStep], edges: &[Vec<Edge>], unmet: &[usize]) -> Option<InvalidWorkflow> {
     let mut at = unmet.iter().position(|&count| count > 0)?;
     let mut path: Vec<Edge> = Vec::new();
+    let mut places = HashMap::new();
     let start = loop {
-        if let Some(start) = path.iter().position(|&(index, _)| index == at) {
+        if let Some(start) = places.insert(at, path.len()) {
             break start;
         }
         let &(next, entry) = edges[at].iter().find(|&&(need, _)| unmet[need] > 0)?;

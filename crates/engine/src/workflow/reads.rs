@@ -1,7 +1,7 @@
 //! Which outputs a step is known to read. A program in a file is stopped only when it does read one.
 
 use super::{Work, WorkflowStep};
-use crate::{StepName, template};
+use crate::{Action, StepName, template};
 
 impl WorkflowStep {
     /// Whether its definition names the output of `source`, which is upstream of it.
@@ -9,6 +9,25 @@ impl WorkflowStep {
         self.for_each.as_ref() == Some(source)
             || matches!(&self.work, Work::Action(action) if action.code_reads(source)
                 || action.templates().iter().any(|text| refers_to(text, source)))
+    }
+
+    /// The steps that it names, if it runs no code and so can read the output of no other.
+    pub(crate) fn only_inputs(&self) -> Option<Vec<StepName>> {
+        let Work::Action(action @ (Action::Http(_) | Action::Noop)) = &self.work else {
+            return None;
+        };
+        let mut names = Vec::new();
+        for reference in action
+            .templates()
+            .into_iter()
+            .flat_map(template::references)
+        {
+            let mut keys = reference.name.split('.');
+            if keys.next() == Some("inputs") {
+                names.extend(keys.next()?.parse().ok());
+            }
+        }
+        Some(names)
     }
 }
 

@@ -145,6 +145,12 @@ impl StepRecord {
         }
     }
 
+    /// When it stops waiting for approval, if it waits.
+    pub(crate) fn approval_deadline(&self) -> Option<Timestamp> {
+        let deadline = self.approval.as_ref()?.deadline;
+        deadline.filter(|_| self.state == StepState::Waiting)
+    }
+
     pub(crate) fn end(&mut self, state: StepState, now: Timestamp) {
         (self.state, self.ended_at) = (state, Some(now));
     }
@@ -156,6 +162,14 @@ impl StepRecord {
 }
 
 impl Run {
+    /// Whether a step waits for approval.
+    pub fn awaits_approval(&self) -> bool {
+        match self.notes.flow.as_ref().map(|flow| flow.summary()) {
+            Some(summary) if !summary.is_blank() => summary.any(StepState::Waiting),
+            _ => (self.steps.iter()).any(|step| step.state == StepState::Waiting),
+        }
+    }
+
     /// The step that failed first.
     pub fn failed_step(&self) -> Option<&StepRecord> {
         let steps = self.steps.iter();

@@ -1,11 +1,12 @@
 //! What a task is given, and what it gives.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::graph::Graph;
 use crate::{RunId, StepName, StepRecord};
 
 /// The part of a workflow that an [`Assignment`](crate::Assignment) carries out.
@@ -20,19 +21,47 @@ pub struct Task {
     pub attempt: u32,
     /// How many attempts the run had when the step last began afresh.
     pub earlier_attempts: usize,
-    /// The outputs that it gets.
-    pub wants: Vec<Input>,
+    /// The outputs that it gets, in the order of their steps.
+    pub wants: Arc<[Input]>,
     /// The steps upstream whose outputs it does not get, because they were not kept.
     pub not_kept: Vec<StepName>,
     /// Those outputs. The engine keeps none, so whoever stores them fills this in.
-    pub inputs: BTreeMap<StepName, Arc<Value>>,
+    pub inputs: BTreeMap<StepName, Arc<InputValue>>,
 }
 
 impl Task {
     /// Its item, under `for_each`.
     pub fn item_value(&self) -> Option<&Value> {
         let (source, _) = self.item.as_ref()?;
-        self.inputs.get(source).map(AsRef::as_ref)
+        self.inputs.get(source).map(|input| input.value())
+    }
+}
+
+/// A step's output in memory, which all the tasks that get it share.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+#[serde(transparent)]
+pub struct InputValue {
+    value: Value,
+    #[serde(skip)]
+    json: OnceLock<String>,
+}
+
+impl InputValue {
+    /// The output.
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// The output as JSON, which is written only once.
+    pub fn json(&self) -> &str {
+        self.json.get_or_init(|| self.value.to_string())
+    }
+}
+
+impl From<Value> for InputValue {
+    fn from(value: Value) -> Self {
+        let json = OnceLock::new();
+        Self { value, json }
     }
 }
 
@@ -42,50 +71,71 @@ impl Task {
 pub struct Input {
     /// The step that gave it.
     pub step: StepName,
+    /// That step's index in its run.
+    pub index: usize,
     /// If that step has `for_each`, the number of its tasks.
     pub tasks: Option<u32>,
     /// Set if the task gets only this item of the list.
     pub item: Option<u32>,
+    /// The size of that step's whole output, as JSON.
+    pub bytes: u64,
     /// Tells this output from one that the step gave before it ran afresh.
     edition: (usize, Option<Timestamp>),
 }
 
 impl Input {
-    /// The whole output of a step.
-    pub fn of(step: &StepRecord) -> Self {
+    /// Whether both are of the same output, be it the whole or an item.
+    pub fn is_same_output(&self, other: &Self) -> bool {
+        (&self.step, self.tasks, self.edition) == (&other.step, other.tasks, other.edition)
+    }
+
+    /// Whether it is an item that is stored by itself, as those of a fan-out's output are.
+    pub fn is_one_row(&self) -> bool {
+        self.tasks.is_some() && self.item.is_some()
+    }
+
+    /// The whole output of the step at `index`.
+    pub fn of(index: usize, step: &StepRecord) -> Self {
         Self {
             step: step.name.clone(),
+            index,
             tasks: step.for_each.as_ref().map(|_| step.tasks.total),
             item: None,
+            bytes: match step.for_each {
+                Some(_) => step.output_bytes + u64::from(step.tasks.total.max(1)) + 1,
+                None => step.output_bytes,
+            },
             edition: (step.earlier_attempts, step.ended_at),
         }
     }
 
-    /// Every step upstream of the last of `steps`. Of the lists that lead to its `item`, it gets that item alone.
+    /// The outputs upstream that a task of the step at `index` can read, if they were kept.
     ///
-    /// The steps whose outputs were not kept are listed apart.
-    pub(crate) fn upstream(steps: &[StepRecord], item: u32) -> (Vec<Self>, Vec<StepName>) {
-        let Some((own, earlier)) = steps.split_last() else {
-            return (Vec::new(), Vec::new());
+    /// Of the lists that lead to its `item`, it gets that item alone.
+    pub(crate) fn upstream(
+        graph: &Graph,
+        steps: &[StepRecord],
+        index: usize,
+        item: u32,
+    ) -> Arc<[Self]> {
+        let own = &graph.links[index];
+        let lists = std::iter::successors(own.for_each, |&list| graph.links[list].for_each);
+        let lists: BTreeSet<usize> = lists.collect();
+        let input = |source: usize| {
+            let step = steps.get(source).filter(|_| own.has_upstream(source))?;
+            step.output_not_kept.is_none().then(|| Self {
+                item: lists.contains(&source).then_some(item),
+                ..Self::of(source, step)
+            })
         };
-        let mut needed: HashSet<&StepName> = own.needs.iter().collect();
-        let mut list = own.for_each.as_ref();
-        let (mut inputs, mut not_kept) = (Vec::new(), Vec::new());
-        for step in earlier.iter().rev() {
-            if !needed.contains(&step.name) {
-                continue;
+        match graph.steps[index].only_inputs() {
+            Some(names) => {
+                let named = names.iter().filter_map(|name| graph.index_of(name));
+                let sources: BTreeSet<usize> = named.chain(own.for_each).collect();
+                sources.into_iter().filter_map(input).collect()
             }
-            needed.extend(&step.needs);
-            let mut input = Self::of(step);
-            if list == Some(&step.name) {
-                (input.item, list) = (Some(item), step.for_each.as_ref());
-            }
-            match step.output_not_kept {
-                None => inputs.push(input),
-                Some(_) => not_kept.push(input.step),
-            }
+            None => (0..index).filter_map(input).collect(),
         }
-        (inputs, not_kept)
     }
 }
 

@@ -3,6 +3,7 @@
 mod approvals;
 mod fan_out;
 mod graphs;
+mod growth;
 mod late;
 mod many_runs;
 mod random;
@@ -12,7 +13,9 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use serde_json::{Value, json};
-use tocsin_engine::{Action, Http, Job, Run, RunId, StepName, Work, Workflow, WorkflowStep};
+use tocsin_engine::{
+    Action, Code, JavaScript, Job, Run, RunId, StepName, Work, Workflow, WorkflowStep,
+};
 use tocsin_runtime::{Behaviour, Error};
 
 use crate::world::{World, job, short, span, task_name};
@@ -29,7 +32,10 @@ fn steps(text: &str) -> Vec<WorkflowStep> {
         let mut step = match name.strip_suffix('?') {
             Some(name) => WorkflowStep::new(step_name(name), Work::Approval),
             None => {
-                let action = Action::Http(Http::new("http://example.invalid"));
+                let action = Action::JavaScript(JavaScript::new(
+                    Code::Source("step()".into()),
+                    std::path::PathBuf::from("/"),
+                ));
                 WorkflowStep::new(step_name(name), Work::Action(action))
             }
         };
@@ -119,6 +125,16 @@ impl World {
     fn first_run(&self) -> Run {
         let run = self.simulation.store().read(|db| db.run(&first()));
         run.expect("the store works").expect("a run")
+    }
+
+    /// Asserts that what the scheduler goes by is what the store holds.
+    fn check_copy(&mut self) {
+        let held = self
+            .simulation
+            .act(|pass| Ok(pass.job(&first().job)?.run(1).cloned()));
+        let held = held.expect("the store works");
+        // A request comes first in its pass, and that pass changes nothing if nothing is due.
+        assert!(held.is_none_or(|held| held == self.first_run()));
     }
 
     /// The first run's state, and its steps'.

@@ -185,3 +185,20 @@ fn an_interval_in_any_dialect_goes_on_counting_when_another_schedule_joins_it() 
         );
     }
 }
+
+#[test]
+fn past_the_limit_of_steps_no_step_is_looked_at() {
+    let server = Server::start();
+    let step =
+        json!({"javascript": {"source": "("}, "needs": ["none"], "env": {"PASSWORD": "***"}});
+    let steps = (0..1001).map(|n| (format!("s{n}"), step.clone()));
+    let job = json!({"steps": serde_json::Map::from_iter(steps)});
+    let from_table = draft(&server, json!({"name": "a", "job": job}));
+    let from_text = draft(&server, json!({"toml": from_table["toml"]}));
+    let from_saving = server.send("PUT", "/jobs/a", job).is(422);
+    for answer in [from_table, from_text, from_saving] {
+        let errors = answer["errors"].as_array().unwrap();
+        assert_eq!(errors.len(), 1, "{}", errors[0]);
+        assert!(errors[0].to_string().contains("at most 1000 steps"));
+    }
+}

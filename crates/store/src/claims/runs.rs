@@ -46,11 +46,8 @@ impl Reader<'_> {
             runs: Vec::new(),
         };
         let mut claims = self.with_runs([(name.clone(), Ok(claim))].into())?;
-        Ok(claims
-            .remove(name)
-            .transpose()?
-            .map(|claim| claim.runs)
-            .unwrap_or_default())
+        let claim = claims.remove(name).transpose()?;
+        self.whole(claim.map(|claim| claim.runs).unwrap_or_default())
     }
 
     /// These runs as a claim would bring them, but for any that cannot be read.

@@ -188,6 +188,17 @@ CREATE TABLE checkpoints (
     PRIMARY KEY (job, run, step, item)
 );
 
+-- The steps, attempts and waiting retries of large workflows that are under way, as JSON.
+CREATE TABLE run_parts (
+    job TEXT NOT NULL,
+    run BIGINT NOT NULL,
+    part BIGINT NOT NULL,
+    edition BIGINT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (job, run, part)
+);
+CREATE INDEX run_parts_by_edition ON run_parts (job, run, edition);
+
 -- Whose definitions hold each name. The servers' jobs file is '', and its jobs have no rows.
 CREATE TABLE owners (kind TEXT NOT NULL, name TEXT NOT NULL, owner TEXT NOT NULL, PRIMARY KEY (kind, name));
 INSERT INTO owners SELECT 'pool', name, '' FROM pools;

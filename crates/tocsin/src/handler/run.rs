@@ -206,7 +206,7 @@ impl Run {
         let mut inputs = self.task().into_iter().flat_map(|task| &task.inputs);
         let mut not_kept = self.task().into_iter().flat_map(|task| &task.not_kept);
         match inputs.find(|(name, _)| name.as_str() == step) {
-            Some((_, value)) => read(&format!("the output of step `{step}`"), value),
+            Some((_, value)) => read(&format!("the output of step `{step}`"), value.value()),
             None if not_kept.any(|name| name.as_str() == step) => {
                 Err(RunError::InputNotKept(step.into()))
             }

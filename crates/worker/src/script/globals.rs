@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::rc::Rc;
 
-use rquickjs::object::Accessor;
-use rquickjs::{Ctx, Exception, Object, Result, Value};
+use rquickjs::{Ctx, Object, Result, Value};
 use serde_json::json;
 use tocsin_engine::{Assignment, Inherit, JavaScript, OsText, Task};
 
 use super::host::Host;
-use super::{console, files, integers, timers, values, web};
+use super::{console, files, inputs, integers, timers, values, web};
 use crate::idempotency_key;
 use crate::inheritance::inherited;
 use crate::secrets::Secrets;
@@ -78,18 +77,14 @@ fn run<'js>(ctx: &Ctx<'js>, assignment: &Assignment) -> Result<Object<'js>> {
         "event": event,
         "payload": assignment.payload.as_deref(),
         "step": task.map(|task| &task.step),
-        "inputs": task.map_or(&BTreeMap::new(), |task| &task.inputs),
+        "inputs": {},
         "item": task.and_then(Task::item_value),
         "itemIndex": task.and_then(|task| Some(task.item.as_ref()?.1)),
     });
     let run: Object<'js> = ctx.json_parse(fields.to_string())?.get()?;
     integers::restore(&run, &fields)?;
-    // As `undefined`, a missing output could pass for an empty one.
-    for step in task.iter().flat_map(|task| &task.not_kept) {
-        let cause = format!("the output of step `{step}` was not kept");
-        let refuse = move |ctx: Ctx<'js>| Err::<(), _>(Exception::throw_message(&ctx, &cause));
-        run.get::<_, Object<'js>>("inputs")?
-            .prop(step.as_str(), Accessor::new_get(refuse).enumerable())?;
+    if let Some(task) = &assignment.task {
+        inputs::install(ctx, &run, task)?;
     }
     let path = |file: Option<&OsText>| match file {
         Some(file) => values::from_os(ctx, file.as_os_str()),

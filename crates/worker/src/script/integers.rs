@@ -19,23 +19,25 @@ pub(super) fn install(ctx: &Ctx<'_>) -> Result<()> {
 
 /// Puts the exact integers of `json` into `parsed`, which was made from it.
 pub(super) fn restore<'js>(parsed: &Object<'js>, json: &Json) -> Result<()> {
-    let put = |key: &str, member: &Json| {
-        let ctx = parsed.ctx().clone();
-        match (member.as_i64(), member.as_u64()) {
-            (Some(integer), _) => parsed.set(key, BigInt::from_i64(ctx, integer)?),
-            (_, Some(integer)) => parsed.set(key, BigInt::from_u64(ctx, integer)?),
-            _ => (parsed.get::<_, Value<'js>>(key)?.as_object())
-                .map_or(Ok(()), |inner| restore(inner, member)),
-        }
-    };
+    let put = |key: &str, member| restore_member(parsed, key, member);
     match json {
         Json::Array(items) => (items.iter().enumerate())
             .filter(|(_, item)| has_wide(item))
             .try_for_each(|(index, item)| put(&index.to_string(), item)),
-        Json::Object(table) => (table.iter())
-            .filter(|(_, member)| has_wide(member))
-            .try_for_each(|(key, member)| put(key, member)),
+        Json::Object(table) => table.iter().try_for_each(|(key, member)| put(key, member)),
         _ => Ok(()),
+    }
+}
+
+/// Does so for one member of `parsed`, which was made from `member`.
+pub(super) fn restore_member<'js>(parsed: &Object<'js>, key: &str, member: &Json) -> Result<()> {
+    let ctx = parsed.ctx().clone();
+    match (member.as_i64(), member.as_u64()) {
+        _ if !has_wide(member) => Ok(()),
+        (Some(integer), _) => parsed.set(key, BigInt::from_i64(ctx, integer)?),
+        (_, Some(integer)) => parsed.set(key, BigInt::from_u64(ctx, integer)?),
+        _ => (parsed.get::<_, Value<'js>>(key)?.as_object())
+            .map_or(Ok(()), |inner| restore(inner, member)),
     }
 }
 

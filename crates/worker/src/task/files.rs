@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use rustix::fs::{Mode, OFlags, openat};
@@ -14,6 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tocsin_engine::{Task, Workflow};
 
+use super::inputs::InputsFile;
 use crate::account::Account;
 
 const PREFIX: &str = "tocsin-task-";
@@ -29,6 +31,7 @@ pub(crate) struct TaskFiles {
     folder: TempDir,
     /// The folder, locked for as long as this process has a use for it.
     handle: File,
+    inputs: InputsFile,
     is_another_users: bool,
     /// Why it must not read its inputs, if they lack an output.
     lack: Option<String>,
@@ -37,18 +40,13 @@ pub(crate) struct TaskFiles {
 impl TaskFiles {
     /// Writes the inputs, and tells `command` of its task. This blocks.
     pub(crate) fn new(
-        task: &Task,
+        task: &Arc<Task>,
         account: Option<&Account>,
         command: &mut Command,
     ) -> Result<Self, String> {
         let lack =
             (task.not_kept.first()).map(|step| format!("the output of step `{step}` was not kept"));
-        // What the program takes from the file cannot be known, so it gets nothing that parses.
-        let inputs = match &lack {
-            Some(lack) => format!("There are no inputs: {lack}.\n"),
-            None => super::inputs_json(task)?,
-        };
-        let files = Self::create(&inputs, lack, account).map_err(|error| {
+        let files = Self::create(task, lack, account).map_err(|error| {
             let temp = std::env::temp_dir();
             format!("cannot write its inputs in `{}`: {error}", temp.display())
         })?;
@@ -74,7 +72,11 @@ impl TaskFiles {
         Ok(files)
     }
 
-    fn create(inputs: &str, lack: Option<String>, account: Option<&Account>) -> io::Result<Self> {
+    fn create(
+        task: &Arc<Task>,
+        lack: Option<String>,
+        account: Option<&Account>,
+    ) -> io::Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(Permissions::from_mode(0o700))
@@ -86,11 +88,15 @@ impl TaskFiles {
             .create_new(true)
             .mode(0o600)
             .open(folder.path().join(INPUTS))?;
-        file.write_all(inputs.as_bytes())?;
-        if lack.is_some() {
+        let inputs = if let Some(lack) = &lack {
+            // What the program takes from the file cannot be known, so it gets nothing that parses.
+            writeln!(file, "There are no inputs: {lack}.")?;
             // A read then shows in the access time, even under `relatime`.
             file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH))?;
-        }
+            InputsFile::default()
+        } else {
+            InputsFile::fill(&file, task)?
+        };
         if let Some(account) = account {
             account.own(&file);
             account.own(&handle);
@@ -99,6 +105,7 @@ impl TaskFiles {
             folder,
             is_another_users: handle.metadata()?.uid() != rustix::process::geteuid().as_raw(),
             handle,
+            inputs,
             lack,
         })
     }
@@ -106,6 +113,9 @@ impl TaskFiles {
     /// What the command has written. This blocks.
     pub(crate) fn output(self) -> Result<Value, super::NoOutput> {
         // A shell script goes on after a command of its own has failed on the file.
+        if let Some(error) = self.inputs.failure() {
+            return Err(format!("cannot write the file named by TOCSIN_INPUTS: {error}").into());
+        }
         if let Some(lack) = &self.lack
             && fs::symlink_metadata(self.folder.path().join(INPUTS)).is_ok_and(|it| it.atime() != 0)
         {

@@ -11,7 +11,7 @@ pub(crate) fn look_up(task: &Task, reference: &str) -> Option<Result<Value, Stri
         "inputs" => match keys.next() {
             Some(step) => (step.parse().ok())
                 .and_then(|step: StepName| task.inputs.get(&step))
-                .map(AsRef::as_ref)
+                .map(|input| input.value())
                 .ok_or_else(|| format!("there is no step `{step}` among those that it needs")),
             None => {
                 let all = serde_json::to_value(&task.inputs);

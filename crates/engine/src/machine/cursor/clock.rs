@@ -57,7 +57,7 @@ impl Machine {
                 return false;
             }
             if let Some(flow) = &mut run.notes.flow {
-                flow.hurry();
+                flow.hurry(&mut run.steps);
             }
             match &mut run.progress {
                 Progress::Retrying { retry_at } => *retry_at = earlier(*retry_at, by),

@@ -28,6 +28,7 @@ impl Machine {
         (approval.by, approval.at) = (Some(by.to_owned()), Some(self.moment.now));
         step.end(StepState::Succeeded, self.moment.now);
         let name = step.name.clone();
+        (run.notes.flow.iter_mut()).for_each(|flow| flow.touch(index));
         self.outputs.push(output);
         self.settle(id.number);
         Ok(name)

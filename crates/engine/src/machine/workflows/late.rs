@@ -26,10 +26,9 @@ impl Machine {
         }
 
         let item = attempt.item.unwrap_or(0);
-        let queue = (run.notes.flow.as_mut()).and_then(|flow| flow.open.get_mut(&index));
-        let was_waiting = queue.is_some_and(|queue| {
-            let found = queue.again.iter().position(|tries| tries.item == item);
-            found.and_then(|at| queue.again.remove(at)).is_some()
+        let was_waiting = run.notes.flow.as_mut().is_some_and(|flow| {
+            flow.touch(index);
+            flow.withdraw(index, item).is_some()
         });
         if !succeeded {
             step.tasks.failed += u32::from(was_waiting);
@@ -59,7 +58,7 @@ impl Machine {
         let run = self.runs.take_finished(number)?;
         let notes = RunNotes {
             lane: Lane::Manual,
-            earlier_attempts: run.attempt_count(),
+            earlier_attempts: run.attempts.len(),
             failed_rounds: Some(0),
             ..RunNotes::default()
         };
@@ -89,7 +88,11 @@ fn reopen(run: &mut Run, index: usize, now: jiff::Timestamp) {
     };
     flow.open.insert(index, queue);
     // Those that another failure rules out are skipped again.
-    for step in (run.steps.iter_mut()).filter(|step| step.state == StepState::Skipped) {
-        step.state = StepState::Pending;
+    for (index, step) in run.steps.iter_mut().enumerate() {
+        if step.state == StepState::Skipped {
+            step.state = StepState::Pending;
+            flow.follow(index, step);
+            flow.touch(index);
+        }
     }
 }

@@ -48,20 +48,15 @@ pub(super) fn lay_out(run: &mut Run, workflow: &Workflow, now: Timestamp) -> Flo
             _ => fresh,
         });
     }
-    Flow {
-        open: unfinished_tasks(run, &resumed, now),
-        ..Flow::default()
-    }
+    unfinished_tasks(run, &resumed, now)
 }
 
 /// The steps whose output was not kept, and is read by a step that has failed. Only a retry that
 /// someone asked for runs them again.
 fn outputs_wanted_again(run: &Run, workflow: &Workflow) -> HashSet<StepName> {
-    let is_wanted = |source: &&StepRecord| {
-        let failed = run.steps.iter().filter(|it| it.state == StepState::Failed);
-        let mut readers = failed.filter_map(|step| workflow.step(&step.name));
-        readers.any(|step| step.reads(&source.name))
-    };
+    let failed = run.steps.iter().filter(|it| it.state == StepState::Failed);
+    let readers = Vec::from_iter(failed.filter_map(|step| workflow.step(&step.name)));
+    let is_wanted = |source: &&StepRecord| readers.iter().any(|step| step.reads(&source.name));
     (run.steps.iter())
         .filter(|step| step.output_not_kept.is_some() && run.notes.failed_rounds.is_none())
         .filter(is_wanted)
@@ -69,21 +64,18 @@ fn outputs_wanted_again(run: &Run, workflow: &Workflow) -> HashSet<StepName> {
         .collect()
 }
 
-fn unfinished_tasks(
-    run: &Run,
-    resumed: &HashMap<&StepName, usize>,
-    now: Timestamp,
-) -> BTreeMap<usize, Queue> {
+fn unfinished_tasks(run: &Run, resumed: &HashMap<&StepName, usize>, now: Timestamp) -> Flow {
     let queue = Queue {
         since: now,
         ..Queue::default()
     };
-    let mut open: BTreeMap<_, _> = resumed.values().map(|&it| (it, queue.clone())).collect();
+    let mut flow = Flow::default();
+    flow.open = resumed.values().map(|&it| (it, queue.clone())).collect();
     let mut made: BTreeMap<(usize, u32), u32> = BTreeMap::new();
     for (position, attempt) in run.attempts.iter().enumerate() {
         if let Some(&step) = attempt.step.as_ref().and_then(|name| resumed.get(name))
             && position >= run.steps[step].earlier_attempts
-            && let Some(queue) = open.get_mut(&step)
+            && let Some(queue) = flow.open.get_mut(&step)
         {
             let item = attempt.item.unwrap_or(0);
             queue.next_item = queue.next_item.max(item + 1);
@@ -95,12 +87,12 @@ fn unfinished_tasks(
         }
     }
     for ((step, item), made) in made {
-        open.entry(step).or_default().put_back(Tries {
+        flow.put_back(Tries {
             step,
             item,
             made,
             ..Tries::default()
         });
     }
-    open
+    flow
 }

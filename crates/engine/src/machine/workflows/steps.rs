@@ -1,16 +1,16 @@
 //! Working out each step's state, and the run's, from the tasks.
 
-use std::collections::{BTreeSet, HashMap};
-
 use jiff::Timestamp;
 
 use crate::machine::restore::MAY_BE_DONE;
 use crate::workflow::flow::{Flow, Halt, Queue};
+use crate::workflow::graph::{Graph, Links};
+use crate::workflow::summary::Summary;
 use crate::{
     Job, Notice, Progress, RunId, StepName, StepRecord, StepState, Workflow, WorkflowStep, later,
 };
 
-/// Brings every step up to date. One sweep is enough, since each stands after its needs.
+/// Brings the unsettled steps up to date, and those that follow from them. Each stands after its needs, so one look is enough.
 pub(super) fn settle(
     run: &RunId,
     steps: &mut [StepRecord],
@@ -19,33 +19,33 @@ pub(super) fn settle(
     now: Timestamp,
 ) -> Vec<Notice> {
     let mut notices = Vec::new();
-    let definitions = job.workflow().map_or(&[][..], Workflow::steps);
-    let mut settled = HashMap::with_capacity(steps.len());
-    // For each step that has any, the steps at or upstream of it whose outputs were not kept.
-    let mut not_kept: HashMap<&StepName, BTreeSet<&StepName>> = HashMap::new();
-    for (index, (step, definition)) in steps.iter_mut().zip(definitions).enumerate() {
-        let before = step.state;
-        let upstream = step.needs.iter().filter_map(|need| not_kept.get(need));
-        let mut missing: BTreeSet<_> = upstream.flatten().copied().collect();
+    let Some(graph) = job.workflow().map(Workflow::graph) else {
+        return notices;
+    };
+    let expired = flow.summary().deadlines().take_while(|&(at, _)| at <= now);
+    flow.unsettle(Vec::from_iter(expired.map(|(_, index)| index)));
+    while let Some(index) = flow.next_unsettled()
+        && let Some(definition) = graph.steps.get(index)
+        && let Some((earlier, [step, ..])) = steps.split_at_mut_checked(index)
+    {
+        let (before, links) = (step.state, &graph.links[index]);
         if before == StepState::Pending {
-            let mut needs = step.needs.iter().filter_map(|need| settled.get(need));
-            let rules_out =
-                |&(state, _): &(StepState, _)| state.is_finished() && state != StepState::Succeeded;
-            if needs.clone().any(rules_out) {
-                step.state = StepState::Skipped;
-            } else if needs.all(|&(state, _)| state == StepState::Succeeded) {
-                let source = step.for_each.as_ref().and_then(|name| settled.get(name));
-                let items = source.and_then(|&(_, items)| items);
-                match missing.iter().find(|source| definition.reads(source)) {
+            match readiness(links, earlier, flow.summary()) {
+                Readiness::Waits => {}
+                Readiness::RuledOut => step.state = StepState::Skipped,
+                Readiness::Begins => match lacking_input(graph, index, flow.summary()) {
                     Some(source) => step.fail(
                         format!("it reads the output of step `{source}`, which was not kept"),
                         now,
                     ),
-                    None => open(step, definition, items, now),
-                }
-                if step.state == StepState::Queued {
-                    flow.open.entry(index).or_default().since = now;
-                }
+                    None => {
+                        let items = links.for_each.and_then(|list| earlier[list].output_items);
+                        open(step, definition, items, now);
+                    }
+                },
+            }
+            if step.state == StepState::Queued {
+                flow.open.entry(index).or_default().since = now;
             }
         }
         if let Some(queue) = flow.open.get(&index) {
@@ -56,19 +56,45 @@ pub(super) fn settle(
         if let Some(halt) = flow.halt {
             stop(step, halt, job, now);
         }
-        if step.state.is_finished() {
-            flow.open.remove(&index);
-        }
         if step.state != before {
             notices.extend(news(run, step));
         }
-        missing.extend(step.output_not_kept.as_ref().map(|_| &definition.name));
-        if !missing.is_empty() {
-            not_kept.insert(&definition.name, missing);
+        if step.state.is_finished() && flow.summary().state_of(index) != Some(step.state) {
+            flow.unsettle(links.needed_by.iter().copied());
         }
-        settled.insert(&definition.name, (step.state, step.output_items));
+        flow.follow(index, step);
     }
     notices
+}
+
+/// What a pending step's needs mean for it.
+enum Readiness {
+    Waits,
+    Begins,
+    RuledOut,
+}
+
+fn readiness(links: &Links, earlier: &[StepRecord], summary: &Summary) -> Readiness {
+    const RULING_OUT: [StepState; 3] =
+        [StepState::Failed, StepState::Cancelled, StepState::Skipped];
+    // The last of many needs is the likeliest not to have ended.
+    let mut needs = links.needs.iter().rev().map(|&need| earlier[need].state);
+    if RULING_OUT.iter().any(|&state| summary.any(state))
+        && needs.clone().any(|state| RULING_OUT.contains(&state))
+    {
+        Readiness::RuledOut
+    } else if needs.all(|state| state == StepState::Succeeded) {
+        Readiness::Begins
+    } else {
+        Readiness::Waits
+    }
+}
+
+/// A step whose output the one at `index` reads, though it was not kept.
+fn lacking_input<'a>(graph: &'a Graph, index: usize, summary: &Summary) -> Option<&'a StepName> {
+    let upstream = (summary.not_kept()).filter(|&it| graph.links[index].has_upstream(it));
+    let sources = upstream.map(|source| &graph.steps[source].name);
+    sources.filter(|it| graph.steps[index].reads(it)).min()
 }
 
 /// What there is to tell of a step's new state, which no attempt shows.
@@ -128,7 +154,9 @@ fn follow_tasks(step: &mut StepRecord, queue: &Queue, now: Timestamp) {
 
 fn expire(step: &mut StepRecord, definition: &WorkflowStep, now: Timestamp) {
     if let Some(timeout) = definition.timeout
-        && approval_deadline(step).is_some_and(|deadline| deadline <= now)
+        && step
+            .approval_deadline()
+            .is_some_and(|deadline| deadline <= now)
     {
         let error = format!("nobody approved it within {}", super::length(timeout));
         step.fail(error, now);
@@ -146,27 +174,19 @@ fn stop(step: &mut StepRecord, halt: Halt, job: &Job, now: Timestamp) {
     }
 }
 
-/// When a step stops waiting for approval, if it waits.
-pub(super) fn approval_deadline(step: &StepRecord) -> Option<Timestamp> {
-    let approval = step.approval.as_ref()?;
-    approval
-        .deadline
-        .filter(|_| step.state == StepState::Waiting)
-}
-
 /// How far a run with these steps has come.
 pub(super) fn progress(steps: &[StepRecord], flow: &Flow) -> Progress {
-    let any = |state| steps.iter().any(|step| step.state == state);
+    let summary = flow.summary();
+    let any = |state| summary.any(state);
     if any(StepState::Running) || any(StepState::Queued) {
         Progress::Running
     } else if any(StepState::Waiting) {
-        let deadlines = steps.iter().filter_map(approval_deadline);
         Progress::Waiting {
-            deadline: deadlines.chain(flow.deadline).min(),
+            deadline: flow.first_deadline(),
         }
-    } else if let Some(retry_at) = flow.retry_times().min() {
+    } else if let Some(retry_at) = summary.first_retry() {
         Progress::Retrying { retry_at }
-    } else if steps.iter().all(|step| step.state == StepState::Succeeded) {
+    } else if summary.count(StepState::Succeeded) == steps.len() {
         Progress::Succeeded
     } else if flow.halt == Some(Halt::Cancelled) || !any(StepState::Failed) {
         Progress::Cancelled

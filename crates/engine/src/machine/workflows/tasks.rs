@@ -17,14 +17,13 @@ use crate::{
 /// The step of the task that is first in line, and when that fell due.
 pub(in crate::machine) fn next_task(run: &Run, now: Timestamp) -> Option<(usize, Timestamp)> {
     let flow = run.notes.flow.as_ref().filter(|flow| flow.halt.is_none())?;
-    let ready = flow.open.iter().filter_map(|(&index, queue)| {
-        Some((
-            index,
-            queue.ready_since(run.steps.get(index)?.tasks.total, now)?,
-        ))
+    let candidates = flow.summary().candidates(now).into_iter();
+    let ready = candidates.filter_map(|index| {
+        let total = run.steps.get(index)?.tasks.total;
+        Some((index, flow.open.get(&index)?.ready_since(total, now)?))
     });
     // The steps with the fewest tasks under way go first, so a long fan-out holds up no other branch.
-    ready.min_by_key(|&(index, since)| (run.steps[index].tasks.running, since))
+    ready.min_by_key(|&(index, since)| (run.steps[index].tasks.running, since, index))
 }
 
 impl Machine {
@@ -35,30 +34,27 @@ impl Machine {
         let retries_due_by = self.retries_due_by(self.runs.get(number)?);
         let run = self.runs.edit(number)?;
         let (index, due_at) = next_task(run, retries_due_by)?;
-        let step = job.workflow()?.steps().get(index)?;
+        let graph = job.workflow()?.graph();
+        let step = graph.steps.get(index)?;
         let Work::Action(_) = &step.work else {
             return None;
         };
-        let mut tries = run
-            .notes
-            .flow
-            .as_mut()?
-            .open
-            .get_mut(&index)?
-            .take(index, retries_due_by);
+        let flow = run.notes.flow.as_mut()?;
+        let mut tries = flow.take(index, retries_due_by)?;
         tries.made += 1;
         tries.first_started_at.get_or_insert(now);
         run.steps[index].tasks.running += 1;
         run.steps[index].started_at.get_or_insert(now);
 
-        let (wants, not_kept) = Input::upstream(&run.steps[..=index], tries.item);
+        let not_kept = flow.summary().not_kept().rev();
+        let not_kept = not_kept.filter(|&it| graph.links[index].has_upstream(it));
         let task = Task {
             step: step.name.clone(),
             item: step.for_each.clone().map(|source| (source, tries.item)),
             attempt: tries.made,
             earlier_attempts: run.steps[index].earlier_attempts,
-            wants,
-            not_kept,
+            wants: Input::upstream(graph, &run.steps, index, tries.item),
+            not_kept: not_kept.map(|it| graph.steps[it].name.clone()).collect(),
             inputs: BTreeMap::new(),
         };
         let assignment = Assignment {
@@ -86,6 +82,7 @@ pub(in crate::machine) fn count_task(
     let flow = run.notes.flow.as_mut()?;
     let (step, attempt) = (run.steps.get_mut(tries.step)?, &mut run.attempts[position]);
     step.tasks.running -= 1;
+    flow.touch(tries.step);
     match progress {
         Progress::Succeeded => {
             step.tasks.succeeded += 1;
@@ -93,7 +90,7 @@ pub(in crate::machine) fn count_task(
         }
         Progress::Retrying { retry_at } => {
             tries.not_before = Some(retry_at);
-            flow.open.get_mut(&tries.step)?.put_back(tries);
+            flow.put_back(tries)?;
         }
         Progress::Failed => {
             step.tasks.failed += 1;

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::Value;
-use tocsin_config::{DraftJob, Fault, JobContext, draft_job, nearest, script_errors};
+use tocsin_config::{
+    DraftJob, Fault, JobContext, draft_job, has_too_many_steps, nearest, script_errors,
+};
 use tocsin_engine::WorkingDays;
 use tocsin_engine::secrecy::hidden_at;
 use tocsin_store::StoredJob;
@@ -116,7 +118,9 @@ impl Examiner {
                 None,
             );
         }
-        if let Some(pointer) = hidden_at(table, &self.old, &job.secrets) {
+        if !has_too_many_steps(table)
+            && let Some(pointer) = hidden_at(table, &self.old, &job.secrets)
+        {
             refuse(&pointer, HIDDEN, None);
         }
         draft

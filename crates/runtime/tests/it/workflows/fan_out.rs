@@ -131,7 +131,7 @@ fn a_fan_out_at_the_limit_keeps_its_passes_small_and_its_record_whole() {
         .simulation
         .act(|pass| Ok(pass.db().claim(&BTreeSet::from([&name("job")]))?));
     let claimed = claim.unwrap().pop_first().unwrap().1.unwrap().runs;
-    assert!(claimed[0].attempts.len() <= 3 * 64);
+    assert!(claimed[0].attempts.is_empty());
     assert_eq!(
         world.first_run().attempts.len(),
         world.assignments.borrow().len()

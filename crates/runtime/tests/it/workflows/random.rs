@@ -124,6 +124,8 @@ fn no_task_runs_early_or_twice_or_beyond_its_pool_and_none_is_stuck() {
                 _ => {}
             }
             check(&world.first_run(), slots, seed);
+            pass_time(&mut world, 0);
+            world.check_copy();
         }
 
         for (index, items) in lengths.iter().enumerate() {

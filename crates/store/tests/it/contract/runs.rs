@@ -144,7 +144,7 @@ fn a_steps_output_is_kept(store: &Store) {
     });
     let run = read(store, |db| db.run(&id)).unwrap();
     assert_eq!(
-        read(store, |db| db.input(&id, &Input::of(&run.steps[0]))),
+        read(store, |db| db.input(&id, &Input::of(0, &run.steps[0]))),
         output
     );
     assert_eq!(
