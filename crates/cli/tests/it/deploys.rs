@@ -336,7 +336,10 @@ fn a_lone_server_runs_the_file_that_it_was_started_on() {
 
 /// Gives the host's only zone, `Test/Zone`, the offset that makes `at` 09:00 there.
 fn set_nine_o_clock(folder: &Path, at: i64) {
-    let offset = (9 * 3600 - at).rem_euclid(86_400) as i32;
+    // Counted from one midnight, or two instants an hour apart could get offsets 23 hours apart.
+    static MIDNIGHT: std::sync::OnceLock<i64> = std::sync::OnceLock::new();
+    let midnight = MIDNIGHT.get_or_init(|| at - at % 86_400);
+    let offset = (midnight + 9 * 3600 - at) as i32;
     // TZif of version 1, with one type of time, and no transitions.
     let counts = [0_u32, 0, 0, 0, 1, 4].map(u32::to_be_bytes).concat();
     let rules = [
@@ -390,7 +393,7 @@ fn a_zone_that_the_host_has_dropped_is_bundled_and_an_unreadable_job_stops_no_ot
             &(jobs("Test/Zone")
                 + "gone = { schedule = '@daily', timezone = 'Test/Zone', noop = true }"),
         );
-        set_nine_o_clock(folder.path(), 0);
+        set_nine_o_clock(folder.path(), Timestamp::now().as_second());
         let server = site.serve(folder, "jobs.toml");
         server.post(
             "/jobs",

@@ -147,7 +147,7 @@ fn an_old_calendar_file_does_not_come_back_with_a_new_jobs_file() {
         fs::write(folder.path().join("bank.ics"), holiday("20900103")).unwrap();
         serve_in(&cluster, name, folder)
     });
-    let days = || cluster.sql("SELECT days FROM calendars");
+    let days = || cluster.sql("SELECT days FROM calendars JOIN calendar_days USING (digest)");
     let old = days();
     deploy(&a, "bank.ics", &holiday("20900104"), LOADED);
     let new = days();
