@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tocsin_schedule::{Cursor, HolidayCursor, Occurrence, Placed, Schedule};
+use tocsin_schedule::{Budget, Cursor, HolidayCursor, Occurrence, Placed, Schedule};
 
 use crate::{Job, JobState};
 
@@ -69,9 +69,19 @@ impl Position {
 
     /// Counts the occurrences after the next one that start by `until`.
     pub(crate) fn count_until(&self, schedule: &Schedule, until: Timestamp) -> Option<Counted> {
+        self.count_within(schedule, until, Budget::unlimited())
+    }
+
+    /// Does [`count_until`](Self::count_until) for as long as `budget` lasts.
+    pub(crate) fn count_within(
+        &self,
+        schedule: &Schedule,
+        until: Timestamp,
+        budget: Budget,
+    ) -> Option<Counted> {
         let known = self.counted.as_deref().filter(|it| it.last.start <= until);
         let mut cursor = known.map_or(&self.cursor, |known| &known.cursor).clone();
-        match schedule.skip(&mut cursor, until, u64::MAX) {
+        match schedule.skip_within(&mut cursor, until, u64::MAX, budget) {
             None => known.cloned(),
             Some(more) => Some(Counted {
                 count: known.map_or(0, |known| known.count) + more.count,

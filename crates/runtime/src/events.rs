@@ -16,8 +16,8 @@ impl Pass<'_, '_> {
             self.edit_first(&names)?;
             names = self.db.jobs_awaiting(event)?;
         }
+        self.claim_all(&names)?;
         for name in &names {
-            self.claim_all([name])?;
             if !self.jobs.contains_key(name) {
                 return Err(Error::Unavailable(format!(
                     "job {name} waits for this event, and its stored state cannot be read"

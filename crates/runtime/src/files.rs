@@ -19,6 +19,8 @@ pub enum FileChoice {
     Failed,
     /// These, each by its path, or by the part of that below the watched folder or the jobs file's.
     Named(Vec<OsText>),
+    /// Those of these that have failed and have had no run since: each by its place and its run.
+    StillFailed(Vec<(OsText, Option<i64>)>),
 }
 
 impl Pass<'_, '_> {
@@ -200,6 +202,7 @@ impl Pass<'_, '_> {
         pattern: Option<&Pattern>,
         path: &Path,
     ) -> Result<StoredFile, Error> {
+        self.effort.lookups += 1;
         let place = place_of(pattern, path);
         let stored = self.db.file(name, &place)?;
         Ok(stored.unwrap_or_else(|| {
@@ -283,15 +286,34 @@ impl Pass<'_, '_> {
         Ok(files)
     }
 
+    fn still_failed(
+        &mut self,
+        name: &JobName,
+        seen: &[(OsText, Option<i64>)],
+    ) -> Result<Vec<StoredFile>, Error> {
+        let mut files = Vec::new();
+        for (place, run) in seen {
+            let file = self.db.file(name, place.as_path())?;
+            files.extend(
+                file.filter(|it| (it.record.state, it.record.run) == (FileState::Failed, *run)),
+            );
+        }
+        Ok(files)
+    }
+
     fn chosen_files(
         &mut self,
         name: &JobName,
         choice: &FileChoice,
     ) -> Result<Vec<StoredFile>, Error> {
         let pattern = self.pattern_of(name)?;
-        let FileChoice::Named(paths) = choice else {
-            self.reconcile_files(name)?;
-            return self.files_in(name, FileState::Failed);
+        let paths = match choice {
+            FileChoice::Named(paths) => paths,
+            FileChoice::StillFailed(seen) => return self.still_failed(name, seen),
+            FileChoice::Failed => {
+                self.reconcile_files(name)?;
+                return self.files_in(name, FileState::Failed);
+            }
         };
         let base = self
             .job(name)?

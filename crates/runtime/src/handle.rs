@@ -29,6 +29,11 @@ pub(crate) trait Request: Send {
     fn apply(&mut self, pass: &mut Pass<'_, '_>) -> Result<(), tocsin_store::Error>;
     fn answer(self: Box<Self>, commit: Result<(), &tocsin_store::Error>);
 
+    /// A job whose backlog must have been counted first, which may take several passes.
+    fn waits_for(&self) -> Option<&JobName> {
+        None
+    }
+
     /// What its pass must keep other servers from.
     fn locks(&self) -> Locks<'_> {
         Locks::Everything
@@ -59,9 +64,31 @@ impl Request for Probe {
     }
 }
 
+/// What a change touches.
+pub(crate) enum Scope {
+    Everything,
+    /// This job and no other.
+    Job(JobName),
+    /// The same, and it has to account for the job's missed occurrences.
+    Cursor(JobName),
+    /// Like `Cursor`, while no other server changes anything.
+    Definition(JobName),
+}
+
+impl From<JobName> for Scope {
+    fn from(job: JobName) -> Self {
+        Self::Job(job)
+    }
+}
+
+impl From<Option<JobName>> for Scope {
+    fn from(job: Option<JobName>) -> Self {
+        job.map_or(Self::Everything, Self::Job)
+    }
+}
+
 struct Call<F, T, E> {
-    /// The only job that it touches, if there is one.
-    job: Option<JobName>,
+    scope: Scope,
     work: Option<F>,
     result: Option<Result<T, E>>,
     reply: oneshot::Sender<Result<T, E>>,
@@ -93,7 +120,17 @@ where
     }
 
     fn locks(&self) -> Locks<'_> {
-        self.job.as_ref().map_or(Locks::Everything, Locks::Job)
+        match &self.scope {
+            Scope::Job(job) | Scope::Cursor(job) => Locks::Job(job),
+            Scope::Everything | Scope::Definition(_) => Locks::Everything,
+        }
+    }
+
+    fn waits_for(&self) -> Option<&JobName> {
+        match &self.scope {
+            Scope::Cursor(job) | Scope::Definition(job) => Some(job),
+            Scope::Everything | Scope::Job(_) => None,
+        }
     }
 }
 
@@ -137,21 +174,21 @@ impl Handle {
             &self,
             work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error> + Send + 'static,
         ) -> Result<T, Error> {
-            self.decide(None, |pass| work(pass).map(Ok)).await
+            self.decide(Scope::Everything, |pass| work(pass).map(Ok)).await
         }
     }
 
     /// Like [`act`](Self::act), for work that has refusals of its own, which it returns as `Ok(Err(…))`.
     ///
-    /// Work that touches only one `job` holds up no other.
+    /// Work that touches only one job holds up no other.
     pub(crate) async fn decide<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
-        job: Option<JobName>,
+        scope: Scope,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<Result<T, E>, Error> + Send + 'static,
     ) -> Result<T, E> {
         let (reply, answer) = oneshot::channel();
         self.send(Message::Request(Box::new(Call {
-            job,
+            scope,
             work: Some(work),
             result: None,
             reply,

@@ -1,5 +1,6 @@
 //! One transaction over the jobs that need a step.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -10,12 +11,16 @@ use tocsin_engine::{
 use tocsin_store::{ClaimVersion, Definition, Error as StoreError, JobChanges, Load, Writer};
 
 use crate::claims::Claimed;
+use crate::effort::Effort;
 use crate::large_runs::LargeRuns;
 use crate::scheduler::Definitions;
 use crate::{Error, JobUpdate, Report};
 
 /// How soon to look again at a job or a pool that another server was holding.
 const CONTENDED_PAUSE: Duration = Duration::from_millis(10);
+
+/// More than a pass can add, so that expired idempotency keys dwindle.
+const RECEIPTS_PRUNED: usize = 512;
 
 /// One transaction over the jobs that need a step.
 ///
@@ -40,6 +45,9 @@ pub struct Pass<'a, 'db> {
     pub(crate) doubts_clock: bool,
     /// The load that is in force, while some jobs have yet to follow it.
     pub(crate) load: Option<Load>,
+    /// It has stored an idempotency key, and so deletes some that have expired.
+    pub(crate) has_new_receipts: bool,
+    pub(crate) effort: Effort,
     pub(crate) report: Report,
     /// Of each job in the report.
     revisions: Vec<i64>,
@@ -69,6 +77,8 @@ impl<'a, 'db> Pass<'a, 'db> {
             doubts_clock: false,
             load: None,
             revisions: Vec::new(),
+            has_new_receipts: false,
+            effort: Effort::default(),
             report: Report {
                 at: moment.now,
                 ..Report::default()
@@ -206,6 +216,7 @@ impl<'a, 'db> Pass<'a, 'db> {
 
     /// The job that a run belongs to, knowing of that run.
     pub(crate) fn job_of(&mut self, id: &RunId) -> Result<&mut Machine, Error> {
+        self.effort.lookups += 1;
         self.claim(&id.job)?;
         let claimed = self
             .jobs
@@ -263,15 +274,21 @@ impl<'a, 'db> Pass<'a, 'db> {
         Ok(!ended.is_empty())
     }
 
-    /// Deals with the occurrences of up to `limit` due jobs, and of every job that is already claimed.
+    /// Deals with the occurrences of the `limit` jobs that have been due longest, of as many that have
+    /// only just fallen due, and of every job that is already claimed.
     pub(crate) fn tick(&mut self, limit: usize) -> Result<(), StoreError> {
         let has = self.jobs.keys().collect();
         let (due, is_all) = self.db.claim_due(self.moment.now, limit, &has)?;
         self.has_all_due = is_all;
         self.admit_readable(due)?;
-        self.jobs
-            .values_mut()
-            .for_each(|claimed| claimed.machine.tick());
+        if !is_all {
+            let has = self.jobs.keys().collect();
+            let newest = self.db.claim_newly_due(self.moment.now, limit, &has)?;
+            self.admit_readable(newest)?;
+        }
+        let mut machines: Vec<_> = self.jobs.values_mut().map(|it| &mut it.machine).collect();
+        machines.sort_by_key(|it| (it.slices_taken(), Reverse(it.due_since())));
+        machines.into_iter().for_each(|it| self.effort.tick(it));
         Ok(())
     }
 
@@ -335,6 +352,10 @@ impl<'a, 'db> Pass<'a, 'db> {
         self.report.doubts_clock = self.doubts_clock && (!is_settled || caught_up_at.is_some());
         let deadlines = [self.release_alerts()?, self.wake_at()?, caught_up_at];
         self.report.wake_at = deadlines.into_iter().flatten().min();
+        // Last, so that a pass which holds these rows waits for no other.
+        if self.has_new_receipts {
+            self.db.prune_receipts(self.trusted_now, RECEIPTS_PRUNED)?;
+        }
         Ok((self.report, self.revisions))
     }
 

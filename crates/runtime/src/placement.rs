@@ -233,7 +233,7 @@ impl Pass<'_, '_> {
         self.admit_readable(claims)?;
         let tick = |name| {
             let machine = &mut self.jobs.get_mut(name)?.machine;
-            machine.tick();
+            self.effort.tick(machine);
             Some(machine.job().priority)
         };
         Ok(names.iter().filter_map(tick).collect())

@@ -13,11 +13,12 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 
 use crate::alarm::{self, Alarm};
-use crate::handle::{Locks, Message, Request};
+use crate::handle::Message;
+use crate::requests::Requests;
 use crate::source::LocalSource;
 use crate::spool::Cell;
 use crate::watchers::Watchers;
-use crate::{Clock, Handle, Health, Metrics, Pass, Report, Scheduler, Unstored};
+use crate::{Clock, Handle, Health, Metrics, Report, Scheduler, Unstored};
 
 /// Timers count neither a suspend nor a clock step, so the wall clock is read this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -47,6 +48,7 @@ pub struct Runtime {
     edit_bell: Arc<Notify>,
     clock: Arc<dyn Clock>,
     messages: mpsc::Receiver<Message>,
+    requests: Requests,
     outdated: watch::Sender<Option<Outdated>>,
     unstored: Arc<OnceLock<Unstored>>,
     health: watch::Sender<Health>,
@@ -137,6 +139,7 @@ impl Runtime {
             watchers: watchers.map_err(io::Error::other)?,
             clock,
             messages,
+            requests: Requests::default(),
             health,
             observe,
             outdated,
@@ -194,16 +197,12 @@ impl Runtime {
             if !has_stepped || self.scheduler.clock_stepped(last_seen, now).is_ok() {
                 last_seen = now;
             }
-            let failing = self.retry_after.is_some();
-            if failing || has_stepped || !messages.is_empty() || self.alarm.is_due(now) {
-                let requests = messages
-                    .into_iter()
-                    .filter_map(|message| self.receive(message))
-                    .collect();
-                self.pass(now, requests);
+            if has_stepped || !messages.is_empty() || self.needs_pass(now) {
+                messages.into_iter().for_each(|it| self.receive(it));
+                self.pass(now);
             } else if let Some(at) = self.alarm.warn(&*self.clock) {
                 if self.scheduler.can_tick_ahead(at) {
-                    self.pass(at, Vec::new());
+                    self.pass(at);
                 }
             } else if self.steps_since_rest >= STEPS_OF_A_BURST && self.sleep() == LONGEST_SLEEP {
                 self.rest();
@@ -219,12 +218,11 @@ impl Runtime {
         while !self.has_drained() {
             let messages: Vec<Message> = self.messages.try_iter().collect();
             let now = self.clock.now();
-            if self.retry_after.is_some() || !messages.is_empty() || self.alarm.is_due(now) {
-                let requests = messages.into_iter().filter_map(|it| self.receive(it));
-                let requests = requests.collect();
-                self.pass(now, requests);
+            if !messages.is_empty() || self.needs_pass(now) {
+                messages.into_iter().for_each(|it| self.receive(it));
+                self.pass(now);
             }
-            match self.retry_after.or(self.alarm.quiet(&*self.clock)) {
+            match self.quiet() {
                 _ if self.has_drained() => {}
                 Some(Duration::ZERO) => tokio::task::yield_now().await,
                 Some(sleep) => _ = tokio::time::timeout(sleep, bell.notified()).await,
@@ -247,6 +245,7 @@ impl Runtime {
         self.is_abandoned
             || (self.scheduler.is_draining()
                 && self.scheduler.running() == 0
+                && (self.is_hurried || self.requests.is_empty())
                 && !waits_for_database)
     }
 
@@ -266,15 +265,24 @@ impl Runtime {
     }
 
     fn sleep(&self) -> Duration {
-        let sleep = self.retry_after.or(self.alarm.quiet(&*self.clock));
-        sleep.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)
+        self.quiet().unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)
     }
 
-    fn receive(&mut self, message: Message) -> Option<Box<dyn Request>> {
+    /// How long there is nothing to do.
+    fn quiet(&self) -> Option<Duration> {
+        let for_requests = (!self.requests.is_empty()).then_some(Duration::ZERO);
+        (self.retry_after.or(for_requests)).or_else(|| self.alarm.quiet(&*self.clock))
+    }
+
+    fn needs_pass(&self, now: Timestamp) -> bool {
+        self.retry_after.is_some() || !self.requests.is_empty() || self.alarm.is_due(now)
+    }
+
+    fn receive(&mut self, message: Message) {
         match message {
             Message::Request(request) => match self.scheduler.outdated() {
                 Some(outdated) => request.answer(Err(&outdated.into())),
-                None => return Some(request),
+                None => self.requests.push(request),
             },
             Message::Wake => {}
             Message::Ended(id, ending, cell) => {
@@ -298,24 +306,10 @@ impl Runtime {
                 self.source.order(Order::StopAll(stop));
             }
         }
-        None
     }
 
-    fn pass(&mut self, now: Timestamp, mut requests: Vec<Box<dyn Request>>) {
-        let (mut jobs, mut is_shared) = (Vec::new(), true);
-        for request in &requests {
-            match request.locks() {
-                Locks::Nothing => {}
-                Locks::Job(name) => jobs.push(name.clone()),
-                Locks::Everything => is_shared = false,
-            }
-        }
-        let apply = |pass: &mut Pass<'_, '_>| requests.iter_mut().try_for_each(|it| it.apply(pass));
-        let result = if is_shared {
-            self.scheduler.pass_on(now, &jobs, apply)
-        } else {
-            self.scheduler.pass(now, apply).map(|((), report)| report)
-        };
+    fn pass(&mut self, now: Timestamp) {
+        let result = self.requests.pass(&mut self.scheduler, now);
         match result {
             Ok(_) => self.reported.drain(..).for_each(|cell| cell.clear()),
             Err(_) => self.source.cells.iter().for_each(|cells| cells.sync()),
@@ -342,9 +336,7 @@ impl Runtime {
             (Health::Failing(_), Health::Working) => tracing::info!("the database works again"),
             _ => {}
         }
-        requests
-            .into_iter()
-            .for_each(|request| request.answer(commit.as_ref().copied()));
+        self.requests.answer(commit.as_ref().copied());
     }
 
     fn next_retry(&self) -> Duration {

@@ -38,7 +38,6 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use tocsin_engine::JobName;
 pub use tocsin_store::{FileFilter, JobFilter, JobSearch, JobsThat, RunCursor, RunFilter, Tag};
 use tocsin_store::{Reader, Store};
 use tokio::sync::Semaphore;
@@ -48,6 +47,7 @@ pub use self::error::{ErrorKind, Result, ServiceError};
 pub use self::shown::{ShownJob, ShownStep};
 use self::tokens::TokenHash;
 pub use self::view::{AdminView, BlockingView, Names, View};
+use crate::handle::Scope;
 use crate::{Error, Handle, Pass};
 
 /// How a service reads the jobs that it is sent, and whom it trusts.
@@ -125,17 +125,21 @@ impl Service {
         &self,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.change_job(None, work).await
+        self.change_job(Scope::Everything, work).await
     }
 
-    /// Like [`change`](Self::change), but if `job` is given, `work` touches no other, and only that is locked.
+    /// Like [`change`](Self::change), but `work` keeps within `scope`, such as one job, and only that is locked.
     async fn change_job<T: Send + 'static>(
         &self,
-        job: impl Into<Option<JobName>>,
+        scope: impl Into<Scope>,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let job = job.into();
-        let name = job.clone();
+        let scope = scope.into();
+        // A new definition may be what mends a damaged job.
+        let name = match &scope {
+            Scope::Job(name) | Scope::Cursor(name) => Some(name.clone()),
+            Scope::Everything | Scope::Definition(_) => None,
+        };
         let work = move |pass: &mut Pass<'_, '_>| {
             if let Some(name) = name {
                 match pass.claim(&name) {
@@ -154,7 +158,7 @@ impl Service {
                 answer => Ok(answer),
             }
         };
-        self.handle.decide(job, work).await
+        self.handle.decide(scope, work).await
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::Rule;
 use crate::schedule::Single;
 use crate::windows::{Windows, WindowsCursor};
-use crate::{Handover, Occurrence, Schedule};
+use crate::{Budget, Handover, Occurrence, Schedule};
 
 /// A place in a schedule's sequence, small enough to store after every run.
 ///
@@ -173,6 +173,7 @@ impl Single {
         let after = window.map_or(cursor.after, |window| {
             cursor.after.max(just_before(window.start))
         });
+        Budget::charge(1);
         let point = match &self.rule {
             Rule::Calendars(_) => self.next_on_calendars(after, &cursor.handovers),
             Rule::Interval(interval) => interval.next_after(cursor.anchor(), after),

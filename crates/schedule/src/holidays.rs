@@ -11,8 +11,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-pub use self::cursor::HolidayCursor;
-use crate::{Cursor, Occurrence, Schedule};
+pub use self::cursor::{Alike, HolidayCursor};
+use crate::{Budget, Cursor, Occurrence, Schedule};
 
 /// An occurrence with no working day within this many days is dropped.
 const LONGEST_MOVE: usize = 366;
@@ -235,7 +235,10 @@ impl Holidays {
 
     /// The day on which the occurrences of `day` fall due; `None` if they are dropped.
     fn target(&self, day: Date, zone: &TimeZone) -> Option<Date> {
-        let works = |day: &Date| self.days.contains_in(*day, zone);
+        let works = |day: &Date| {
+            Budget::charge(1);
+            self.days.contains_in(*day, zone)
+        };
         match self.rule {
             HolidayRule::Skip => Some(day).filter(works),
             HolidayRule::Next => days(day, Date::tomorrow).find(works),

@@ -35,6 +35,7 @@
 //! ```
 
 mod advice;
+mod budget;
 mod calendar;
 mod convert;
 mod cursor;
@@ -60,6 +61,7 @@ mod suggest;
 mod windows;
 mod zone;
 
+pub use budget::Budget;
 pub use convert::Conversion;
 pub use cursor::Cursor;
 pub use dialect::Dialect;
@@ -68,7 +70,7 @@ pub use duration::parse_duration;
 pub use error::{Error, ErrorKind, Warning};
 pub use event::{EventFilter, EventKind, EventOutcome};
 pub use handover::Handover;
-pub use holidays::{HolidayCursor, HolidayRule, Holidays, Placed, WorkingDays};
+pub use holidays::{Alike, HolidayCursor, HolidayRule, Holidays, Placed, WorkingDays};
 pub use iter::{Earlier, Occurrences};
 pub use jiff;
 pub use kind::Kind;

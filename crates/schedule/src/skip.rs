@@ -2,14 +2,17 @@
 
 use jiff::Timestamp;
 
-use crate::calendar::tally;
+use crate::calendar::{Points, tally};
 use crate::cursor::just_before;
 use crate::model::Rule;
 use crate::schedule::Single;
-use crate::{Cursor, Occurrence, Schedule};
+use crate::{Budget, Cursor, Occurrence, Schedule};
 
 /// Counting in bulk costs about as much as this many single steps.
 const STEPS_BETWEEN_LEAPS: u64 = 32;
+
+/// After a leap that paid, so will the next, once the occurrence that ended it is passed.
+const STEPS_AFTER_A_LONG_LEAP: u64 = 2;
 
 /// The occurrences that [`Schedule::skip`] stepped over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +29,7 @@ impl Schedule {
     /// Steps over at most `limit` occurrences that start at or before `until`, and leaves the
     /// cursor just before the first one not stepped over. `None` if there were none.
     ///
-    /// The cost grows with the days crossed for calendar schedules, and not at all for an interval.
+    /// The cost grows with the days crossed for calendars and recurrence rules, and not at all for an interval.
     ///
     /// ```
     /// use tocsin_schedule::Schedule;
@@ -38,9 +41,20 @@ impl Schedule {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn skip(&self, cursor: &mut Cursor, until: Timestamp, limit: u64) -> Option<Skipped> {
+        self.skip_within(cursor, until, limit, Budget::unlimited())
+    }
+
+    /// Like [`skip`](Self::skip), but stops early once `budget` is spent and it has stepped over one.
+    pub fn skip_within(
+        &self,
+        cursor: &mut Cursor,
+        until: Timestamp,
+        limit: u64,
+        budget: Budget,
+    ) -> Option<Skipped> {
         let mut ends = None;
-        let (mut count, mut steps) = (0, 0);
-        while count < limit {
+        let (mut count, mut steps_to_leap) = (0, STEPS_BETWEEN_LEAPS);
+        while count < limit && (count == 0 || !budget.is_spent()) {
             let mut ahead = cursor.clone();
             let Some(mut last) = self.advance(&mut ahead).filter(|next| next.start <= until) else {
                 break;
@@ -48,18 +62,17 @@ impl Schedule {
             *cursor = ahead;
             let first = ends.map_or(last, |(first, _)| first);
             count += 1;
-            steps += 1;
-            if steps % STEPS_BETWEEN_LEAPS == 0
-                && let Some((leapt, landing)) = self.leap(cursor, until, limit - count)
-            {
+            steps_to_leap -= 1;
+            if steps_to_leap == 0 {
+                let leapt;
+                (leapt, last) = (self.leap(cursor, until, limit - count, budget))
+                    .or_else(|| self.leap_slots(cursor, until, limit - count))
+                    .unwrap_or((0, last));
                 count += leapt;
-                cursor.after = landing;
-                last = Occurrence::point(landing);
-            } else if steps % STEPS_BETWEEN_LEAPS == 0
-                && let Some((leapt, landing)) = self.leap_slots(cursor, until, limit - count)
-            {
-                count += leapt;
-                last = landing;
+                steps_to_leap = match leapt {
+                    ..STEPS_BETWEEN_LEAPS => STEPS_BETWEEN_LEAPS,
+                    _ => STEPS_AFTER_A_LONG_LEAP,
+                };
             }
             ends = Some((first, last));
         }
@@ -90,11 +103,17 @@ impl Schedule {
         Some((count, last))
     }
 
-    /// Counts the points that come next, as far as can be done in bulk, and gives the last.
+    /// Moves past the points that come next, as far as can be done in bulk, and gives the last.
     ///
-    /// All calendars are counted together, and an interval alone, so a leap ends where a member
-    /// of another kind is due.
-    fn leap(&self, cursor: &Cursor, until: Timestamp, limit: u64) -> Option<(u64, Timestamp)> {
+    /// Calendars and recurrence sets are counted together, and an interval alone, so a leap ends
+    /// where a member of another kind is due.
+    fn leap(
+        &self,
+        cursor: &mut Cursor,
+        until: Timestamp,
+        limit: u64,
+        budget: Budget,
+    ) -> Option<(u64, Occurrence)> {
         if !cursor.handovers.is_empty() {
             return None;
         }
@@ -107,23 +126,34 @@ impl Schedule {
         let (_, leader) = due.clone().min_by_key(|(start, _)| *start)?;
         let joins = |other: &Single| {
             std::ptr::eq(other, leader)
-                || (leader.calendars().is_some() && other.calendars().is_some())
+                || (leader.points().next().is_some() && other.points().next().is_some())
         };
         let until = due
             .filter(|(_, other)| !joins(other))
             .fold(until, |until, (start, _)| until.min(just_before(start)));
-        if let Rule::Interval(interval) = leader.rule {
-            return interval.tally(cursor.clone().anchor(), cursor.after, until, limit);
-        }
-        let calendars = self.singles().flat_map(|single| {
-            single
-                .calendars()
-                .unwrap_or_default()
-                .iter()
-                .map(|calendar| (calendar, &single.zone))
-        });
-        leader
-            .calendars()
-            .and_then(|_| tally(calendars, cursor.after, until, limit))
+        let (count, last) = match leader.rule {
+            Rule::Interval(interval) => {
+                interval.tally(cursor.clone().anchor(), cursor.after, until, limit)
+            }
+            _ => {
+                let members = self.singles().flat_map(Single::points);
+                tally(members, cursor.after, until, limit, budget)
+            }
+        }?;
+        cursor.after = last;
+        Some((count, Occurrence::point(last)))
+    }
+}
+
+impl Single {
+    fn points(&self) -> impl Iterator<Item = Points<'_>> + Clone {
+        let set = match &self.rule {
+            Rule::Recurrence(set) => Some(Points::Recurrence(set, &self.zone)),
+            _ => None,
+        };
+        let calendars = self.calendars().unwrap_or_default().iter();
+        calendars
+            .map(|it| Points::Calendar(it, &self.zone))
+            .chain(set)
     }
 }

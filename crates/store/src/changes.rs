@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
-use tocsin_engine::{Changes, JobName, Keep, PauseCause, Run, RunId, RunState, earlier};
+use jiff::Timestamp;
+use tocsin_engine::{Changes, JobName, Keep, ON_TIME, PauseCause, Run, RunId, RunState, earlier};
 
 use crate::batch::{Batch, row};
 use crate::checkpoints::DELETE_CHECKPOINTS;
@@ -51,6 +52,13 @@ static UPDATE_RUNS: Batch<12> = Batch::update("runs", 2, run_columns!());
 
 static DELETE_SKIPS: Batch<2> =
     Batch::delete("runs", "job TEXT, number BIGINT").only_if(|_| "runs.state = 'skipped'".into());
+
+/// A job that asks for another pass at once is filed as having been due for a while. So it stands
+/// behind the jobs that are on time, and takes turns with the other old work.
+fn wake_at(changes: &Changes) -> Option<Timestamp> {
+    let goes_on = earlier(changes.at, ON_TIME);
+    (changes.wake_at).map(|at| if at <= changes.at { goes_on } else { at })
+}
 
 impl JobChanges {
     /// Whether the job has had enough records, or is old enough, for any to be pruned.
@@ -204,7 +212,7 @@ fn state_row(job: &JobChanges, finished: i64) -> Result<[Value<'_>; 13]> {
         &job.name,
         job.claim_version.version,
         !changes.state.is_defined(),
-        Value::deadline(changes.wake_at),
+        Value::deadline(wake_at(changes)),
         changes.ready_since,
         Value::json(&changes.state)?,
         changes.state.handled_until(),

@@ -188,6 +188,40 @@ impl Writer<'_> {
         Ok((self.with_runs(claims)?, found < limit))
     }
 
+    /// Takes the `limit` jobs that have most lately fallen due, where [`claim_due`](Self::claim_due) has left some.
+    ///
+    /// So no amount of old work stands before a job that is on time.
+    pub fn claim_newly_due(
+        &mut self,
+        now: Timestamp,
+        limit: usize,
+        has: &BTreeSet<&JobName>,
+    ) -> Result<Claims> {
+        let mut edge = |order| {
+            let sql = format!(
+                "SELECT wake_at FROM job_states WHERE wake_at <= ?1 ORDER BY wake_at {order} LIMIT 1 OFFSET ?2"
+            );
+            self.first(&sql, params![now, limit.saturating_sub(1)], |row| {
+                row.time(0)
+            })
+        };
+        let (Some(old), Some(new)) = (edge("ASC")?, edge("DESC")?) else {
+            return Ok(Claims::new());
+        };
+        // Read backwards, the index would put the lowest priority first among jobs of one instant.
+        let which = "WHERE wake_at > ?1 AND wake_at <= ?2 ORDER BY wake_at, priority DESC LIMIT ?3";
+        let (mut claims, found) =
+            self.claim_free(which, params![old.max(new), now, limit], limit, has)?;
+        if new > old {
+            let (which, rest) = (
+                "WHERE wake_at = ?1 ORDER BY priority DESC LIMIT ?2",
+                limit - found,
+            );
+            claims.extend(self.claim_free(which, params![new, rest], rest, has)?.0);
+        }
+        self.with_runs(claims)
+    }
+
     /// Locks the free rows that `which` selects. Returns the first `limit` new jobs, and the number of rows.
     fn claim_free(
         &mut self,

@@ -57,7 +57,7 @@ impl Writer<'_> {
         self.execute_batch(&MOVE, scopes).map(drop)
     }
 
-    /// Keeps a receipt under a key that has none, and deletes those that have expired.
+    /// Keeps a receipt under a key that has none, or one that has expired. The caller must have `scope` to itself.
     pub fn keep_receipt(
         &mut self,
         scope: &str,
@@ -65,14 +65,26 @@ impl Writer<'_> {
         receipt: &Receipt,
         now: Timestamp,
     ) -> Result<()> {
+        let expired = earlier(now, KEPT);
         self.execute(
-            "DELETE FROM receipts WHERE created_at < ?1",
-            params![earlier(now, KEPT)],
+            "DELETE FROM receipts WHERE scope = ?1 AND name = ?2 AND created_at < ?3",
+            params![scope, key, expired],
         )?;
         self.execute(
             "INSERT INTO receipts (scope, name, fingerprint, answer, created_at) VALUES (?1, ?2, ?3, ?4, ?5)",
             params![scope, key, receipt.fingerprint.as_str(), receipt.answer.as_str(), now],
         )
         .map(drop)
+    }
+
+    /// Deletes up to `limit` expired receipts of any scope. It waits for no other server.
+    pub fn prune_receipts(&mut self, now: Timestamp, limit: usize) -> Result<()> {
+        let lock = self.on_postgres("FOR UPDATE SKIP LOCKED");
+        let sql = format!(
+            "DELETE FROM receipts WHERE (scope, name) IN ( \
+             SELECT scope, name FROM receipts WHERE created_at < ?1 ORDER BY created_at LIMIT ?2 {lock})"
+        );
+        self.execute(&sql, params![earlier(now, KEPT), limit])
+            .map(drop)
     }
 }

@@ -3,6 +3,7 @@
 mod clock;
 mod gaps;
 mod holidays;
+mod slices;
 mod stored;
 mod zone_rules;
 
@@ -43,7 +44,7 @@ impl Machine {
             Some(position)
         });
         if self.job.first_run == FirstRun::Wait {
-            self.position_on_calendar(|next| is_over(next, from));
+            self.position_on_calendar(Timestamp::MIN, |next| is_over(next, from));
             self.hold_until(from);
         }
     }
@@ -98,7 +99,7 @@ impl Machine {
             position.due_at = position.due_at.max(from);
             Some(position)
         });
-        self.position_on_calendar(|next| next.due.start <= past || is_over(next, from));
+        self.position_on_calendar(past, |next| is_over(next, from));
         if self.holiday_position().is_some() {
             self.hold_until(from);
         }
@@ -275,7 +276,7 @@ impl Machine {
     /// Moves past the next `count` occurrences, and returns the first and last nominal times.
     pub(super) fn pass_over(&mut self, count: u64) -> Option<(Timestamp, Timestamp)> {
         if self.holiday_position().is_some() {
-            let passed = self.pass_while(count, |_| true)?;
+            let passed = self.pass_while(count, Timestamp::MAX, |_| true)?;
             return Some((passed.first, passed.last));
         }
         let rest = count.checked_sub(1)?;
@@ -299,7 +300,7 @@ impl Machine {
         }
         self.state.cursor.handled_until = self.state.cursor.handled_until.max(last.start);
         // A first run that is made at once knows no calendar, but what follows it does.
-        self.position_on_calendar(|next| next.due.start <= last.start);
+        self.position_on_calendar(last.start, |_| false);
         Some((next.start, last.start))
     }
 }

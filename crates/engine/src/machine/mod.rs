@@ -86,6 +86,8 @@ pub struct Machine {
     /// Behind `moment.now` for a while after the clock has jumped ahead.
     trusted_now: Timestamp,
     jumping: Jumping,
+    /// Occurrences that are due have been left for a later pass.
+    is_behind: bool,
     /// Since when another job has waited for this one's pool, if the pass was told.
     pool_awaited_since: Option<Timestamp>,
     /// Set if the schedule began in this pass: how far the one before had been handled.
@@ -129,6 +131,7 @@ impl Machine {
             listening_since: Timestamp::MIN,
             trusted_now: moment.now,
             jumping: Jumping::No,
+            is_behind: false,
             pool_awaited_since: None,
             handled_before: None,
             withdrawn: Vec::new(),
@@ -151,6 +154,11 @@ impl Machine {
     /// A run that the machine was given or has made.
     pub fn run(&self, number: i64) -> Option<&Run> {
         self.runs.any(number)
+    }
+
+    /// How many runs it has to store so far.
+    pub fn changed_runs(&self) -> usize {
+        self.runs.count_changed()
     }
 
     /// Ends the pass.

@@ -10,8 +10,8 @@ use super::{MAX_UNFINISHED_SCHEDULED, Machine, ON_TIME};
 use crate::state::part;
 use crate::workflow::flow::Halt;
 use crate::{
-    CatchUp, JobState, Lane, Notice, Overlap, Progress, Run, RunGroup, RunId, RunNotes, Skip,
-    SkipReason, Trigger, earlier, later,
+    CatchUp, JobState, Lane, Overlap, Progress, Run, RunGroup, RunNotes, Skip, SkipReason, Trigger,
+    earlier, later,
 };
 
 part! {
@@ -40,7 +40,19 @@ impl JobState {
 impl Machine {
     /// Turns every occurrence that is due into a run or a skip. It does nothing when called early or twice.
     pub fn tick(&mut self) {
+        self.is_behind = false;
         self.follow_time();
+        self.take_step();
+    }
+
+    /// Does [`tick`](Self::tick) in about `steps` [steps](tocsin_schedule::Budget) of work. What is then
+    /// still due stays in the cursor, and the job asks for another pass at once.
+    pub fn tick_within(&mut self, steps: u64) {
+        self.skip_slice(steps);
+        self.take_step();
+    }
+
+    fn take_step(&mut self) {
         self.expire_workflows();
         self.take_occurrences();
         self.begin_workflows();
@@ -58,12 +70,28 @@ impl Machine {
         self.follow_absence();
         self.withdraw_unwanted();
         // An absent job's occurrences stay in its cursor.
-        if self.state.absence().is_none() {
+        if self.state.absence().is_none() && !self.is_behind {
             self.skip_holidays();
             self.cross_gaps();
             self.take_kept();
             self.pass_gaps();
             self.skip_holidays();
+        }
+    }
+
+    /// The reason for which [`take_kept`](Self::take_kept) skips the oldest of many occurrences, and
+    /// the window and limit within which it keeps more than the newest.
+    pub(super) fn fate_of_oldest(&self) -> (SkipReason, Option<(Duration, u64)>) {
+        match self.job.catch_up {
+            _ if self.state.is_held(&self.job) => (SkipReason::Paused, None),
+            _ if self.is_past_until() || self.job.heartbeat().is_some() => {
+                (SkipReason::Missed, None)
+            }
+            _ if self.state.backlog.polls_when_free => (SkipReason::Overlap, None),
+            CatchUp::All { window, limit } => {
+                (SkipReason::Missed, Some((window.max(ON_TIME), limit.get())))
+            }
+            CatchUp::Latest | CatchUp::None => (SkipReason::Missed, None),
         }
     }
 
@@ -116,6 +144,9 @@ impl Machine {
                 .absence_deadline(self.moment.now, self.trusted_now, has_runs);
         }
         let due_at = self.state.upcoming(&self.job)?.due_at;
+        if self.is_behind {
+            return Some(self.moment.now);
+        }
         // A disabled job's skips are counted when it is next looked at.
         if !self.job.enabled {
             return None;
@@ -264,25 +295,22 @@ impl Machine {
         let number = || self.state.counters.next_number();
         let (open, continued) = self.state.cursor.add_skip(first, skip, number);
         self.after_skip(open.number, reason);
-        let id = self.record_open_skip(open);
-        self.notices.push(Notice::Skipped {
-            id,
-            first,
-            skip,
+        self.record_open_skip(open);
+        self.tell_of_skip(
+            OpenSkip {
+                first,
+                skip,
+                ..open
+            },
             continued,
-        });
+        );
     }
 
-    pub(super) fn record_open_skip(&mut self, open: OpenSkip) -> RunId {
+    pub(super) fn record_open_skip(&mut self, open: OpenSkip) {
         let id = self.run_id(open.number);
         let progress = Progress::Skipped(open.skip);
-        self.runs.insert(Run::new(
-            id.clone(),
-            Trigger::Schedule,
-            open.first,
-            progress,
-        ));
-        id
+        self.runs
+            .insert(Run::new(id, Trigger::Schedule, open.first, progress));
     }
 
     /// Ends the runs that were waiting when the job was given up, paused or ran out of time.

@@ -47,6 +47,10 @@ impl Runs {
         (self.get(number)).or_else(|| self.finished.get(&number).map(Box::as_ref))
     }
 
+    pub(super) fn count_changed(&self) -> usize {
+        self.changed.len()
+    }
+
     /// Oldest first.
     pub(super) fn unfinished(&self) -> impl Iterator<Item = &Run> + Clone {
         self.unfinished.values().map(Box::as_ref)

@@ -74,7 +74,7 @@ impl Pass<'_, '_> {
         claims.retain(|name, _| !done.contains(name) && !left.contains(name));
         for name in &done {
             if let Some(claimed) = self.jobs.get_mut(name) {
-                claimed.machine.tick();
+                self.effort.tick(&mut claimed.machine);
             }
         }
         self.release(&done)

@@ -13,6 +13,7 @@ use tocsin_store::{Definition, Origin, StoredJob};
 
 use self::examine::Examiner;
 use super::jobs::{self};
+use crate::handle::Scope;
 use crate::service::{Caller, ErrorKind, Result, Service, ServiceError};
 use crate::{Error, Pass};
 
@@ -90,7 +91,7 @@ pub(crate) async fn define(
             job: Arc::new(resolved.job),
         };
         let (target, expect) = (name.clone(), expect.clone());
-        let saved = service.change(move |pass| {
+        let saved = service.change_job(Scope::Definition(name.clone()), move |pass| {
             let definition = pass.with_calendar(&definition)?;
             let present = version_in(pass, &target)?;
             admit(&target, edit, present, &expect)?;
@@ -128,7 +129,7 @@ pub(crate) async fn define(
 /// Ends a job's schedule. Its history stays.
 pub(crate) async fn remove(service: &Service, name: JobName, expect: Expect) -> Result<()> {
     service
-        .change(move |pass| {
+        .change_job(Scope::Definition(name.clone()), move |pass| {
             admit(&name, Edit::Patch, version_in(pass, &name)?, &expect)?;
             if is_damaged(pass, &name)? {
                 make_readable(pass, &name)?;

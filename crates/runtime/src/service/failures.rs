@@ -1,7 +1,9 @@
 //! Acknowledging failures.
 
+use jiff::Timestamp;
 use tocsin_api::{Acknowledged, JobAck, RunAck};
 use tocsin_engine::{Acknowledgement, JobName, Run, RunId};
+use tocsin_store::OpenFailure;
 
 use super::{files, runs};
 use crate::service::{Caller, ErrorKind, Result, Service, ServiceError};
@@ -16,21 +18,42 @@ pub(crate) async fn acknowledge_job(
 ) -> Result<Acknowledged> {
     let choice = files::choice(request.paths)?;
     let word = word(service, caller, request.note)?;
+    let (mut seen_until, mut closed) = (request.seen_until, 0);
+    // Only failed files can be many: older failures of runs are folded.
+    if let Some(slices) = files::slices(service, &job, &choice).await? {
+        let name = job.clone();
+        let latest = service.read(move |db| Ok(db.open_failures(&name, 1)?.pop()));
+        let latest = latest.await?;
+        refuse_unseen(latest.as_ref(), seen_until)?;
+        seen_until = latest.map(|latest| latest.at);
+        for slice in slices {
+            let (name, word) = (job.clone(), word.clone());
+            let acknowledged = service.change_job(job.clone(), move |pass| {
+                Ok(pass.acknowledge_job(&name, &slice, &word)?)
+            });
+            closed += acknowledged.await?;
+        }
+    }
     let acknowledged = service.change_job(job.clone(), move |pass| {
         let latest = pass.db().open_failures(&job, 1)?.pop();
-        if latest
-            .zip(request.seen_until)
-            .is_some_and(|(latest, seen)| latest.at > seen)
-        {
-            return Err(ErrorKind::Conflict.because(
-                "another failure has come since, so nothing was acknowledged; look again",
-            ));
+        match refuse_unseen(latest.as_ref(), seen_until) {
+            Ok(()) => closed += pass.acknowledge_job(&job, &choice, &word)?,
+            // What has failed between the slices stays open.
+            Err(_) if closed > 0 => {}
+            Err(refusal) => return Err(refusal),
         }
-        let closed = pass.acknowledge_job(&job, &choice, &word)?;
         let open = pass.db().count_open_failures(&job)?;
         Ok(Acknowledged { job, closed, open })
     });
     acknowledged.await
+}
+
+fn refuse_unseen(latest: Option<&OpenFailure>, seen_until: Option<Timestamp>) -> Result<()> {
+    match latest.zip(seen_until) {
+        Some((latest, seen)) if latest.at > seen => Err(ErrorKind::Conflict
+            .because("another failure has come since, so nothing was acknowledged; look again")),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) async fn acknowledge_run(

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use tocsin_api::{File, FileRetry, Page};
-use tocsin_engine::{FileRecord, JobName, OsText, Pattern, RunId};
+use tocsin_engine::{FileRecord, FileState, JobName, OsText, Pattern, RunId};
 use tocsin_store::{FileFilter, Reader, StoredFile};
 
 use crate::service::{ErrorKind, Result, Service, ServiceError, View};
@@ -14,6 +14,9 @@ use crate::{Error, FileChoice};
 
 /// Records are read this many at a time where names are matched.
 const BATCH: usize = 1000;
+
+/// One pass retries or acknowledges this many.
+pub(super) const SLICE: usize = 256;
 
 fn shown(StoredFile { job, record, .. }: StoredFile) -> File {
     let id = |number| RunId {
@@ -132,11 +135,42 @@ pub(crate) async fn retry(
     request: FileRetry,
 ) -> Result<Page<File>> {
     let choice = choice(request.paths)?;
-    service
-        .change_job(job.clone(), move |pass| {
-            Ok(all(pass.retry_files(&job, &choice, request.force)?))
-        })
-        .await
+    let slices = slices(service, &job, &choice).await?;
+    let mut files = Vec::new();
+    for choice in slices.unwrap_or_else(|| vec![choice]) {
+        let name = job.clone();
+        let retried = service.change_job(job.clone(), move |pass| {
+            Ok(pass.retry_files(&name, &choice, request.force)?)
+        });
+        files.extend(retried.await?);
+    }
+    Ok(all(files))
+}
+
+/// If `choice` is of all failed files and they are too many for one pass: a choice for each pass, oldest first.
+pub(super) async fn slices(
+    service: &Service,
+    job: &JobName,
+    choice: &FileChoice,
+) -> Result<Option<Vec<FileChoice>>> {
+    if !matches!(choice, FileChoice::Failed) {
+        return Ok(None);
+    }
+    let filter = FileFilter {
+        job: Some(job.clone()),
+        state: Some(FileState::Failed),
+        after: None,
+    };
+    let plan = move |db: &mut Reader<'_>| {
+        let mut files = db.files(&filter, usize::MAX)?;
+        files.sort_by_key(|file| file.record.runs.last().copied());
+        let seen = |file: &StoredFile| (file.record.place.clone(), file.record.run);
+        let slices = files
+            .chunks(SLICE)
+            .map(|it| FileChoice::StillFailed(it.iter().map(seen).collect()));
+        Ok((files.len() > SLICE).then(|| slices.collect()))
+    };
+    service.read(plan).await
 }
 
 fn all(files: Vec<StoredFile>) -> Page<File> {

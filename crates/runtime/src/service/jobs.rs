@@ -12,6 +12,7 @@ use tocsin_store::{JobFilter, Reader, StoredJob};
 use super::runs;
 use crate::Error;
 use crate::file::late_rename_warning;
+use crate::handle::Scope;
 use crate::service::{Caller, ErrorKind, Result, Service, ServiceError, View};
 use crate::verdict::{job_verdict, lack_of_server};
 
@@ -207,7 +208,7 @@ pub(crate) async fn control(
     name: JobName,
     act: fn(&mut Machine),
 ) -> Result<JobView> {
-    let name = service.change_job(name.clone(), move |pass| {
+    let name = service.change_job(Scope::Cursor(name.clone()), move |pass| {
         act(pass.defined_job(&name)?);
         Ok(name)
     });

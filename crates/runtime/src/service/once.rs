@@ -32,8 +32,6 @@ pub(super) async fn once<T: Serialize + DeserializeOwned + Send + 'static>(
 ) -> Result<Once<T>> {
     request.sort_all_objects();
     let fingerprint = hex::encode(Sha256::digest(request.to_string()));
-    // Keeping a key drops the expired keys of every job, so it needs the exclusive lock.
-    let job = job.filter(|_| key.is_none());
     let change = move |pass: &mut Pass<'_, '_>| {
         let now = pass.trusted_now();
         if let Some(key) = &key
@@ -56,6 +54,7 @@ pub(super) async fn once<T: Serialize + DeserializeOwned + Send + 'static>(
                 answer,
             };
             pass.db().keep_receipt(&scope, key, &receipt, now)?;
+            pass.has_new_receipts = true;
         }
         Ok(Once {
             answer,

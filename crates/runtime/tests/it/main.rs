@@ -2,6 +2,7 @@
 
 mod absence;
 mod alerts;
+mod backlogs;
 mod catch_up;
 mod clock;
 mod control;

@@ -26,7 +26,7 @@ pub(crate) use self::recurrence::{
     DayFilter, End, Frequency, Moments, Pattern, Recurrence, Series, admits,
 };
 pub(crate) use self::stretch::{changes_after, repeated_time};
-pub(crate) use self::tally::tally;
+pub(crate) use self::tally::{Points, tally};
 pub(crate) use self::times::{Clock, TimeRange, Times};
 pub(crate) use self::zone::Zone;
 use self::zoned::WallTimes;

@@ -3,6 +3,7 @@
 mod batch;
 mod days;
 mod describe;
+mod marks;
 mod series;
 
 use std::collections::BTreeSet;
@@ -63,22 +64,26 @@ impl Recurrence {
         }
     }
 
-    fn seek<D: Direction>(&self, zone: &Zone, from: i64) -> Option<i64> {
+    pub(super) fn seek<D: Direction>(&self, zone: &Zone, from: i64) -> Option<i64> {
         let fixed = first_kept::<D>(
             from,
             |from| nearest::<D>(&self.added.instants, from),
             |instant| {
-                let offset = Timestamp::from_second(instant).map(|at| zone.to_offset(at).seconds());
-                let wall = instant + i64::from(offset.unwrap_or(0));
-                let excluded = self.excluded.instants.contains(&instant)
-                    || self.past_exclusion::<D>(wall).is_some();
-                excluded.then_some(instant + D::STEP)
+                self.excludes_fixed(zone, instant)
+                    .then_some(instant + D::STEP)
             },
         );
         self.strands()
             .filter_map(|strand| strand.seek::<D>(zone, from))
             .chain(fixed)
             .reduce(D::nearer)
+    }
+
+    /// Whether a time that was added in UTC is excluded.
+    fn excludes_fixed(&self, zone: &Zone, instant: i64) -> bool {
+        let offset = Timestamp::from_second(instant).map(|at| zone.to_offset(at).seconds());
+        let wall = instant + i64::from(offset.unwrap_or(0));
+        self.excluded.instants.contains(&instant) || self.past_exclusion::<Forward>(wall).is_some()
     }
 
     fn strands(&self) -> impl Iterator<Item = Strand<'_>> {

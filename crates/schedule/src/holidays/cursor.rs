@@ -25,6 +25,18 @@ pub struct HolidayCursor {
     taken: Option<Timestamp>,
 }
 
+/// Neighbouring occurrences of one day, which are all kept or all dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Alike {
+    /// At least one.
+    pub count: u64,
+    /// The earliest.
+    pub first: Placed,
+    /// The latest.
+    pub last: Placed,
+}
+
 /// An occurrence, and a cursor that stands just past it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Rest {
@@ -94,12 +106,43 @@ impl HolidayCursor {
     ///
     /// Of those that land on one instant, the day's own is kept, or else the earliest.
     pub fn advance(&mut self, schedule: &Schedule, holidays: &Holidays) -> Option<Placed> {
-        let (index, placed) = self.head(schedule, holidays)?;
-        self.pass(schedule, index, placed.nominal.start);
-        if !placed.is_dropped {
-            self.taken = self.taken.max(Some(placed.due.start));
+        let one = self.advance_alike(schedule, holidays, Timestamp::MAX, 1);
+        one.map(|one| one.first)
+    }
+
+    /// Moves past the next occurrence and as many like it as can be counted in bulk: at most
+    /// `limit`, which fall due by `until`. `None` if there is none.
+    pub fn advance_alike(
+        &mut self,
+        schedule: &Schedule,
+        holidays: &Holidays,
+        until: Timestamp,
+        limit: u64,
+    ) -> Option<Alike> {
+        let (index, first) = (self.head(schedule, holidays))
+            .filter(|(_, first)| limit > 0 && first.due.start <= until)?;
+        let (mut count, mut last) = (1, first);
+        if !first.is_moved() && limit > 1 {
+            let zone = schedule.zone();
+            let others = self.days.iter().enumerate().filter(|(it, _)| *it != index);
+            // A clock change may bring another date back.
+            let change = zone.following(first.due.start).next();
+            let end = others
+                .map(|(_, rest)| holidays.place(rest.next, zone).due.start)
+                .chain(change.map(|change| change.timestamp()))
+                .map(just_before)
+                .fold(until.min(self.days[index].end_of_day(schedule)), Ord::min);
+            let rest = &mut self.days[index];
+            if let Some(more) = schedule.skip(&mut rest.cursor, end, limit - 1) {
+                (rest.next, last.nominal, last.due) = (more.last, more.last, more.last);
+                count += more.count;
+            }
         }
-        Some(placed)
+        self.pass(schedule, index, last.nominal.start);
+        if !last.is_dropped {
+            self.taken = self.taken.max(Some(last.due.start));
+        }
+        Some(Alike { count, first, last })
     }
 
     /// The next occurrence that is not dropped. `None` too if 4,000 days in a row are dropped.

@@ -28,6 +28,17 @@ impl Counters {
         std::mem::replace(asks, asks.saturating_add(1))
     }
 
+    /// Counts `times` the ask that led to `after`. `None` if that was counted twice anywhere.
+    pub(super) fn repeat(&mut self, after: &Self, times: u32) -> Option<()> {
+        let repeated = after.0.iter().map(|(key, &asks)| {
+            let before = self.0.get(key).copied().unwrap_or(0);
+            let more = Some(asks - before).filter(|&more| more <= 1)?;
+            Some((*key, before.saturating_add(more * times)))
+        });
+        self.0 = repeated.collect::<Option<_>>()?;
+        Some(())
+    }
+
     /// The tally of a counter that has no parent.
     pub(super) fn total(&self, counter: u32) -> u32 {
         self.0.get(&(counter, None)).copied().unwrap_or(0)

@@ -143,18 +143,22 @@ impl Windows {
     ) -> Option<(u64, Occurrence)> {
         let mut counters = cursor.counters.clone();
         let mut search = Search::new(self, &mut counters);
-        let answer = first_unlisted(&mut search, cursor.next?, None, cursor.listed)?;
+        let at = cursor.next?;
+        let answer = first_unlisted(&mut search, at, None, cursor.listed)?;
         let Window { from, to } = answer.window;
         let length = to - from;
         // The slot that ends its window may end the schedule too, so it is left to `advance`.
         let room = (answer.slots_until? - 1 - from).div_euclid(length);
         let due = (millis(until) - from).div_euclid(length) + 1;
         let count = room.min(due).min(limit.try_into().unwrap_or(i64::MAX));
-        if count < 1 {
+        // An ask that had to look ahead may have counted what those after it will not.
+        if count < 1 || (from != at && !counters.is_empty()) {
             return None;
         }
+        (cursor.counters).repeat(&counters, count.try_into().unwrap_or(u32::MAX))?;
         let last = Window::new(from + (count - 1) * length, from + count * length);
         cursor.next = Some(last.to);
+        cursor.counters.forget_ended(last.to);
         cursor.listed = cursor.listed.and(Some(Listed::UpTo(last.from)));
         Some((count.unsigned_abs(), last.to_occurrence()))
     }

@@ -182,6 +182,18 @@ impl Node {
             || self.children().into_iter().any(Self::counts)
     }
 
+    /// Whether an answer that lies ahead, or the lack of one, is the same for every ask until then.
+    pub(super) fn is_steady(&self, has_parent: bool) -> bool {
+        let refines = |it: &Refinement| it.as_ref().is_none_or(|it| it.is_steady(true));
+        match self {
+            Self::Recurring(_, refinement) | Self::Dates { refinement, .. } => refines(refinement),
+            Self::Once(_, refinement) => has_parent && refines(refinement),
+            Self::Interval(_) => has_parent,
+            Self::List(members) => members.iter().all(|it| it.is_steady(has_parent)),
+            _ => false,
+        }
+    }
+
     /// Whether, with no parent, this takes its place from the instant of asking.
     pub(super) fn anchors(&self) -> bool {
         match self {

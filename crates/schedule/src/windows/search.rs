@@ -5,6 +5,7 @@ use super::counters::Counters;
 use super::model::{Cycle, DAY, Day, HOUR, Millis, Node, Times, Until};
 use super::wall::WallClock;
 use super::window::{Answer, BEGINNING, END, Window};
+use crate::Budget;
 
 /// How far a search runs past the last date that it knows of. Every kind of year, by length and
 /// first weekday, comes round within 40.
@@ -66,13 +67,19 @@ impl<'a> Search<'a> {
 
     fn ask(&mut self, node: &Node, at: Millis, parent: Option<Window>) -> Option<Answer> {
         self.asks_left = self.asks_left.checked_sub(1)?;
+        Budget::charge(1);
         if at >= END {
             return None;
         }
         let mut answer = self.evaluate(node, at, parent)?;
         answer.slots_until = match node {
             Node::Interval(_) => Some(END),
-            Node::Recurring(..) | Node::Dates { .. } | Node::Once(..) => answer.slots_until,
+            Node::Recurring(..)
+            | Node::Dates { .. }
+            | Node::Once(..)
+            | Node::Count { .. }
+            | Node::List(_)
+            | Node::Broken { .. } => answer.slots_until,
             _ => None,
         }
         .map(|until| until.min(parent.map_or(END, |parent| parent.to)));
@@ -115,8 +122,14 @@ impl<'a> Search<'a> {
                 counter,
                 per_parent: true,
                 of,
-            } => (self.counters.tally(*counter, parent) < *limit)
-                .then(|| self.ask(of, at, parent))?,
+            } => {
+                let left = limit.saturating_sub(self.counters.tally(*counter, parent));
+                Some(
+                    (left > 0)
+                        .then(|| self.ask(of, at, parent))??
+                        .slots_at_most(left),
+                )
+            }
             // A tally that is never reset must not be spent on asks that find nothing.
             Node::Count {
                 limit,
@@ -124,15 +137,12 @@ impl<'a> Search<'a> {
                 per_parent: false,
                 of,
             } => {
-                let is_spent = self.counters.total(*counter) >= *limit;
-                let answer = (!is_spent).then(|| self.ask(of, at, parent))??;
+                let left = limit.saturating_sub(self.counters.total(*counter));
+                let answer = (left > 0).then(|| self.ask(of, at, parent))??;
                 self.counters.tally(*counter, None);
-                Some(answer)
+                Some(answer.slots_at_most(left))
             }
-            Node::List(members) => members
-                .iter()
-                .filter_map(|member| self.ask(member, at, parent))
-                .min_by_key(|answer| answer.window.from),
+            Node::List(members) => self.earliest(members, at, parent),
             Node::Broken {
                 schedule,
                 breaks,
@@ -168,6 +178,26 @@ impl<'a> Search<'a> {
             }
             Node::DayLater(of) => self.day_later(of, at, parent),
         }
+    }
+
+    /// The first of the members' answers. Its slots go on until another member's answer starts.
+    fn earliest(&mut self, members: &[Node], at: Millis, parent: Option<Window>) -> Option<Answer> {
+        // With the instant until which its member is sure to give nothing else.
+        let (mut first, mut others_from) = (None::<(Answer, Millis)>, self.horizon);
+        for member in members {
+            let answer = self.ask(member, at, parent);
+            let mut quiet_until = match member.is_steady(parent.is_some()) {
+                true => answer.map_or(END, |it| it.window.from),
+                false => BEGINNING,
+            };
+            if let Some(answer) = answer
+                && first.is_none_or(|(first, _)| answer.window.from < first.window.from)
+            {
+                quiet_until = (first.replace((answer, quiet_until))).map_or(END, |it| it.1);
+            }
+            others_from = others_from.min(quiet_until);
+        }
+        first.map(|(answer, _)| answer.slots_before(others_from))
     }
 
     fn refine(&mut self, window: Window, refinement: Option<&Node>, at: Millis) -> Option<Answer> {
@@ -322,8 +352,13 @@ impl<'a> Search<'a> {
         };
         while at < self.horizon {
             let due = self.ask(schedule, at, parent)?;
-            let Some(mut pause) = self.break_at(breaks, due.window.from) else {
-                return Some(due);
+            let start = due.window.from;
+            let next = self.ask_afresh(breaks, start, None).map(|it| it.window);
+            let Some(mut pause) = next.filter(|it| (it.from..it.to).contains(&start)) else {
+                return Some(due.slots_before(match breaks.is_steady(false) {
+                    true => next.map_or(self.horizon, |it| it.from),
+                    false => BEGINNING,
+                }));
             };
             while pause.to < far
                 && let Some(more) = self.break_at(breaks, pause.to)
@@ -338,6 +373,7 @@ impl<'a> Search<'a> {
             {
                 return Some(Answer {
                     is_substitute: true,
+                    slots_until: None,
                     ..instead.then_at(resume)
                 });
             }

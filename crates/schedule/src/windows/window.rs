@@ -72,6 +72,21 @@ impl Answer {
         Self { next, ..self }
     }
 
+    /// Its slots are known only up to `end`.
+    pub(super) fn slots_before(self, end: Millis) -> Self {
+        let slots_until = self.slots_until.map(|until| until.min(end));
+        Self {
+            slots_until,
+            ..self
+        }
+    }
+
+    /// No more than `count` of its slots are known, with this one.
+    pub(super) fn slots_at_most(self, count: u32) -> Self {
+        let Window { from, to } = self.window;
+        self.slots_before(from.saturating_add((to - from).saturating_mul(count.into())))
+    }
+
     /// A refinement that is finished does not finish its parent.
     pub(super) fn continued(self) -> Self {
         self.then_at(self.next.or(Some(self.window.to)))

@@ -3,6 +3,7 @@
 
 mod advice;
 mod aws;
+mod bulk;
 mod cleo;
 mod clock_changes;
 mod conformance;

@@ -20,9 +20,8 @@ fn a_change_to_one_job_goes_through_while_another_job_is_held() {
     server.add("held", json!({}));
     server.add("free", json!({}));
     let changes = || {
-        server
-            .send("POST", "/jobs/free/runs", json!({"delay": "1h"}))
-            .is(201);
+        let keyed = (server.request("POST", "/jobs/free/runs")).header("Idempotency-Key", "key");
+        Answer::to(keyed.json(&json!({"delay": "1h"}))).is(201);
         for path in [
             "/jobs/free/pause",
             "/jobs/free/resume",
@@ -61,21 +60,18 @@ fn two_servers_that_change_the_same_jobs_lose_and_repeat_nothing() {
     for job in jobs {
         servers[0].add(job, json!({}));
     }
-    // The keyed requests go apart, since their exclusive passes would keep the others from meeting.
-    for jobs in [&jobs[..2], &jobs[2..]] {
-        for round in 0..ROUNDS {
-            thread::scope(|scope| {
-                for server in &servers {
-                    for &job in jobs {
-                        let mut request = server.request("POST", &format!("/jobs/{job}/runs"));
-                        if job == "keyed" {
-                            request = request.header("Idempotency-Key", round);
-                        }
-                        scope.spawn(|| Answer::to(request.json(&json!({"delay": "1h"}))).is(201));
+    for round in 0..ROUNDS {
+        thread::scope(|scope| {
+            for server in &servers {
+                for job in jobs {
+                    let mut request = server.request("POST", &format!("/jobs/{job}/runs"));
+                    if job == "keyed" {
+                        request = request.header("Idempotency-Key", round);
                     }
+                    scope.spawn(|| Answer::to(request.json(&json!({"delay": "1h"}))).is(201));
                 }
-            });
-        }
+            }
+        });
     }
     for (job, made) in jobs.into_iter().zip([2 * ROUNDS, 2 * ROUNDS, ROUNDS]) {
         let ids: Vec<_> = (1..=made)

@@ -5,6 +5,7 @@
 mod access;
 mod backfill;
 mod costs;
+mod crowds;
 mod damage;
 mod dependencies;
 mod drafts;

@@ -70,6 +70,7 @@ impl Machine {
 
     /// Returns to the start of the first of `jumps`.
     fn go_back(&mut self, jumps: Vec<Jump>) {
+        (self.state.cursor.is_jump_open, self.state.cursor.untold) = (false, None);
         let now = self.moment.now;
         self.state
             .cursor
@@ -127,6 +128,11 @@ impl Machine {
 
     /// Notes where the job stands, if the skip that follows is of something long overdue.
     pub(in crate::machine) fn before_skip(&mut self) {
+        if std::mem::take(&mut self.state.cursor.is_jump_open)
+            && !self.state.cursor.jumps.is_empty()
+        {
+            self.jumping = Jumping::Begun;
+        }
         if matches!(self.jumping, Jumping::Begun) && self.state.cursor.open_skip.is_some() {
             return;
         }

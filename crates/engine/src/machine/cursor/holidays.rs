@@ -17,7 +17,7 @@ pub(in crate::machine) struct Passed {
 
 impl Machine {
     /// A job that has lost its calendar keeps its holiday position, as if every day were a working day.
-    fn holidays(&self) -> Holidays {
+    pub(super) fn holidays(&self) -> Holidays {
         self.job.holiday_rules().unwrap_or_default()
     }
 
@@ -25,8 +25,13 @@ impl Machine {
         self.state.cursor.position.as_ref()?.holiday.as_deref()
     }
 
-    /// Puts a fresh position under the job's calendar, and leaves out what is then `too_early`.
-    pub(in crate::machine) fn position_on_calendar(&mut self, too_early: impl Fn(&Placed) -> bool) {
+    /// Puts a fresh position under the job's calendar, and leaves out what then falls due by `past`
+    /// or is `too_early`.
+    pub(in crate::machine) fn position_on_calendar(
+        &mut self,
+        past: Timestamp,
+        too_early: impl Fn(&Placed) -> bool,
+    ) {
         let (Some(schedule), Some(position)) = (&self.job.schedule, &self.state.cursor.position)
         else {
             return;
@@ -39,6 +44,7 @@ impl Machine {
         for &nominal in handled {
             cursor.pass_day_until(schedule, nominal);
         }
+        while (cursor.advance_alike(schedule, &holidays, past, u64::MAX)).is_some() {}
         while (cursor.peek(schedule, &holidays)).is_some_and(|next| too_early(&next)) {
             cursor.advance(schedule, &holidays);
         }
@@ -97,9 +103,7 @@ impl Machine {
     pub(in crate::machine) fn leave_out_placed(&mut self, until: Timestamp) {
         if let (Some(schedule), Some(holiday)) = (&self.job.schedule, self.holiday_position()) {
             let (holidays, mut cursor) = (self.holidays(), holiday.cursor.clone());
-            while (cursor.peek(schedule, &holidays)).is_some_and(|next| next.due.start <= until) {
-                cursor.advance(schedule, &holidays);
-            }
+            while (cursor.advance_alike(schedule, &holidays, until, u64::MAX)).is_some() {}
             self.stand_at(cursor);
         }
     }
@@ -118,6 +122,11 @@ impl Machine {
             match cursor.advance_to_kept(schedule, &holidays) {
                 Some(kept) if kept.due.start <= until => (count, newest) = (count + 1, Some(kept)),
                 other => break other.map(|kept| kept.due.start),
+            }
+            if (cursor.peek(schedule, &holidays)).is_some_and(|next| !next.is_dropped)
+                && let Some(more) = cursor.advance_alike(schedule, &holidays, until, u64::MAX)
+            {
+                (count, newest) = (count + more.count, Some(more.last));
             }
         };
         (count, newest, following)
@@ -141,8 +150,7 @@ impl Machine {
             self.before_skip();
         }
         if self.state.upcoming(&self.job).is_some()
-            && let Some(passed) =
-                self.pass_while(u64::MAX, |next| next.is_dropped && next.due.start <= until)
+            && let Some(passed) = self.pass_while(u64::MAX, until, |next| next.is_dropped)
         {
             self.record_skip(&passed, SkipReason::Holiday);
         }
@@ -151,22 +159,23 @@ impl Machine {
     /// Skips `count` occurrences that are not dropped. The dropped ones between keep their own reason.
     pub(in crate::machine) fn skip_kept(&mut self, mut count: u64, reason: SkipReason) {
         self.skip_holidays();
-        while let Some(passed) = self.pass_while(count, |next| !next.is_dropped) {
+        while let Some(passed) = self.pass_while(count, Timestamp::MAX, |next| !next.is_dropped) {
             count -= passed.count;
             self.record_skip(&passed, reason);
             self.skip_holidays();
         }
     }
 
-    /// Moves past up to `limit` occurrences, for as long as they are `wanted`.
+    /// Moves past up to `limit` occurrences that fall due by `until`, for as long as they are `wanted`.
     pub(in crate::machine) fn pass_while(
         &mut self,
         limit: u64,
+        until: Timestamp,
         wanted: impl Fn(&Placed) -> bool,
     ) -> Option<Passed> {
         let holiday = self
             .holiday_position()
-            .filter(|it| limit > 0 && wanted(&it.next))?;
+            .filter(|it| limit > 0 && it.next.due.start <= until && wanted(&it.next))?;
         let (mut cursor, first) = (holiday.cursor.clone(), holiday.next.nominal.start);
         let (schedule, holidays) = (self.job.schedule.clone()?, self.holidays());
         let mut passed = Passed {
@@ -175,13 +184,14 @@ impl Machine {
             last: first,
         };
         while passed.count < limit
-            && let Some(next) = cursor.peek(&schedule, &holidays).filter(&wanted)
+            && (cursor.peek(&schedule, &holidays)).is_some_and(|next| wanted(&next))
+            && let Some(alike) =
+                cursor.advance_alike(&schedule, &holidays, until, limit - passed.count)
         {
-            cursor.advance(&schedule, &holidays);
-            passed.count += 1;
-            passed.first = passed.first.min(next.nominal.start);
-            passed.last = passed.last.max(next.nominal.start);
-            self.note_handled(&schedule, next);
+            passed.count += alike.count;
+            passed.first = passed.first.min(alike.first.nominal.start);
+            passed.last = passed.last.max(alike.last.nominal.start);
+            self.note_handled(&schedule, alike.last);
         }
         let horizon = (cursor.earliest()).map_or(self.moment.now, |at| at.min(self.moment.now));
         self.state.cursor.handled_days.retain(|&at| at > horizon);

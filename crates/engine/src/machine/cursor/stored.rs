@@ -27,6 +27,12 @@ part! {
         pub(super) gaps: Vec<Gap> = "gaps",
         /// In order.
         pub(super) jumps: Vec<Jump> = "jumps",
+        /// The last pass stopped partway through the newest jump, which the next skip joins.
+        pub(super) is_jump_open: bool = "is_jump_open",
+        /// How many passes in a row have counted only a slice of what is due.
+        pub(super) slices: u64 = "slices",
+        /// What slices have skipped and not yet told of, and whether that continued a record.
+        pub(super) untold: Option<(OpenSkip, bool)> = "untold",
         /// The time of the last pass, if that left something waiting.
         pub(super) last_pass_at: Option<Timestamp> = "stepped_at",
         /// The newest scheduled record, if it is a skip: a neighbour with the same reason joins it.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+use crate::Budget;
 use crate::calendar::civil::{Year, date, weekday};
 use crate::calendar::direction::Direction;
 
@@ -21,6 +22,11 @@ pub(crate) struct DayFilter {
 }
 
 impl DayFilter {
+    pub(super) fn admits_all(&self) -> bool {
+        let sets = [&self.months, &self.weeks, &self.year_days, &self.month_days];
+        sets.iter().all(|set| set.is_empty()) && self.weekdays.is_empty()
+    }
+
     /// The day on which the week that holds `day` starts.
     pub(super) fn start_of_week(&self, day: i32) -> i32 {
         day - ((weekday(day) + 7 - self.week_start) % 7) as i32
@@ -124,6 +130,7 @@ impl DayTable {
             if let Some(found) = D::pick(days.get(split), days[..split].last()) {
                 return Some(first + i64::from(*found)).filter(within);
             }
+            Budget::charge(1);
             day = D::pick(new_year(year.number + 1).into(), first - 1);
         }
         None

@@ -3,12 +3,17 @@
 //! A search goes straight to the period that holds its starting point. Periods shorter than a day
 //! are handled a day at a time.
 
+mod bulk;
+
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use self::bulk::DenseDays;
 use super::DAY;
 use super::batch::{Bases, Batch, picks};
 use super::days::{DayFilter, DayTable};
+use crate::Budget;
 use crate::calendar::civil::{Year, date, weekday};
 use crate::calendar::direction::{Direction, Forward};
 use crate::calendar::zoned::LARGEST_OFFSET;
@@ -17,6 +22,8 @@ use crate::calendar::zoned::LARGEST_OFFSET;
 const LAST_WALL: i64 = 253_402_300_799;
 /// The days in 400 years, after which the calendar repeats.
 const CYCLE_DAYS: i64 = 146_097;
+/// A search of this many steps is worth remembering.
+const LONG_SEARCH: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Frequency {
@@ -151,7 +158,16 @@ pub(crate) struct Series {
     /// The times of day at which a period may start, if not all may. Those that the interval
     /// meets on one day lie together.
     starts: Option<Vec<u32>>,
-    counted: Arc<Mutex<Counted>>,
+    learnt: Arc<Learnt>,
+}
+
+/// What searches have found out, so that none has to again.
+#[derive(Debug)]
+struct Learnt {
+    counted: Mutex<Counted>,
+    /// The latest long stretch that was found to hold no time.
+    empty: Mutex<Range<i64>>,
+    dense: DenseDays,
 }
 
 /// How far a count has been followed: only as far as a search has needed, and only once.
@@ -185,11 +201,15 @@ impl Series {
         });
         Self {
             table: DayTable::new(&pattern.days),
-            counted: Arc::new(Mutex::new(Counted {
-                next: pattern.start,
-                seen: 0,
-                last: None,
-            })),
+            learnt: Arc::new(Learnt {
+                counted: Mutex::new(Counted {
+                    next: pattern.start,
+                    seen: 0,
+                    last: None,
+                }),
+                empty: Mutex::default(),
+                dense: Mutex::default(),
+            }),
             pattern,
             offsets,
             starts,
@@ -200,14 +220,9 @@ impl Series {
     /// since that takes a zone.
     pub(super) fn seek<D: Direction>(&self, from: i64) -> Option<i64> {
         let start = self.pattern.start;
-        let last = LAST_WALL.min(match self.pattern.end {
-            End::Wall(wall) => wall,
-            End::Instant(instant) => instant + LARGEST_OFFSET,
-            End::Never | End::Count(_) => LAST_WALL,
-        });
+        let last = self.last_wall();
         if D::IS_FORWARD {
-            let (batch, position) = self.locate::<D>(from.max(start), last)?;
-            let found = batch.get(position);
+            let found = self.first_from(from.max(start))?;
             (self.within_count(found) == found).then_some(found)
         } else {
             let (batch, position) = self.locate::<D>(self.within_count(from.min(last)), start)?;
@@ -215,12 +230,42 @@ impl Series {
         }
     }
 
+    fn last_wall(&self) -> i64 {
+        LAST_WALL.min(match self.pattern.end {
+            End::Wall(wall) => wall,
+            End::Instant(instant) => instant + LARGEST_OFFSET,
+            End::Never | End::Count(_) => LAST_WALL,
+        })
+    }
+
+    /// The first time at or after `from`, whatever the count.
+    ///
+    /// A rule that hardly ever matches is asked again for each occurrence of the rules beside it.
+    fn first_from(&self, from: i64) -> Option<i64> {
+        let mut empty = (self.learnt.empty.lock()).unwrap_or_else(PoisonError::into_inner);
+        let start = if empty.contains(&from) {
+            empty.end
+        } else {
+            from
+        };
+        let search = Budget::of(LONG_SEARCH);
+        let found = self.locate::<Forward>(start, self.last_wall());
+        let found = found.map(|(batch, position)| batch.get(position));
+        if search.is_spent() {
+            *empty = from..found.unwrap_or(LAST_WALL + 1);
+        }
+        found
+    }
+
     /// `wall`, or the last time of the count if that comes first.
     fn within_count(&self, wall: i64) -> i64 {
         let End::Count(count) = self.pattern.end else {
             return wall;
         };
-        let mut counted = self.counted.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(last) = self.nth_by_arithmetic(count) {
+            return last.min(wall);
+        }
+        let mut counted = (self.learnt.counted.lock()).unwrap_or_else(PoisonError::into_inner);
         while counted.last.is_none() && counted.next <= wall {
             let Some((batch, position)) = self.locate::<Forward>(counted.next, LAST_WALL) else {
                 counted.last = Some(counted.next - 1);
@@ -250,6 +295,7 @@ impl Series {
             day + D::STEP * (pattern.cycle() + 366),
         );
         loop {
+            Budget::charge(1);
             day = self.table.seek::<D>(&pattern.days, day, last_day)?;
             let period = pattern.period_of(day);
             let mut next = self.active_period::<D>(period);
@@ -301,6 +347,7 @@ impl Series {
         let seek = |from| self.table.seek::<Forward>(&pattern.days, from, last);
         let days = std::iter::successors(seek(pattern.first_day_of(period)), |day| seek(day + 1));
         let midnights: Vec<_> = days.map(|day| day * DAY).collect();
+        Budget::charge(midnights.len() as u64 / 16);
         Batch {
             picks: picks(&pattern.positions, midnights.len() * offsets.len()),
             bases: Bases::Midnights(midnights),

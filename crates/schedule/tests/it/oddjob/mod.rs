@@ -51,7 +51,7 @@ fn assert_gives(text: &str, after: &str, expected: &[&str]) {
 }
 
 /// Today's elements, each the refinement of the one before: `nest(&["weekly on='1'", "daily"])`.
-fn nest(tags: &[&str]) -> String {
+pub(crate) fn nest(tags: &[&str]) -> String {
     let (tag, inner) = tags.split_first().unwrap();
     let name = tag.split(' ').next().unwrap();
     match inner {
@@ -64,7 +64,7 @@ fn nest(tags: &[&str]) -> String {
     }
 }
 
-fn list(members: &[String]) -> String {
+pub(crate) fn list(members: &[String]) -> String {
     format!(
         "<schedules:list><schedules>{}</schedules></schedules:list>",
         members.concat()
@@ -72,7 +72,7 @@ fn list(members: &[String]) -> String {
 }
 
 /// An empty `alternative` is none.
-fn broken(schedule: &str, breaks: &str, alternative: &str) -> String {
+pub(crate) fn broken(schedule: &str, breaks: &str, alternative: &str) -> String {
     format!(
         "<schedules:broken><schedule>{schedule}</schedule><breaks>{breaks}</breaks>\
          <alternative>{alternative}</alternative></schedules:broken>"

@@ -117,4 +117,10 @@ fn a_receipt_lasts_ninety_days(store: &Store) {
         db.keep_receipt("scope", "key", &receipt("anew"), day(91))
     });
     assert_eq!(found("scope", "key", 91), Some(receipt("anew")));
+    for left in [1, 0] {
+        write(store, |db| db.prune_receipts(day(91), 2));
+        let kept = keys[1..].iter().filter_map(|key| found("scope", key, 0));
+        assert_eq!(kept.count(), left);
+    }
+    assert_eq!(found("scope", "key", 91), Some(receipt("anew")));
 }
