@@ -46,6 +46,11 @@ impl Account {
         self.uid != rustix::process::geteuid().as_raw()
     }
 
+    /// Its user, its group and its other groups.
+    pub(crate) fn ids(&self) -> (uid_t, gid_t, &[gid_t]) {
+        (self.uid, self.gid, &self.groups)
+    }
+
     pub(crate) fn set_variables(&self, command: &mut Command) {
         command
             .env("HOME", &self.home)

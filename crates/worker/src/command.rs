@@ -1,32 +1,35 @@
 //! The command action.
 
-use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+mod start;
+
+use std::ffi::OsStr;
 use std::future::pending;
 use std::io;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::process;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::io::Errno;
-use tocsin_engine::{
-    Action, Assignment, Background, Command, Ending, Event, Inherit, Outcome, Straggler,
-};
+use tocsin_engine::{Action, Background, Command, Ending, Outcome, Straggler};
 
-use crate::account::Account;
-use crate::inheritance::inherited;
+pub(crate) use self::start::process_of;
+use self::start::{Start, Started};
+use crate::blocking::{self, Share};
+use crate::inspection::inspect;
+use crate::launch::Launch;
 use crate::pipes::{Capture, Feed};
 use crate::reaper::Exit;
-use crate::secrets::{Mask, Secrets};
-use crate::session::Session;
+use crate::secrets::NotifierVariables;
 use crate::shebang::diagnose;
-use crate::spawn::Streams;
+use crate::stop::during;
 use crate::task::{self, TaskFiles};
-use crate::{Context, RunPermit, Runner, Sink, Watchdog};
+use crate::{Context, Runner, Watchdog, open_files};
 
 /// A process that has ended is collected well within this.
 const COLLECTED_WITHIN: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// A task's files get this long to be read and removed, even if its attempt is to stop.
+const FILES_WITHIN: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// Where `name` would be found if it were run now.
 pub fn find_program(name: &OsStr) -> Option<PathBuf> {
@@ -34,9 +37,12 @@ pub fn find_program(name: &OsStr) -> Option<PathBuf> {
 }
 
 /// Whether `name` could be started from `cwd`, with `path` in place of this process's `PATH`.
+///
+/// If the search hangs, it may be.
 pub fn has_program(name: &str, path: Option<&str>, cwd: &Path) -> bool {
     let path = path.map(Into::into).or_else(|| std::env::var_os("PATH"));
-    which::which_in(name, path, cwd).is_ok()
+    let (subject, name, cwd) = (cwd.join(name), name.to_owned(), cwd.to_owned());
+    inspect(&subject, || which::which_in(name, path, cwd).is_ok()).unwrap_or(true)
 }
 
 /// Set once this process has agreed to have its children collected.
@@ -51,13 +57,15 @@ pub(crate) fn is_allowed() -> bool {
 ///
 /// When an attempt ends, none of its processes is left, unless its `background` keeps them.
 #[derive(Debug)]
-pub struct Commands(Option<Watchdog>);
+pub struct Commands(Option<Arc<Watchdog>>);
 
 impl Commands {
-    /// With a watchdog, the commands do not outlive this process. This allows command notifiers too.
+    /// With a watchdog, the commands do not outlive this process. This allows command notifiers too,
+    /// and raises the process's soft limit on open files.
     pub fn new(watchdog: Option<Watchdog>) -> Self {
         IS_ALLOWED.store(true, Ordering::Relaxed);
-        Self(watchdog)
+        open_files::raise_limit();
+        Self(watchdog.map(Arc::new))
     }
 }
 
@@ -85,7 +93,7 @@ impl Runner for Commands {
     }
 }
 
-async fn run(watchdog: Option<&Watchdog>, action: &Command, context: Context<'_>) -> Ending {
+async fn run(watchdog: Option<&Arc<Watchdog>>, action: &Command, context: Context<'_>) -> Ending {
     let Context {
         assignment,
         sink,
@@ -96,30 +104,54 @@ async fn run(watchdog: Option<&Watchdog>, action: &Command, context: Context<'_>
     } = context;
     let timeout = assignment.timeout;
     let began = tokio::time::Instant::now();
-    let prepared = tokio::select! {
-        biased;
-        prepared = Prepared::without_blocking(action, assignment) => prepared,
-        ending = stop.interrupted(began, timeout) => return ending,
+    let (share, job) = (Share::of_job(assignment), &assignment.id.run.job);
+    let start = Start {
+        action: action.clone(),
+        assignment: assignment.clone(),
+        of_notifiers: NotifierVariables::read(&assignment.notifier_files).await,
+        watchdog: watchdog.map(Arc::downgrade),
+        permit: stop.permit.clone(),
+        has_output: sink.is_some(),
     };
-    let mut prepared = match prepared {
-        Ok(prepared) => prepared,
-        Err(cause) => return Ending::because(Outcome::Failed, cause),
+    let start = move |launch: &Launch| start.run(launch);
+    let Started {
+        process,
+        files,
+        mask,
+        path,
+    } = match Launch::run(share, start, stop.interrupted(began, timeout)).await {
+        Ok(Ok(started)) => started,
+        Ok(Err(cause)) => return Ending::because(Outcome::Failed, cause),
+        Err((ending, stage)) => return during(ending, &stage.describe(action)),
     };
-    let (files, mask, path) = (
-        prepared.files.take(),
-        prepared.mask.clone(),
-        prepared.path(),
-    );
-    let started = prepared.spawn(watchdog, action, sink, stop.permit.as_ref());
-    let (mut session, feed, mut capture) = match started {
-        Ok(started) => started,
-        Err(error) => {
-            let fault = match Errno::from_io_error(&error) {
-                Some(Errno::NOENT | Errno::ACCESS | Errno::NOEXEC) => diagnose(action, path).await,
+    let (mut session, pipes) = match process {
+        Ok(process) => process,
+        Err((number, cause)) => {
+            let fault = match number {
+                Some(Errno::NOENT | Errno::ACCESS | Errno::NOEXEC) => {
+                    diagnose(job, action, path).await
+                }
                 _ => None,
             };
-            let cause = fault.unwrap_or_else(|| explain(action, &error));
-            return Ending::because(Outcome::Failed, mask.text(&cause));
+            return Ending::because(Outcome::Failed, mask.text(&fault.unwrap_or(cause)));
+        }
+    };
+    // Its output can wait in the pipe. Its input cannot, as it may do nothing without.
+    if pipes.input.is_none() {
+        tokio::select! {
+            biased;
+            () = blocking::give_way() => {}
+            _ = stop.interrupted(began, timeout) => {}
+        }
+    }
+    let feed = (pipes.input.zip(action.stdin.as_deref())).map(|(pipe, text)| Feed::new(pipe, text));
+    let capture =
+        (pipes.output.zip(sink)).map(|(pipe, sink)| Capture::new(pipe, mask.clone(), sink));
+    let (feed, mut capture) = match (feed.transpose(), capture.transpose()) {
+        (Ok(feed), Ok(capture)) => (feed, capture),
+        (Err(error), _) | (_, Err(error)) => {
+            session.end(kill_after, stop.forced(), tell).await;
+            return Ending::because(Outcome::Failed, format!("cannot use its pipes: {error}"));
         }
     };
     let mut stopped = None;
@@ -127,7 +159,7 @@ async fn run(watchdog: Option<&Watchdog>, action: &Command, context: Context<'_>
         let ending = tokio::select! {
             biased;
             exit = session.leader_exit() => Ok(ending_of(exit)),
-            ending = stop.interrupted(began, timeout) => Err(ending),
+            ending = stop.interrupted(began, timeout) => session.past_exit().map(ending_of).ok_or(ending),
         };
         let mut ending = match (ending, action.background) {
             (Err(interrupted), _) => interrupted,
@@ -184,17 +216,25 @@ async fn run(watchdog: Option<&Watchdog>, action: &Command, context: Context<'_>
         None => drop(io::Write::write_all(&mut io::stderr(), note.as_bytes())),
     }
     if let (Outcome::Failed, Some(code), None) = (ending.outcome, ending.exit_code, &ending.error)
-        && let Some(fault) = diagnose(action, path).await
+        && let Some(fault) = diagnose(job, action, path).await
     {
         ending.error = Some(mask.text(&format!("it exited with status {code}: {fault}")));
     }
-    match files {
-        Some(files) if ending.outcome == Outcome::Succeeded => {
-            let read = tokio::task::spawn_blocking(move || files.output()).await;
-            let output = read.unwrap_or_else(|error| Err(error.to_string().into()));
-            task::with_output(ending, output, &mask)
+    let Some(files) = files else { return ending };
+    if ending.outcome != Outcome::Succeeded {
+        let _ = tokio::time::timeout(FILES_WITHIN, files.consume(drop)).await;
+        return ending;
+    }
+    let interrupted = async {
+        tokio::time::sleep(FILES_WITHIN).await;
+        stop.interrupted(began, timeout).await
+    };
+    tokio::select! {
+        biased;
+        read = files.consume(TaskFiles::output) => {
+            task::with_output(ending, read.unwrap_or_else(|cause| Err(cause.into())), &mask)
         }
-        _ => ending,
+        stopped = interrupted => during(stopped, "reading the file named by TOCSIN_OUTPUT"),
     }
 }
 
@@ -213,167 +253,6 @@ fn cut_short(mut ending: Ending, own: &Ending, left: &[Straggler]) -> Ending {
     ending
 }
 
-/// The program in its folder, with the variables that it inherits.
-pub(crate) fn process_of(
-    action: &Command,
-    account: Option<&Account>,
-    withheld: &BTreeSet<String>,
-) -> process::Command {
-    let mut command = process::Command::new(action.program.name.as_os_str());
-    command.args(action.program.args.iter().map(|arg| arg.as_os_str()));
-    if let Some(cwd) = &action.cwd {
-        command.current_dir(cwd.as_path());
-    }
-    let usual = match account {
-        Some(account) if account.is_another() => Inherit::Only(BTreeSet::new()),
-        _ => Inherit::All,
-    };
-    let rule = action.inherit_env.as_ref().unwrap_or(&usual);
-    command.env_clear().envs(inherited(rule, withheld));
-    if let Some(account) = account {
-        account.set_variables(&mut command);
-    }
-    command
-}
-
-/// A command with its environment and account, ready to be given its pipes.
-struct Prepared {
-    command: process::Command,
-    account: Option<Account>,
-    mask: Mask,
-    files: Option<TaskFiles>,
-}
-
-type Started<'a, 's> = (Session, Option<Feed<'a>>, Option<Capture<'s>>);
-
-impl Prepared {
-    /// Files and user directories can be slow, so a command that needs them gets another thread.
-    async fn without_blocking(action: &Command, assignment: &Assignment) -> Result<Self, String> {
-        if action.user.is_none() && !Secrets::has_files(assignment) && assignment.task.is_none() {
-            return Self::new(action, assignment);
-        }
-        let (action, assignment) = (action.clone(), assignment.clone());
-        tokio::task::spawn_blocking(move || Self::new(&action, &assignment))
-            .await
-            .map_err(|error| error.to_string())?
-    }
-
-    fn new(action: &Command, assignment: &Assignment) -> Result<Self, String> {
-        let account = action.user.as_deref().map(Account::find).transpose()?;
-        let mut command = process_of(action, account.as_ref(), &assignment.withheld);
-
-        let mut secrets = Secrets::read(assignment)?;
-        command.envs(secrets.file_variables());
-        for (name, written) in secrets.in_force(&action.env) {
-            let value = secrets.expand(written);
-            command.env(
-                name,
-                value.map_err(|error| format!("in `env.{name}`: {error}"))?,
-            );
-        }
-        command
-            .env("TOCSIN_JOB", assignment.id.run.job.as_str())
-            .env("TOCSIN_RUN_ID", assignment.id.run.to_string())
-            .env("TOCSIN_SCHEDULED_AT", assignment.scheduled_at.to_string())
-            .env("TOCSIN_ATTEMPT", assignment.attempt().to_string());
-        if let Some(payload) = &assignment.payload {
-            command.env("TOCSIN_PAYLOAD", payload.to_string());
-        }
-        if let Some(file) = &assignment.file {
-            command.env("TOCSIN_FILE", file.as_os_str());
-        }
-        if let Some(event) = &assignment.event {
-            describe(event, &mut command).map_err(|error| error.to_string())?;
-        }
-        let task = assignment.task.as_ref();
-        let files = task.map(|task| TaskFiles::new(task, account.as_ref(), &mut command));
-        Ok(Self {
-            files: files.transpose()?,
-            command,
-            account,
-            mask: secrets.mask(),
-        })
-    }
-
-    /// The `PATH` that the command gets.
-    fn path(&self) -> OsString {
-        let variable = self.command.get_envs().find(|(name, _)| *name == "PATH");
-        variable
-            .and_then(|(_, path)| path)
-            .unwrap_or_default()
-            .into()
-    }
-
-    fn spawn<'a, 's>(
-        self,
-        watchdog: Option<&Watchdog>,
-        action: &'a Command,
-        sink: Option<Sink<'s>>,
-        permit: Option<&RunPermit>,
-    ) -> io::Result<Started<'a, 's>> {
-        let (mut input, mut output) = (None, None);
-        let (mut feed, mut capture) = (None, None);
-        if let Some(text) = &action.stdin {
-            let (ours, theirs) = Feed::new(text)?;
-            self.hand_over(&theirs);
-            input = Some(theirs.into());
-            feed = Some(ours);
-        }
-        if let Some(sink) = sink {
-            let (ours, theirs) = Capture::new(self.mask.clone(), sink)?;
-            self.hand_over(&theirs);
-            output = Some(theirs.into());
-            capture = Some(ours);
-        }
-        let (streams, account) = (Streams::new(input, output)?, self.account.as_ref());
-        let session = Session::spawn(self.command, streams, account, watchdog, permit)?;
-        Ok((session, feed, capture))
-    }
-
-    fn hand_over(&self, pipe: impl AsFd) {
-        if let Some(account) = &self.account {
-            account.own(pipe);
-        }
-    }
-}
-
-/// Gives a command the whole event, and its words one by one for scripts that read no JSON.
-fn describe(event: &Event, command: &mut process::Command) -> serde_json::Result<()> {
-    let json = serde_json::to_value(event)?;
-    command.env("TOCSIN_EVENT", json.to_string());
-    for key in ["type", "outcome", "source", "user"] {
-        if let Some(text) = json[key].as_str() {
-            command.env(format!("TOCSIN_EVENT_{}", key.to_uppercase()), text);
-        }
-    }
-    Ok(())
-}
-
-/// The system gives one error number for the whole start, so the cause has to be worked out.
-fn explain(action: &Command, error: &io::Error) -> String {
-    let program = &action.program.name;
-    if let Some(cwd) = &action.cwd
-        && let Err(cause) = cwd.as_path().join(".").metadata()
-    {
-        return format!("cannot use `{cwd}` as the working folder: {cause}");
-    }
-    match (Errno::from_io_error(error), &action.user) {
-        (Some(Errno::PERM), Some(user)) => {
-            format!("cannot run as `{user}`: {error}; the server must run as root to change user")
-        }
-        (Some(Errno::MFILE), _) => format!(
-            "cannot start `{program}`: {error}; raise the server's hard limit on open files, or lower --max-running"
-        ),
-        (Some(Errno::TOOBIG), _) => format!(
-            "cannot start `{program}`: {error}; an argument, a variable, the item or the payload is larger than the system allows"
-        ),
-        (Some(Errno::NOENT), _) if program.to_string().contains(' ') => format!(
-            "cannot start `{program}`: {error}; no shell splits it, so give each word as an argument of its own"
-        ),
-        _ => format!("cannot start `{program}`: {error}"),
-    }
-}
-
 fn ending_of(exit: Exit) -> Ending {
     match exit {
         Exit::Code(code) => {
@@ -388,45 +267,5 @@ fn ending_of(exit: Exit) -> Ending {
         Exit::Signal(signal) => {
             Ending::because(Outcome::Failed, format!("it was ended by signal {signal}"))
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use tocsin_engine::Program;
-
-    use super::*;
-
-    /// Only root can start such a command, but anyone can prepare it.
-    #[test]
-    fn only_another_user_starts_from_a_clean_environment_unless_the_job_says_otherwise() {
-        // Cargo sets it for every test.
-        const OURS: &str = "CARGO_MANIFEST_DIR";
-        let inherits = |account: Option<&Account>, rule: Option<Inherit>| {
-            let mut action = Command::new(Program::shell("sh", "env"));
-            action.inherit_env = rule;
-            let process = process_of(&action, account, &BTreeSet::new());
-            let has = |wanted: &str| process.get_envs().any(|(name, _)| name == wanted);
-            assert!(has("PATH"));
-            has(OURS)
-        };
-        let name = process::Command::new("id").arg("-un").output().unwrap();
-        let name = String::from_utf8(name.stdout).unwrap();
-        let own = Account::find(name.trim()).unwrap();
-        let other = if name.trim() == "root" {
-            "nobody"
-        } else {
-            "root"
-        };
-        let other = Account::find(other).unwrap();
-
-        assert!(inherits(None, None) && inherits(Some(&own), None));
-        assert!(!inherits(Some(&other), None));
-        assert!(inherits(Some(&other), Some(Inherit::All)));
-        assert!(inherits(
-            Some(&other),
-            Some(Inherit::Only([OURS.into()].into()))
-        ));
-        assert!(!inherits(Some(&own), Some(Inherit::Only([].into()))));
     }
 }

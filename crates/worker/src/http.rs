@@ -14,6 +14,7 @@ use tokio::time::Instant;
 pub(crate) use self::client::{Client, Request, describe};
 use crate::log::Log;
 use crate::secrets::{self, Secrets};
+use crate::stop::reading_files;
 use crate::{Context, Runner, Sink, idempotency_key, task};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(1);
@@ -38,10 +39,16 @@ impl Runner for Client {
             ..
         } = context;
         let timeout = assignment.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let began = Instant::now();
+        let secrets = tokio::select! {
+            biased;
+            ending = stop.interrupted(began, Some(timeout)) => return reading_files(ending, assignment),
+            secrets = Secrets::of(assignment) => secrets,
+        };
         tokio::select! {
             biased;
-            ending = stop.interrupted(Instant::now(), Some(timeout)) => ending,
-            result = exchange(self, action, assignment, sink) => {
+            ending = stop.interrupted(began, Some(timeout)) => ending,
+            result = async { exchange(self, action, assignment, secrets?, sink).await } => {
                 result.unwrap_or_else(|cause| Ending::because(Outcome::Failed, cause))
             }
         }
@@ -52,9 +59,9 @@ async fn exchange(
     client: &Client,
     action: &Http,
     assignment: &Assignment,
+    mut secrets: Secrets,
     sink: Option<Sink<'_>>,
 ) -> Result<Ending, String> {
-    let mut secrets = Secrets::of(assignment).await?;
     let request = request(action, assignment, &mut secrets);
     let mask = secrets.web_mask();
     let request = request.map_err(|cause| mask.text(&cause))?;

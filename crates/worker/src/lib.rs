@@ -15,19 +15,24 @@
 
 mod account;
 mod attempt;
+mod blocking;
 #[cfg(feature = "commands")]
 mod command;
 #[cfg(feature = "http")]
 mod http;
 mod inheritance;
+mod inspection;
+mod launch;
 mod log;
 mod logs;
 mod notify;
+mod open_files;
 mod permit;
 #[cfg(feature = "commands")]
 mod pipes;
 mod platform;
 mod reaper;
+mod resolver;
 mod runner;
 #[cfg(feature = "javascript")]
 mod script;

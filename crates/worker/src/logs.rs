@@ -118,6 +118,11 @@ impl OpenLog {
         }
     }
 
+    /// Whether the clock is virtual, and would not wait for another thread.
+    pub(crate) fn is_stored_at_once(&self) -> bool {
+        self.at_once.is_some()
+    }
+
     pub(crate) fn has_unstored(&self) -> bool {
         !self.buffer.lock().is_empty()
     }

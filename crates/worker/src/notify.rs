@@ -14,6 +14,7 @@ use jiff::Timestamp;
 use tocsin_engine::secrecy::Written;
 use tocsin_engine::{Alert, Channel, Notifier};
 
+use crate::blocking::Share;
 use crate::secrets::{self, Secrets};
 
 /// A digest's text names this many of its alerts.
@@ -97,8 +98,17 @@ impl Messenger {
         now: Timestamp,
     ) -> Result<(), Undelivered> {
         let (env_file, timeout) = (notifier.env_file.clone(), notifier.timeout);
-        let load = tokio::task::spawn_blocking(move || Secrets::load(env_file.iter()));
-        let secrets = within(timeout, async { Ok(load.await.map_err(text)??) }).await?;
+        let secrets = match env_file.first() {
+            None => Secrets::load([])?,
+            Some(first) => {
+                let share = Share::of("notifier's env_file", first.path.as_path());
+                let load = share.run(move || Secrets::load(env_file.iter()));
+                let late = |_| text("it timed out while reading its env_file");
+                tokio::time::timeout(timeout, load)
+                    .await
+                    .map_err(late)???
+            }
+        };
         let own = Written::of_notifier(notifier);
         let others = withheld - &own.variables;
         #[allow(unused_mut, reason = "a build may have no kind of notifier")]
@@ -138,13 +148,13 @@ async fn within<T>(
     timeout: Duration,
     work: impl Future<Output = Result<T, Undelivered>>,
 ) -> Result<T, Undelivered> {
-    let late = |_| {
-        format!(
-            "it took longer than its timeout of {}",
-            humantime::format_duration(timeout)
-        )
-    };
+    let late = |_| too_long(timeout);
     tokio::time::timeout(timeout, work).await.map_err(late)?
+}
+
+fn too_long(timeout: Duration) -> String {
+    let timeout = humantime::format_duration(timeout);
+    format!("it took longer than its timeout of {timeout}")
 }
 
 fn text(error: impl ToString) -> String {

@@ -1,14 +1,15 @@
 //! A command's standard input and output.
 
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::AsRawFd;
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
+use crate::account::Account;
+use crate::blocking::Share;
+use crate::launch::Launch;
 use crate::secrets::{Mask, MaskedStream};
 use crate::spawn::{self, Streams};
 use crate::{Sink, inheritance, reaper};
@@ -18,6 +19,32 @@ const READ_BYTES: usize = 32 * 1024;
 /// Another command that is just starting has a copy of every pipe, for less time than this.
 const CLOSES_WITHIN: Duration = Duration::from_millis(100);
 
+/// Its search of our `PATH` may hang.
+const CAT_STARTS_WITHIN: Duration = Duration::from_secs(5);
+
+/// Our ends of a command's pipes.
+pub(crate) struct Pipes {
+    pub(crate) input: Option<PipeWriter>,
+    pub(crate) output: Option<PipeReader>,
+}
+
+impl Pipes {
+    /// Our ends, and the command's, which belong to its `account`.
+    pub(crate) fn new(
+        has_input: bool,
+        has_output: bool,
+        account: Option<&Account>,
+    ) -> io::Result<(Self, Streams)> {
+        let (stdin, input) = has_input.then(io::pipe).transpose()?.unzip();
+        let (output, stdout) = has_output.then(io::pipe).transpose()?.unzip();
+        let (stdin, stdout) = (stdin.map(Into::into), stdout.map(Into::into));
+        if let Some(account) = account {
+            stdin.iter().chain(&stdout).for_each(|it| account.own(it));
+        }
+        Ok((Self { input, output }, Streams::new(stdin, stdout)?))
+    }
+}
+
 /// Text on its way to a command's standard input.
 pub(crate) struct Feed<'a> {
     pipe: Sender,
@@ -25,11 +52,10 @@ pub(crate) struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    /// Our end, and the command's.
-    pub(crate) fn new(text: &'a str) -> io::Result<(Self, PipeReader)> {
-        let (theirs, ours) = pipe()?;
-        let pipe = Sender::from_owned_fd(ours.into())?;
-        Ok((Self { pipe, text }, theirs))
+    pub(crate) fn new(pipe: PipeWriter, text: &'a str) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&pipe, true)?;
+        let pipe = Sender::from_owned_fd_unchecked(pipe.into())?;
+        Ok(Self { pipe, text })
     }
 
     pub(crate) async fn write(mut self) {
@@ -46,12 +72,11 @@ pub(crate) struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    /// Our end, and the command's.
-    pub(crate) fn new(mask: Mask, sink: Sink<'a>) -> io::Result<(Self, PipeWriter)> {
-        let (ours, theirs) = pipe()?;
-        let pipe = Receiver::from_owned_fd(ours.into())?;
+    pub(crate) fn new(pipe: PipeReader, mask: Mask, sink: Sink<'a>) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&pipe, true)?;
+        let pipe = Receiver::from_owned_fd_unchecked(pipe.into())?;
         let stream = mask.stream();
-        Ok((Self { pipe, stream, sink }, theirs))
+        Ok(Self { pipe, stream, sink })
     }
 
     /// Passes output on until the pipe is closed. Dropping the future loses nothing.
@@ -103,13 +128,16 @@ async fn discard(mut pipe: Receiver) {
         return;
     }
     // The process may outlive us, and so must its reader.
-    if hand_to_cat(&pipe).is_err() {
+    if !matches!(
+        tokio::time::timeout(CAT_STARTS_WITHIN, hand_to_cat(&pipe)).await,
+        Ok(Ok(()))
+    ) {
         let _ = rustix::io::ioctl_fionbio(&pipe, true);
         tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut nowhere).await });
     }
 }
 
-fn hand_to_cat(pipe: &Receiver) -> io::Result<()> {
+async fn hand_to_cat(pipe: &Receiver) -> io::Result<()> {
     let nowhere = std::fs::File::options().write(true).open("/dev/null")?;
     let streams = Streams::new(
         Some(rustix::io::fcntl_dupfd_cloexec(pipe, 3)?),
@@ -119,24 +147,11 @@ fn hand_to_cat(pipe: &Receiver) -> io::Result<()> {
     let mut cat = Command::new("cat");
     let clean = inheritance::inherited(&tocsin_engine::Inherit::Only([].into()), &[].into());
     cat.env_clear().envs(clean).current_dir("/");
-    reaper::start(|| spawn::leader(cat, streams, None)).map(drop)
-}
-
-/// Makes a pipe, and doubles the soft limit on open files once half of it is used.
-///
-/// Commands inherit the limit, and some misbehave under a high one, so it grows only with the need.
-fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
-    let (reader, writer) = io::pipe()?;
-    // The system hands out the lowest free number.
-    let in_use = u64::from(writer.as_raw_fd().unsigned_abs());
-    let mut limit = getrlimit(Resource::Nofile);
-    if let Some(soft) = limit.current
-        && in_use > soft / 2
-        && limit.current != limit.maximum
-    {
-        limit.current = Some((soft * 2).min(limit.maximum.unwrap_or(u64::MAX)));
-        // If this is refused, the attempt that runs out of files says what to do.
-        let _ = setrlimit(Resource::Nofile, limit);
-    }
-    Ok((reader, writer))
+    let start = |launch: &Launch| {
+        let started = reaper::start(|| spawn::leader(cat, streams, None, launch));
+        started.map(drop).map_err(|error| error.to_string())
+    };
+    let never = std::future::pending::<std::convert::Infallible>();
+    let Ok(started) = Launch::run(Share::of("cat", ()), start, never).await;
+    started.map_err(io::Error::other)
 }

@@ -78,6 +78,8 @@ mod elsewhere {
 
     use rustix::process::Pid;
 
+    use crate::account::Account;
+    use crate::launch::Launch;
     use crate::session::Member;
     use crate::spawn::Streams;
 
@@ -129,7 +131,12 @@ mod elsewhere {
     }
 
     /// Leaves the start to the standard library.
-    pub(crate) fn spawn_leader(_command: &Command, _streams: &Streams) -> Option<io::Result<Pid>> {
+    pub(crate) fn spawn_leader(
+        _command: &Command,
+        _streams: &Streams,
+        _account: Option<&Account>,
+        _launch: &Launch,
+    ) -> Option<io::Result<Pid>> {
         None
     }
 }
@@ -155,7 +162,12 @@ mod tests {
         }
         for spawn in [linux::spawn_leader, elsewhere::spawn_leader] {
             let streams = crate::spawn::Streams::new(None, None).unwrap();
-            let started = spawn(&std::process::Command::new("/no/such/program"), &streams);
+            let started = spawn(
+                &std::process::Command::new("/no/such/program"),
+                &streams,
+                None,
+                &Default::default(),
+            );
             assert!(
                 started.is_none_or(|it| it.unwrap_err().kind() == std::io::ErrorKind::NotFound)
             );

@@ -3,16 +3,16 @@
 //! Orphans must be collected too, or they stay as zombies for as long as this process lives. A
 //! second waiter would then steal exit codes, so every child is started and collected here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io;
+use std::sync::{Arc, LazyLock};
 
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
-
-use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
+use parking_lot::Mutex;
 use rustix::process::{Pid, WaitOptions, wait};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
+
+use crate::blocking;
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug)]
@@ -21,13 +21,20 @@ pub(crate) enum Exit {
     Signal(i32),
 }
 
-static WAITERS: LazyLock<Mutex<HashMap<Pid, oneshot::Sender<Exit>>>> =
-    LazyLock::new(Mutex::default);
+/// Far more than can end between a child's end and the return of the call that started it.
+const MOST_UNCLAIMED: usize = 16_384;
 
-/// Shared by those who spawn, and exclusive while collecting: no child is collected before it is registered.
-static SPAWNING: RwLock<()> = RwLock::new(());
+/// No start holds the lock, since one may hang. So a child may be collected before it is known.
+#[derive(Default)]
+struct Children {
+    /// Each keeps the thread that started it, whose end a child can ask to be killed at.
+    waiters: HashMap<Pid, (oneshot::Sender<Exit>, Arc<()>)>,
+    /// The latest that nobody waited for, each with its number.
+    unclaimed: VecDeque<(u64, Pid, Exit)>,
+    count: u64,
+}
 
-const STARTS_GO_FIRST: Duration = Duration::from_millis(50);
+static CHILDREN: LazyLock<Mutex<Children>> = LazyLock::new(Mutex::default);
 
 static COLLECTOR: LazyLock<io::Result<()>> = LazyLock::new(start_collector);
 
@@ -47,10 +54,16 @@ pub(crate) fn start(
     spawn: impl FnOnce() -> io::Result<Pid>,
 ) -> io::Result<(Pid, oneshot::Receiver<Exit>)> {
     adopt_orphans()?;
-    let _spawning = SPAWNING.read();
+    let before = CHILDREN.lock().count;
     let pid = spawn()?;
     let (sender, exit) = oneshot::channel();
-    WAITERS.lock().insert(pid, sender);
+    let mut children = CHILDREN.lock();
+    // An earlier process may have had the same id.
+    let mut since = (children.unclaimed.iter().rev()).take_while(|it| it.0 > before);
+    match since.find(|it| it.1 == pid) {
+        Some(&(.., exit)) => _ = sender.send(exit),
+        None => _ = (children.waiters).insert(pid, (sender, blocking::keep_thread())),
+    }
     Ok((pid, exit))
 }
 
@@ -58,7 +71,7 @@ fn start_collector() -> io::Result<()> {
     crate::platform::become_subreaper()?;
     // A runtime of its own, because it must outlive whichever one first starts a command.
     let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_io()
+        .enable_all()
         .build()?;
     let mut child_changed = {
         let _context = runtime.enter();
@@ -70,6 +83,8 @@ fn start_collector() -> io::Result<()> {
             runtime.block_on(async {
                 collect();
                 while child_changed.recv().await.is_some() {
+                    // An end leads to a listing, a log and a pass, which would delay starts.
+                    blocking::give_way().await;
                     collect();
                 }
             });
@@ -77,28 +92,32 @@ fn start_collector() -> io::Result<()> {
     Ok(())
 }
 
-fn collect() {
-    let _no_spawning = between_spawns();
-    while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
-        let exit = status
-            .exit_status()
-            .map(Exit::Code)
-            .or(status.terminating_signal().map(Exit::Signal));
-        if let Some((waiter, exit)) = WAITERS.lock().remove(&pid).zip(exit) {
-            // The attempt may already have been ended for another reason.
-            let _ = waiter.send(exit);
+/// Collects the children that have ended, and tells whoever waits for them.
+pub(crate) fn collect() {
+    loop {
+        // Held from the wait to the telling, so that a second caller misses no end.
+        let mut children = CHILDREN.lock();
+        let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) else {
+            return;
+        };
+        let signal = status.terminating_signal().map(Exit::Signal);
+        if let Some(exit) = status.exit_status().map(Exit::Code).or(signal) {
+            children.ended(pid, exit);
         }
     }
 }
 
-/// Waiting in line for the lock would hold up every later spawn, so a burst of starts goes first for a while.
-fn between_spawns() -> RwLockWriteGuard<'static, ()> {
-    let deadline = Instant::now() + STARTS_GO_FIRST;
-    while Instant::now() < deadline {
-        if let Some(guard) = SPAWNING.try_write() {
-            return guard;
+impl Children {
+    fn ended(&mut self, pid: Pid, exit: Exit) {
+        if let Some((waiter, _)) = self.waiters.remove(&pid) {
+            // The attempt may already have been ended for another reason.
+            let _ = waiter.send(exit);
+            return;
         }
-        std::thread::sleep(Duration::from_millis(1));
+        if self.unclaimed.len() == MOST_UNCLAIMED {
+            self.unclaimed.pop_front();
+        }
+        self.count += 1;
+        self.unclaimed.push_back((self.count, pid, exit));
     }
-    SPAWNING.write()
 }

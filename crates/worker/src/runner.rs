@@ -9,7 +9,7 @@ use tocsin_engine::{Action, Assignment, Ending, Outcome};
 
 use crate::log::OwnedSink;
 use crate::logs::OpenLog;
-use crate::secrets::Secrets;
+use crate::secrets::{NotifierVariables, Secrets};
 use crate::session::Tell;
 use crate::{Log, Source, StopSignal, lacks_feature};
 
@@ -54,7 +54,13 @@ impl Context<'_> {
     ///
     /// It fails if the secrets to mask cannot be read.
     pub async fn log(&mut self) -> Result<Log<'static>, String> {
-        let mask = Secrets::of(self.assignment).await?.mask();
+        let secrets = if self.stored.is_some_and(OpenLog::is_stored_at_once) {
+            let of_notifiers = NotifierVariables::read_here(&self.assignment.notifier_files);
+            Secrets::read(self.assignment, of_notifiers)
+        } else {
+            Secrets::of(self.assignment).await
+        };
+        let mask = secrets?.mask();
         let sink = |log: OpenLog| Box::new(move |bytes: &[u8]| log.write(bytes)) as OwnedSink<'_>;
         Ok(Log::owning(self.stored.cloned().map(sink), mask))
     }

@@ -18,22 +18,29 @@ mod values;
 mod web;
 
 use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use tocsin_engine::{Action, Assignment, Ending, JavaScript, Outcome};
+use parking_lot::Mutex;
+use tocsin_engine::{Action, Assignment, Ending, JavaScript, JobName, Outcome};
 use tokio::time::{Instant, sleep};
 
 use self::host::{Link, Wake};
 use self::limits::Limits;
 pub use self::syntax::syntax_error;
+use crate::blocking::MOST_THREADS;
 use crate::http::Client;
 use crate::log::{Log, MAX_ERROR_BYTES};
 use crate::secrets::{Mask, Secrets};
+use crate::stop::reading_files;
 use crate::{Context, Runner, task};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 /// Pieces of output that may wait for the log before the script has to.
 const OUTPUT_QUEUE: usize = 16;
+
+/// The threads of scripts that were stopped, and had not come back when their attempts ended.
+static STUCK: Mutex<Vec<(JobName, JoinHandle<()>)>> = Mutex::new(Vec::new());
 
 /// The runner for scripts, with the client for their requests.
 pub(crate) struct Scripts(pub(crate) Client);
@@ -65,7 +72,7 @@ async fn run(client: &Client, action: &JavaScript, context: Context<'_>) -> Endi
     let timeout = Some(assignment.timeout.unwrap_or(DEFAULT_TIMEOUT));
     let prepared = tokio::select! {
         biased;
-        ending = stop.interrupted(began, timeout) => return ending,
+        ending = stop.interrupted(began, timeout) => return reading_files(ending, assignment),
         prepared = Secrets::of(assignment) => prepared,
     };
     let started = prepared.and_then(|mut secrets| {
@@ -94,11 +101,27 @@ async fn run(client: &Client, action: &JavaScript, context: Context<'_>) -> Endi
     script.stop();
     // A thread that is stuck in the system cannot be ended. Once back, it can do nothing more.
     tokio::select! {
-        _ = script.follow(&mut log) => {}
+        _ = script.follow(&mut log) => return ending,
         () = sleep(kill_after) => {}
         () = stop.forced() => {}
     }
+    let job = assignment.id.run.job.clone();
+    STUCK
+        .lock()
+        .extend(script.thread.take().map(|it| (job, it)));
     ending
+}
+
+/// Keeps a job whose scripts hang from taking ever more threads.
+fn check_stuck(job: &JobName) -> Result<(), String> {
+    let mut stuck = STUCK.lock();
+    stuck.retain(|(_, thread)| !thread.is_finished());
+    match stuck.iter().filter(|it| it.0 == *job).count() {
+        ..MOST_THREADS => Ok(()),
+        count => Err(format!(
+            "{count} of its earlier attempts still wait for the system, as for a file on a mount that hangs"
+        )),
+    }
 }
 
 fn succeeded(json: Option<Json>, mask: &Mask) -> Ending {
@@ -134,6 +157,7 @@ struct Script {
     limits: Arc<Limits>,
     wake: mpsc::Sender<Wake>,
     reports: tokio::sync::mpsc::Receiver<Report>,
+    thread: Option<JoinHandle<()>>,
 }
 
 impl Script {
@@ -143,6 +167,7 @@ impl Script {
         assignment: &Assignment,
         env: globals::Variables,
     ) -> Result<Self, String> {
+        check_stuck(&assignment.id.run.job)?;
         let limits = Arc::new(Limits::new(action.memory));
         let (wake, wakes) = mpsc::channel();
         let (report, reports) = tokio::sync::mpsc::channel(OUTPUT_QUEUE);
@@ -155,7 +180,7 @@ impl Script {
             wakes,
         };
         let (action, assignment) = (action.clone(), assignment.clone());
-        std::thread::Builder::new()
+        let thread = std::thread::Builder::new()
             .name("script".into())
             .stack_size(limits::THREAD_STACK)
             .spawn(move || {
@@ -167,6 +192,7 @@ impl Script {
             limits,
             wake,
             reports,
+            thread: Some(thread),
         })
     }
 

@@ -5,6 +5,7 @@ mod env_file;
 mod known;
 mod mask;
 mod matcher;
+mod notifiers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env::VarError;
@@ -20,6 +21,9 @@ use self::env_file::Variables;
 use self::known::Owner;
 
 pub use self::mask::{Mask, MaskedStream};
+pub(crate) use self::notifiers::NotifierVariables;
+use crate::blocking::Share;
+use crate::inspection::inspect;
 use crate::task;
 
 /// Why a text could not be expanded. It never shows a value.
@@ -79,7 +83,7 @@ pub struct Secrets {
     /// The variables that any job refers to.
     referred: Arc<BTreeSet<String>>,
     /// What the notifiers' `env_file`s set. It is masked, and cannot be referred to.
-    of_notifiers: Vec<(String, String)>,
+    of_notifiers: NotifierVariables,
 }
 
 impl Secrets {
@@ -94,38 +98,27 @@ impl Secrets {
             owner: Owner::default(),
             withheld: Arc::default(),
             referred: Arc::default(),
-            of_notifiers: Vec::new(),
+            of_notifiers: NotifierVariables::default(),
         })
     }
 
-    /// Whether [`read`](Self::read) has files to read.
-    pub(crate) fn has_files(assignment: &Assignment) -> bool {
-        !assignment.env_file().is_empty() || !assignment.notifier_files.is_empty()
-    }
-
     /// As [`read`](Self::read), on another thread if it would block.
-    pub(crate) async fn of(assignment: &Assignment) -> Result<Self, String> {
-        if !Self::has_files(assignment) {
-            return Self::read(assignment);
+    pub(crate) async fn of(assignment: &Arc<Assignment>) -> Result<Self, String> {
+        let of_notifiers = NotifierVariables::read(&assignment.notifier_files).await;
+        if assignment.env_file().is_empty() {
+            return Self::read(assignment, of_notifiers);
         }
-        let assignment = assignment.clone();
-        let read = tokio::task::spawn_blocking(move || Self::read(&assignment));
-        read.await.map_err(|error| error.to_string())?
+        let (share, assignment) = (Share::of_job(assignment), assignment.clone());
+        share
+            .run(move || Self::read(&assignment, of_notifiers))
+            .await?
     }
 
     /// Those of an attempt. References may name its task's data, and its whole job's secrets are masked.
-    pub(crate) fn read(assignment: &Assignment) -> Result<Self, String> {
-        let mut of_notifiers = Vec::new();
-        for files in assignment.notifier_files.iter() {
-            let mut variables = Variables::default();
-            // A fault in a notifier's file is reported by its deliveries, and is not this job's.
-            files.iter().for_each(|file| _ = variables.add(file));
-            of_notifiers.extend(
-                variables
-                    .all()
-                    .map(|(name, value)| (name.clone(), value.clone())),
-            );
-        }
+    pub(crate) fn read(
+        assignment: &Assignment,
+        of_notifiers: NotifierVariables,
+    ) -> Result<Self, String> {
         Ok(Self {
             task: assignment.task.clone(),
             owner: (assignment.job().cloned())
@@ -260,12 +253,19 @@ impl Secrets {
     }
 }
 
-/// What is wrong with each of `files` that an attempt could not read. This blocks.
+/// What is wrong with each of `files` that an attempt could not read. This blocks, but not for long.
 pub fn file_faults(files: &[EnvFile]) -> Vec<Error> {
     let mut variables = Variables::default();
     let mut faults = Vec::new();
     for file in files {
-        faults.extend(variables.add(file).err());
+        let owned = file.clone();
+        let read = move || (variables.add(&owned).err(), variables);
+        // The later ones may refer to what this one sets.
+        let Some((fault, so_far)) = inspect(file.path.as_path(), read) else {
+            break;
+        };
+        variables = so_far;
+        faults.extend(fault);
     }
     faults
 }

@@ -5,6 +5,7 @@ mod census;
 use std::io;
 use std::pin::pin;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
@@ -15,6 +16,7 @@ use tokio::time::{sleep, timeout};
 pub(crate) use self::census::{Member, members, signal};
 use crate::RunPermit;
 use crate::account::Account;
+use crate::launch::Launch;
 use crate::reaper::{self, Exit};
 use crate::spawn::{self, Streams};
 use crate::watchdog::{Watch, Watchdog};
@@ -43,26 +45,30 @@ pub(crate) struct Session {
     /// Unset once the leader has exited.
     leader: Option<oneshot::Receiver<Exit>>,
     is_over: bool,
-    _watch: Option<Watch>,
+    _watch: Option<Arc<Watch>>,
 }
 
 impl Session {
-    /// Takes `streams`, because our copies of the command's pipe ends must be closed once it runs.
+    /// Takes `streams`, because our copies of the command's pipe ends must be closed once it runs. This blocks.
     pub(crate) fn spawn(
         mut command: Command,
         streams: Streams,
         account: Option<&Account>,
         watchdog: Option<&Watchdog>,
         permit: Option<&RunPermit>,
+        launch: &Launch,
     ) -> io::Result<Self> {
         // A watchdog can recognise the command by its pipe.
         let output = streams.output.as_ref();
         let output = output.and_then(|pipe| Some(rustix::fs::fstat(pipe).ok()?.st_ino));
-        let watch = watchdog.map(|watchdog| watchdog.watch(&mut command, output, permit));
-        let (id, exit) = reaper::start(|| {
-            watch.as_ref().map_or(Ok(()), Watch::require_time_left)?;
-            spawn::leader(command, streams, account)
-        })?;
+        let watch = watchdog.map(|it| Arc::new(it.watch(&mut command, output, permit)));
+        launch.set_watch(watch.clone());
+        let started = reaper::start(|| {
+            watch.as_deref().map_or(Ok(()), Watch::require_time_left)?;
+            spawn::leader(command, streams, account, launch)
+        });
+        launch.set_watch(None);
+        let (id, exit) = started?;
         if let Some(watch) = &watch {
             watch.running(id);
         }
@@ -83,6 +89,14 @@ impl Session {
             return exit;
         }
         std::future::pending().await
+    }
+
+    /// The leader's exit if it has happened, though the reaper may be giving way to starts.
+    pub(crate) fn past_exit(&mut self) -> Option<Exit> {
+        reaper::collect();
+        let exit = self.leader.as_mut()?.try_recv().ok()?;
+        self.leader = None;
+        Some(exit)
     }
 
     /// The leader's exit, if that is still to come, for use after the session's [`end`](Self::end).

@@ -7,8 +7,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tocsin_engine::Command;
 use tocsin_engine::shell::{ScriptFault, every_program};
+use tocsin_engine::{Command, JobName};
+
+use crate::blocking::Share;
+use crate::inspection::inspect;
 
 /// As much as Linux reads of a `#!` line.
 const HEAD_BYTES: u64 = 256;
@@ -19,6 +22,12 @@ const SHELLS: [&str; 6] = ["sh", "ash", "bash", "dash", "ksh", "zsh"];
 
 /// What is wrong with the file that `name` stands for in `cwd` or `path`, if there is one.
 pub fn script_fault(name: &str, path: &OsStr, cwd: &Path) -> Option<ScriptFault> {
+    let subject = cwd.join(name);
+    let (name, path, cwd) = (name.to_owned(), path.to_owned(), cwd.to_owned());
+    inspect(&subject, move || find_fault(&name, &path, &cwd))?
+}
+
+fn find_fault(name: &str, path: &OsStr, cwd: &Path) -> Option<ScriptFault> {
     let file = locate(name, path, cwd)?;
     if file.metadata().ok()?.permissions().mode() & 0o111 == 0 {
         return Some(ScriptFault::NotExecutable);
@@ -65,11 +74,11 @@ fn locate(name: &str, path: &OsStr, cwd: &Path) -> Option<PathBuf> {
 }
 
 /// The first fault of a script that `action` starts, with its fix.
-pub(crate) async fn diagnose(action: &Command, path: OsString) -> Option<String> {
+pub(crate) async fn diagnose(job: &JobName, action: &Command, path: OsString) -> Option<String> {
     let programs = every_program(action);
-    let search = tokio::task::spawn_blocking(move || {
+    let search = Share::of("diagnosis", job).run(move || {
         programs.iter().find_map(|(name, cwd)| {
-            let fault = script_fault(name, &path, cwd)?;
+            let fault = find_fault(name, &path, cwd)?;
             Some(format!("{}; {}", fault.message(name), fault.help()))
         })
     });

@@ -6,10 +6,11 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{Pid, setsid};
+use rustix::process::{Pid, Resource, setrlimit, setsid};
 
 use crate::account::Account;
-use crate::platform;
+use crate::launch::{Launch, Stage};
+use crate::{open_files, platform};
 
 /// What a command reads and writes.
 pub(crate) struct Streams {
@@ -27,17 +28,24 @@ impl Streams {
 }
 
 /// Starts `command`, whose environment must have been cleared before its variables were set.
+///
+/// This blocks, for ever if its folder or its program is on a mount that hangs.
 pub(crate) fn leader(
     mut command: Command,
     streams: Streams,
     account: Option<&Account>,
+    launch: &Launch,
 ) -> io::Result<Pid> {
     let account = account.filter(|account| account.is_another());
-    if account.is_none()
-        && !is_sought_in_another_path(&command)
-        && let Some(started) = platform::spawn_leader(&command, &streams)
-    {
+    launch.enter(Stage::Program).map_err(io::Error::other)?;
+    if let Some(started) = platform::spawn_leader(&command, &streams, account, launch) {
         return started;
+    }
+    // A forked child cannot be given up, so this thread meets a folder that hangs first.
+    if let Some(folder) = command.get_current_dir() {
+        launch.enter(Stage::Folder).map_err(io::Error::other)?;
+        folder.join(".").metadata()?;
+        launch.enter(Stage::Program).map_err(io::Error::other)?;
     }
     command.stdin(streams.input);
     if let Some(output) = streams.output {
@@ -50,15 +58,14 @@ pub(crate) fn leader(
     Ok(Pid::from_child(&command.spawn()?))
 }
 
-/// Makes `command` take a session of its own as it starts, at the price of a fork.
+/// Makes `command` take a session of its own and the original limit on open files, at the price of a fork.
 #[expect(unsafe_code, reason = "the standard library cannot start a session")]
 pub(crate) fn take_session(command: &mut Command) -> &mut Command {
-    // SAFETY: the closure makes one system call, and allocates nothing.
-    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
-}
-
-fn is_sought_in_another_path(command: &Command) -> bool {
-    let path = command.get_envs().find(|(name, _)| *name == "PATH");
-    !command.get_program().as_encoded_bytes().contains(&b'/')
-        && path.and_then(|(_, path)| path) != std::env::var_os("PATH").as_deref()
+    let limit = open_files::original_limit();
+    let prepare = move || {
+        setsid()?;
+        Ok(limit.map_or(Ok(()), |limit| setrlimit(Resource::Nofile, limit))?)
+    };
+    // SAFETY: the closure only makes system calls, and allocates nothing.
+    unsafe { command.pre_exec(prepare) }
 }

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
-use tocsin_engine::{Ending, Outcome};
+use tocsin_engine::{Assignment, Ending, Outcome};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
@@ -50,6 +50,22 @@ impl Stopper {
 /// The ending of an attempt whose permit has lapsed.
 pub(crate) fn lapsed() -> Ending {
     Ending::because(Outcome::Lost, "its server could not renew its lease")
+}
+
+/// Says what an attempt was doing if it timed out, in words that can follow "while".
+pub(crate) fn during(mut ending: Ending, stage: &str) -> Ending {
+    if ending.outcome == Outcome::TimedOut {
+        ending.error = Some(format!("it timed out while {stage}"));
+    }
+    ending
+}
+
+/// The ending of an attempt that was interrupted before it had its secrets.
+pub(crate) fn reading_files(ending: Ending, assignment: &Assignment) -> Ending {
+    match assignment.env_file().is_empty() {
+        true => ending,
+        false => during(ending, "reading its env_file"),
+    }
 }
 
 async fn passed(permit: Option<RunPermit>, chosen: fn(&Deadlines) -> Uptime) {

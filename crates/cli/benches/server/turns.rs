@@ -1,6 +1,7 @@
 //! Contestants take turns at starting commands that print the time, so all meet the same machine.
 
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
@@ -12,6 +13,7 @@ use crate::{Result, scaled};
 pub(crate) const STAMP: [&str; 2] = ["date", "+%s%N"];
 
 /// One command that ran.
+#[derive(Clone, Copy)]
 pub(crate) struct Start {
     pub(crate) due: Timestamp,
     pub(crate) late: SignedDuration,
@@ -60,7 +62,7 @@ impl Load {
     };
     pub(crate) const CROWD: Self = Self {
         commands: 200,
-        rounds: 10,
+        rounds: 5,
         turn_ms: 1013,
     };
 
@@ -145,20 +147,43 @@ impl Turns {
         Ok(starts)
     }
 
-    /// Takes the turns with a bare timer and `posix_spawn`, which is what `Command` calls.
+    /// Takes the turns with a bare timer and `posix_spawn`, which is what `Command` calls, on one
+    /// thread for each core.
     pub(crate) fn take_bare(&self) -> Result<Vec<Start>> {
-        let mut command = Command::new(STAMP[0]);
-        command.arg(STAMP[1]).stdout(Stdio::piped());
+        let threads = std::thread::available_parallelism()?
+            .get()
+            .min(self.commands);
         let mut starts = Vec::new();
         for due in (0..self.rounds).map(|round| self.due(round)) {
-            sleep_until(due);
-            let children: Vec<_> = (0..self.commands).map(|_| command.spawn()).collect();
-            for child in children {
-                let printed = child?.wait_with_output()?.stdout;
-                starts.push(Start::new(due, str::from_utf8(&printed)?)?);
+            let taken = AtomicUsize::new(0);
+            let spawn = || {
+                let mut command = Command::new(STAMP[0]);
+                command.arg(STAMP[1]).stdout(Stdio::piped());
+                sleep_until(due);
+                let is_left = || taken.fetch_add(1, Ordering::Relaxed) < self.commands;
+                std::iter::from_fn(|| is_left().then(|| command.spawn())).collect::<Vec<_>>()
+            };
+            let spawned: Vec<_> = std::thread::scope(|scope| {
+                let threads: Vec<_> = (0..threads).map(|_| scope.spawn(spawn)).collect();
+                threads.into_iter().map(|thread| thread.join()).collect()
+            });
+            for children in spawned {
+                for child in children.map_err(|_| "a thread of the floor has panicked")? {
+                    let printed = child?.wait_with_output()?.stdout;
+                    starts.push(Start::new(due, str::from_utf8(&printed)?)?);
+                }
             }
         }
         Ok(starts)
+    }
+
+    /// The 99th percentile of each round, in milliseconds.
+    pub(crate) fn p99_by_round(&self, starts: &[Start]) -> Vec<f64> {
+        let p99 = |round| {
+            let own = starts.iter().filter(|start| start.due == self.due(round));
+            Percentiles::of(own.map(|start| start.late)).p99
+        };
+        (0..self.rounds).map(p99).collect()
     }
 
     /// Fails unless `name` ran every occurrence, once.

@@ -2,6 +2,7 @@
 
 mod background;
 mod faults;
+mod hung_mount;
 
 use std::fs;
 use std::os::unix::process::CommandExt;
@@ -264,4 +265,14 @@ fn a_thousand_commands_run_at_once_under_the_usual_limit_on_open_files() {
         assert_eq!(server.get("/runs?state=failed")["items"], json!([]));
         (crate::watchdog::children(server.process.pid()).len() > 1000).then_some(())
     });
+}
+
+#[test]
+fn a_command_gets_the_limit_on_open_files_and_the_files_that_the_server_was_given() {
+    let script = r#"ulimit -Sn 1024 && exec "$@" 7>given"#;
+    let jobs = "jobs.job.command = 'ulimit -Sn >&7'";
+    let server = start_under(&["sh", "-c", script, "sh"], jobs, |_| {});
+    assert_eq!(run(&server, "job")["state"], "succeeded");
+    let limit = fs::read_to_string(server.path("given")).expect("the file is read");
+    assert_eq!(limit, "1024\n");
 }

@@ -10,6 +10,9 @@ use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::Verifier;
 use tokio::sync::OnceCell;
 
+use crate::blocking::Share;
+use crate::resolver::Resolver;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Under the 5 s after which many servers hang up, so that no request meets a closing connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -82,11 +85,7 @@ impl Client {
         request: Request,
         follows: impl Fn(StatusCode) -> bool,
     ) -> Result<Response, String> {
-        let build = || async {
-            tokio::task::spawn_blocking(Built::new)
-                .await
-                .map_err(|error| error.to_string())?
-        };
+        let build = || async { Share::of("certificates", ()).run(Built::new).await? };
         let built = self.0.get_or_try_init(build).await?;
         let mut builder = built
             .client
@@ -137,6 +136,7 @@ impl Built {
         let client = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
             .user_agent(concat!("tocsin/", env!("CARGO_PKG_VERSION")))
+            .dns_resolver(Arc::new(Resolver))
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT)
             .redirect(redirect::Policy::none())

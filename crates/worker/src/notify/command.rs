@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use tocsin_engine::{Alert, Command};
 
-use super::{Undelivered, details, text, within};
+use super::{Undelivered, details, text, too_long};
+use crate::blocking::Share;
 use crate::command::process_of;
-
-use crate::pipes::{Capture, Feed};
+use crate::launch::{Launch, Stage};
+use crate::pipes::{Capture, Feed, Pipes};
 use crate::reaper::Exit;
 use crate::secrets::Secrets;
 use crate::session::Session;
-use crate::spawn::Streams;
 
 const KILL_AFTER: Duration = Duration::from_secs(2);
 /// So much of the end of a failed command's output is shown.
@@ -37,14 +37,33 @@ pub(super) async fn send(
         output.extend_from_slice(bytes);
         output.drain(..output.len().saturating_sub(SHOWN_BYTES));
     };
-    let (feed, stdin) = Feed::new(&input).map_err(text)?;
-    let (mut capture, stdout) = Capture::new(secrets.mask(), &mut keep_end).map_err(text)?;
-    let streams = Streams::new(Some(stdin.into()), Some(stdout.into())).map_err(text)?;
-    let mut session = Session::spawn(command, streams, None, None, None)
-        .map_err(|error| format!("cannot start `{}`: {error}", action.program.name))?;
+    let deadline = tokio::time::Instant::now() + timeout;
+    let program = action.program.name.to_string();
+    let share = Share::of(
+        "notifier",
+        (
+            &program,
+            command.get_current_dir(),
+            command.get_args().collect::<Vec<_>>(),
+        ),
+    );
+    let start = move |launch: &Launch| {
+        let (pipes, streams) = Pipes::new(true, true, None).map_err(text)?;
+        let session = Session::spawn(command, streams, None, None, None, launch);
+        Ok((
+            session.map_err(|error| format!("cannot start `{program}`: {error}"))?,
+            pipes,
+        ))
+    };
+    let started = Launch::run(share, start, tokio::time::sleep_until(deadline)).await;
+    let late = |((), stage): ((), Stage)| format!("it timed out while {}", stage.describe(action));
+    let (mut session, pipes) = started.map_err(late)??;
+    let (stdin, stdout) = (pipes.input.zip(pipes.output)).ok_or_else(|| text("it has no pipes"))?;
+    let feed = Feed::new(stdin, &input).map_err(text)?;
+    let mut capture = Capture::new(stdout, secrets.mask(), &mut keep_end).map_err(text)?;
     let supervise = async {
-        let deadline = tokio::time::Instant::now() + timeout;
-        let exit = within(timeout, async { Ok(session.leader_exit().await) }).await;
+        let exit = tokio::time::timeout_at(deadline, session.leader_exit()).await;
+        let exit = (exit.ok().or_else(|| session.past_exit())).ok_or_else(|| too_long(timeout));
         // A mailer often leaves the delivery to a child.
         let _ = tokio::time::timeout_at(deadline, session.emptied(&drop)).await;
         session

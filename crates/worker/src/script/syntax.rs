@@ -16,8 +16,13 @@ const PLACED_LATE: &[&str] = &["invalid redefinition", "break", "continue"];
 ///
 /// A file that cannot be read has none: another machine may run it.
 pub fn syntax_error(script: &JavaScript, is_step: bool) -> Option<(usize, String)> {
-    // Reading a pipe or a device might never end.
-    if matches!(&script.code, Code::File(path) if !path.as_path().is_file()) {
+    let (subject, is_file) = match &script.code {
+        Code::File(path) => (path.as_path(), true),
+        _ => (script.cwd.as_path(), false),
+    };
+    // Reading a pipe or a device might never end, and nor might a look at a mount that hangs.
+    let path = subject.to_owned();
+    if !crate::inspection::inspect(subject, move || path.is_file() || !is_file)? {
         return None;
     }
     let script = script.clone();

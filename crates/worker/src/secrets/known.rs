@@ -1,6 +1,7 @@
 //! Every secret that an attempt or a notifier could print.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -49,33 +50,70 @@ impl Secrets {
         let used = self.used.iter().filter(|(_, name)| !is_harmless(name));
         values.extend(used.map(|(value, _)| value.clone()));
 
-        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let server: BTreeMap<_, _> = std::env::vars_os()
-            .map(|(name, value)| (text(name), text(value)))
-            .collect();
+        let server = Environment::now();
+        values.extend(server.evident.iter().cloned());
         let shared = server
+            .variables
             .iter()
             .filter(|(name, _)| self.referred.contains(*name));
         values.extend(shared.map(|(_, value)| value.clone()));
         // A notifier's command may read its webhook's address under any name.
-        let of_notifiers = self.of_notifiers.iter().map(|(name, value)| (name, value));
+        let of_notifiers = self.of_notifiers.entries();
+        let of_notifiers = of_notifiers.iter().map(|(name, value)| (name, value));
         let addresses = (of_notifiers.clone())
             .filter(|(_, value)| value.starts_with("http") && value.contains("://"));
         values.extend(addresses.map(|(_, value)| value.clone()));
-        for (name, value) in self
-            .file
-            .all()
-            .chain(&server)
-            .chain(of_notifiers)
-            .filter(|(name, _)| !is_harmless(name))
-        {
-            if says_secret(name) || written.variables.contains(name) || self.withheld.contains(name)
-            {
-                values.insert(value.clone());
-            }
-            let inside = secrets_in(value, &BTreeSet::new());
-            values.extend(inside.into_iter().map(|at| value[at].to_owned()));
-        }
+        let of_files = || self.file.all().chain(of_notifiers.clone());
+        values.extend(evident(of_files()));
+        let is_named =
+            |name: &String| written.variables.contains(name) || self.withheld.contains(name);
+        let named = (of_files().chain(&server.variables))
+            .filter(|(name, _)| is_named(name) && !is_harmless(name));
+        values.extend(named.map(|(_, value)| value.clone()));
         values
     }
+}
+
+/// The server's variables. Searching them costs more than a start, so it is done once for each change.
+struct Environment {
+    raw: Vec<(OsString, OsString)>,
+    variables: BTreeMap<String, String>,
+    evident: Vec<String>,
+}
+
+impl Environment {
+    fn now() -> Arc<Self> {
+        static LATEST: Mutex<Option<Arc<Environment>>> = Mutex::new(None);
+        let raw: Vec<_> = std::env::vars_os().collect();
+        let mut latest = LATEST.lock();
+        latest.take_if(|known| known.raw != raw);
+        latest
+            .get_or_insert_with(|| Arc::new(Self::of(raw)))
+            .clone()
+    }
+
+    fn of(raw: Vec<(OsString, OsString)>) -> Self {
+        let text = |text: &OsString| text.to_string_lossy().into_owned();
+        let variables: BTreeMap<_, _> = (raw.iter())
+            .map(|(name, value)| (text(name), text(value)))
+            .collect();
+        Self {
+            evident: evident(variables.iter()),
+            variables,
+            raw,
+        }
+    }
+}
+
+/// The secrets that show by a variable's name, or by their own form.
+fn evident<'a>(variables: impl Iterator<Item = (&'a String, &'a String)>) -> Vec<String> {
+    let mut values = Vec::new();
+    for (name, value) in variables.filter(|(name, _)| !is_harmless(name)) {
+        if says_secret(name) {
+            values.push(value.clone());
+        }
+        let inside = secrets_in(value, &BTreeSet::new());
+        values.extend(inside.into_iter().map(|at| value[at].to_owned()));
+    }
+    values
 }

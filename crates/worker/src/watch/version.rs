@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use tocsin_engine::{Assignment, Content, Ending, FileStamp, FileVersion, Outcome};
-use tokio::sync::oneshot;
 
 use super::scan::{is_absent, stamp};
 use crate::StopSignal;
+use crate::blocking::Share;
 
 const CHUNK: usize = 64 * 1024;
 
@@ -100,14 +100,12 @@ pub(crate) async fn check_version(
     let Some((path, settled)) = assignment.file.clone().zip(assignment.version.clone()) else {
         return Ok(());
     };
-    let ((reply, answer), reading) = (oneshot::channel(), Arc::new(Reading::default()));
+    let reading = Arc::new(Reading::default());
     let shared = reading.clone();
-    // A folder may hang, so the thread is not Tokio's, whose shutdown would wait for it.
-    let thread = std::thread::Builder::new().name("watch".into());
-    let started = thread.spawn(move || reply.send(has_changed(path.as_path(), &settled, &shared)));
+    let answer =
+        Share::of_job(assignment).run(move || has_changed(path.as_path(), &settled, &shared));
     let failed =
         |cause: String| Ending::because(Outcome::Failed, format!("cannot check its file: {cause}"));
-    started.map_err(|error| failed(error.to_string()))?;
     let checked = tokio::select! {
         ending = stop.stopped() => Err(ending),
         () = tokio::time::sleep(assignment.timeout.unwrap_or(Duration::MAX)) => {
@@ -116,7 +114,7 @@ pub(crate) async fn check_version(
         answer = answer => match answer {
             Ok(false) => Ok(()),
             Ok(true) => Err(Ending::file_changed()),
-            Err(error) => Err(failed(error.to_string())),
+            Err(error) => Err(failed(error)),
         },
     };
     reading.abandon();

@@ -1,6 +1,6 @@
 //! The watchdog process itself.
 
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -17,6 +17,9 @@ use crate::{Uptime, platform};
 /// A program's environment cannot be read until it is loaded, so a search is repeated.
 const SEARCHES: u32 = 20;
 const PAUSE: Duration = Duration::from_millis(10);
+
+/// Messages wait this long for more, so that a crowd of starts does not wake us for each.
+const GATHER: Duration = Duration::from_millis(2);
 
 pub(super) fn run() -> io::Result<()> {
     outlast_signals()?;
@@ -49,9 +52,15 @@ pub(super) fn run() -> io::Result<()> {
 fn listen() -> io::Result<mpsc::Receiver<Message>> {
     let (sender, messages) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
-        let lines = io::stdin().lines().map_while(Result::ok);
-        let mut messages = lines.filter_map(|line| Message::parse(&line));
-        messages.try_for_each(|message| sender.send(message))
+        let (mut input, mut line) = (BufReader::new(io::stdin()), String::new());
+        while input.read_line(&mut line).is_ok_and(|read| read > 0) {
+            Message::parse(line.trim_end()).map_or(Ok(()), |message| sender.send(message))?;
+            line.clear();
+            if input.buffer().is_empty() {
+                sleep(GATHER);
+            }
+        }
+        Ok::<_, mpsc::SendError<_>>(())
     })?;
     Ok(messages)
 }

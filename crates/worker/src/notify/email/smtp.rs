@@ -10,7 +10,9 @@ use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
 use lettre::transport::smtp::extension::{ClientId, Extension, MailParameter};
 use tocsin_engine::{Email, MailTls};
 
+use crate::blocking::Share;
 use crate::notify::{Refused, Undelivered, text};
+use crate::resolver;
 use crate::secrets::Secrets;
 
 /// For each of the server's addresses, so that a dead one leaves time for the next.
@@ -55,7 +57,9 @@ impl Session {
         let name = ClientId::Domain(mail.helo.clone().unwrap_or_else(|| {
             own_name(&rustix::system::uname().nodename().to_string_lossy(), from)
         }));
-        let (server, timeout) = ((host.as_str(), mail.port), Some(CONNECT_TIMEOUT));
+        let found = resolver::addresses(host, mail.port).await;
+        let found = found.map_err(|error| format!("cannot connect: {error}"))?;
+        let (server, timeout) = (found.as_slice(), Some(CONNECT_TIMEOUT));
         let mut connection =
             AsyncSmtpConnection::connect_tokio1(server, timeout, &name, at_once, None).await?;
         if let Some(tls) = later {
@@ -138,8 +142,8 @@ fn code(error: &Error) -> Option<u16> {
 async fn tls_for(host: &str) -> Result<TlsParameters, Undelivered> {
     let host = host.to_owned();
     // This reads the system's certificates.
-    let made = tokio::task::spawn_blocking(move || TlsParameters::new(host));
-    Ok(made.await.map_err(text)??)
+    let made = Share::of("certificates", ()).run(move || TlsParameters::new(host));
+    Ok(made.await??)
 }
 
 /// The host's name. Relays refuse one that is no name or says nothing, but know the sender's domain.
