@@ -13,6 +13,7 @@ use crate::table::{Row, Target};
 use crate::{Result, scaled};
 
 const JOBS: usize = 1000;
+const PAUSE: Duration = Duration::from_millis(50);
 
 /// A job always keeps 20.
 fn kept_runs() -> usize {
@@ -46,8 +47,13 @@ fn measure(backend: Backend, servers: usize) -> Result<()> {
     let start = |n| site.serve(&format!("node-{n}"));
     let mut running = (0..servers).map(start).collect::<Result<Vec<_>>>()?;
     let mut reach = |runs: usize| -> Result<_> {
+        // Adding up every job's count would take the database's time from the servers.
+        let behind = format!(
+            "SELECT count(*) FROM job_states WHERE name IN ('job-0', 'job-999') AND finished < {runs}"
+        );
+        running[0].wait_until(PAUSE, |_| Ok(database.value::<i64>(&behind)? == 0))?;
         let mut finished = 0;
-        running[0].wait_until(Duration::from_millis(100), |_| {
+        running[0].wait_until(PAUSE, |_| {
             finished = database.value("SELECT CAST(sum(finished) AS BIGINT) FROM job_states")?;
             Ok(finished >= i64::try_from(JOBS * runs)?)
         })?;
