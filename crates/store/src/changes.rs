@@ -26,12 +26,12 @@ pub struct JobChanges {
     pub changes: Changes,
 }
 
-static UPDATE_STATES: Batch<13> = Batch::update(
+static UPDATE_STATES: Batch<14> = Batch::update(
     "job_states",
     2,
     "name TEXT, version BIGINT, removed BIGINT, wake_at BIGINT, ready_since BIGINT, state TEXT, \
      dealt_until BIGINT, next_run BIGINT, paused_by TEXT, late_at BIGINT, \
-     last_success BIGINT, failures BIGINT, finished BIGINT",
+     last_success BIGINT, failures BIGINT, finished BIGINT, pruned_until BIGINT",
 )
 .with("version = job_states.version + 1, unreadable = NULL");
 
@@ -79,7 +79,7 @@ impl Writer<'_> {
     /// Stores the changes of different jobs and prunes their history, unless some job has changed since its claim.
     pub fn save(&mut self, jobs: &[JobChanges]) -> Result<()> {
         let finish_orders = self.finish_orders(jobs)?;
-        let mut states = Vec::with_capacity(jobs.len());
+        let mut counts = Vec::with_capacity(jobs.len());
         let mut new_runs = Vec::with_capacity(jobs.len());
         let mut old_runs = Vec::with_capacity(jobs.len());
         let (mut released, mut succeeded) = (BTreeSet::new(), Vec::new());
@@ -119,7 +119,7 @@ impl Writer<'_> {
                     new_runs.push(row);
                 }
             }
-            states.push(state_row(job, finished)?);
+            counts.push(finished);
             if (job.claim_version.finished..finished).contains(&ALWAYS_KEPT) {
                 grown.push(&job.name);
             }
@@ -151,9 +151,6 @@ impl Writer<'_> {
             }
         }
 
-        if self.execute_batch(&UPDATE_STATES, states)? != jobs.len() as u64 {
-            return Err(Error::Conflict);
-        }
         self.execute_batch(&UPDATE_RUNS, old_runs)?;
         self.execute_batch(&INSERT_RUNS, new_runs)?;
         self.release_definitions(released)?;
@@ -170,7 +167,16 @@ impl Writer<'_> {
         self.execute_batch(&DELETE_SKIPS, withdrawn)?;
         let states = jobs.iter().map(|job| (&job.name, &job.changes.state));
         self.withdraw(&Vec::from_iter(states.filter(|it| !it.1.is_defined())))?;
-        match self.prune(histories)? {
+        let pruned = self.prune(histories)?;
+        // Last, so that a job at its bound has its row rewritten only once.
+        let states = jobs.iter().zip(counts).map(|(job, finished)| {
+            state_row(job, finished, pruned.until(&job.name, &job.claim_version))
+        });
+        let states = states.collect::<Result<Vec<_>>>()?;
+        if self.execute_batch(&UPDATE_STATES, states)? != jobs.len() as u64 {
+            return Err(Error::Conflict);
+        }
+        match pruned.has_more {
             true => self.prune_soon(jobs.iter().map(|job| &job.name)),
             false => self.prune_soon(grown),
         }
@@ -201,7 +207,11 @@ impl Writer<'_> {
     }
 }
 
-fn state_row(job: &JobChanges, finished: i64) -> Result<[Value<'_>; 13]> {
+fn state_row(
+    job: &JobChanges,
+    finished: i64,
+    pruned_until: Option<Timestamp>,
+) -> Result<[Value<'_>; 14]> {
     let changes = &job.changes;
     let is_listed = changes.state.is_defined();
     let paused_by = changes.state.pause().map(|pause| match pause.cause {
@@ -222,6 +232,7 @@ fn state_row(job: &JobChanges, finished: i64) -> Result<[Value<'_>; 13]> {
         changes.state.last_success().map(|success| success.at),
         changes.state.failures().cast_signed(),
         finished,
+        pruned_until,
     ])
 }
 

@@ -41,6 +41,7 @@ pub struct ClaimVersion {
     /// Counts its failures, and those of them whose end has been told.
     pub(crate) opened_failures: i64,
     recovered_failures: i64,
+    pub(crate) pruned_until: Option<Timestamp>,
     pub(crate) last_number: i64,
     /// The runs that were handed out.
     pub(crate) unfinished: BTreeMap<i64, StoredRun>,
@@ -76,7 +77,8 @@ pub struct ReadyQueue {
     pub labels: BTreeSet<String>,
 }
 
-const CLAIMS: &str = "SELECT name, revision, version, finished, state, opened_failures, recovered_failures FROM job_states";
+const CLAIMS: &str = "SELECT name, revision, version, finished, state, opened_failures, recovered_failures, pruned_until \
+    FROM job_states";
 
 fn claim(row: Row<'_>) -> Result<Claim> {
     let state: JobState = row.json(4)?;
@@ -88,6 +90,7 @@ fn claim(row: Row<'_>) -> Result<Claim> {
             finished: row.number(3)?,
             opened_failures: row.number(5)?,
             recovered_failures: row.number(6)?,
+            pruned_until: row.optional(7, Row::time)?,
             last_number: state.last_number(),
             unfinished: BTreeMap::new(),
         },

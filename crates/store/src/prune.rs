@@ -12,7 +12,7 @@ use crate::checkpoints::{ANY_CHECKPOINT, DELETE_CHECKPOINTS};
 use crate::driver::Row;
 use crate::files::DELETE_SPENT;
 use crate::outputs::DELETE_OUTPUTS;
-use crate::{Result, Writer};
+use crate::{ClaimVersion, Result, Writer};
 
 /// However rarely a job runs, this much of its history stays.
 pub(crate) const ALWAYS_KEPT: i64 = 20;
@@ -40,6 +40,22 @@ pub(crate) struct History<'a> {
     kept_since: Timestamp,
     now: Timestamp,
     last_success: i64,
+}
+
+/// What pruning has deleted.
+#[derive(Default)]
+pub(crate) struct Pruned<'a> {
+    /// The newest nominal time among each job's deleted records.
+    newest: BTreeMap<&'a JobName, Timestamp>,
+    /// More is left to delete.
+    pub(crate) has_more: bool,
+}
+
+impl Pruned<'_> {
+    /// What the job's `pruned_until` must now be set to.
+    pub(crate) fn until(&self, job: &JobName, claim: &ClaimVersion) -> Option<Timestamp> {
+        self.newest.get(job).copied().max(claim.pruned_until)
+    }
 }
 
 struct Record {
@@ -95,10 +111,10 @@ fn oldest(order: &str, condition: &str, [job, newest, spared, most]: [String; 4]
 }
 
 impl Writer<'_> {
-    /// Deletes the oldest finished runs that each job's bounds leave out. Returns whether more are left to delete.
+    /// Deletes the oldest finished runs that each job's bounds leave out.
     ///
     /// The newest 20, the last success, the runs of open failures and every unfinished run stay.
-    pub(crate) fn prune(&mut self, histories: Vec<History<'_>>) -> Result<bool> {
+    pub(crate) fn prune<'a>(&mut self, histories: Vec<History<'a>>) -> Result<Pruned<'a>> {
         static ORDINARY: Batch<4> = Batch::query(ASKED, |row| {
             oldest("finish_order", "failure_order IS NULL", row)
         });
@@ -108,20 +124,25 @@ impl Writer<'_> {
         let (ordinary, failures) = histories
             .into_iter()
             .partition(|it| it.records == Records::Ordinary);
-        Ok(self.prune_by(&ORDINARY, ordinary)? | self.prune_by(&FAILURES, failures)?)
+        let mut pruned = Pruned::default();
+        self.prune_by(&ORDINARY, ordinary, &mut pruned)?;
+        self.prune_by(&FAILURES, failures, &mut pruned)?;
+        Ok(pruned)
     }
 
-    fn prune_by(&mut self, query: &Batch<4>, mut histories: Vec<History<'_>>) -> Result<bool> {
+    fn prune_by<'a>(
+        &mut self,
+        query: &Batch<4>,
+        mut histories: Vec<History<'a>>,
+        pruned: &mut Pruned<'a>,
+    ) -> Result<()> {
         static DELETE_RUNS: Batch<2> = Batch::delete("runs", "job TEXT, number BIGINT");
         static DELETE_LOGS: Batch<2> = Batch::delete("logs", "job TEXT, run BIGINT");
-        static MARK: Batch<2> = Batch::update("job_states", 1, "name TEXT, pruned_until BIGINT")
-            .only_if(|[_, until]| {
-                format!("job_states.pruned_until IS NULL OR job_states.pruned_until < {until}")
-            });
+
         histories.retain(|history| history.finished > ALWAYS_KEPT);
         for most in [FIRST_LOOK, MOST_AT_ONCE] {
             let mut oldest = self.oldest_records(query, &histories, most)?;
-            let (mut gone, mut outputs, mut marks) = (Vec::new(), Vec::new(), Vec::new());
+            let (mut gone, mut outputs) = (Vec::new(), Vec::new());
             let (mut files, mut checkpoints) = (Vec::new(), Vec::new());
             histories.retain(|history| {
                 let mut records = oldest.remove(history.job).unwrap_or_default();
@@ -142,7 +163,10 @@ impl Writer<'_> {
                     .filter(|&(at, changed_at)| at.min(changed_at) <= history.now)
                     .map(|(at, _)| at)
                     .max();
-                marks.extend(until.map(|until| row![history.job, until]));
+                if let Some(until) = until {
+                    let newest = pruned.newest.entry(history.job).or_insert(until);
+                    *newest = until.max(*newest);
+                }
                 left_out.count() == most
             });
             self.execute_batch(&DELETE_LOGS, gone.iter().cloned())?;
@@ -150,9 +174,9 @@ impl Writer<'_> {
             self.execute_batch(&DELETE_CHECKPOINTS, checkpoints)?;
             self.execute_batch(&DELETE_SPENT, files)?;
             self.execute_batch(&DELETE_RUNS, gone)?;
-            self.execute_batch(&MARK, marks)?;
         }
-        Ok(!histories.is_empty())
+        pruned.has_more |= !histories.is_empty();
+        Ok(())
     }
 
     fn oldest_records(

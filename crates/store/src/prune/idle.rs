@@ -19,6 +19,8 @@ const JOBS_AT_ONCE: usize = 20;
 static SET_DUE: Batch<2> = Batch::insert("prunings", "job TEXT, due_at BIGINT")
     .with("ON CONFLICT (job) DO UPDATE SET due_at = excluded.due_at");
 
+static MARK: Batch<2> = Batch::update("job_states", 1, "name TEXT, pruned_until BIGINT");
+
 impl Store {
     /// Prunes the jobs that may have something to prune, removed ones too.
     pub fn prune_all(&self, now: Timestamp) -> Result<()> {
@@ -62,7 +64,14 @@ impl Writer<'_> {
             Some((job.keep, [Records::Ordinary, failures].map(history)))
         });
         let histories = readable.clone().flat_map(|(_, histories)| histories);
-        if self.prune(histories.collect())? {
+        let pruned = self.prune(histories.collect())?;
+        let marks = claims.iter().filter_map(|(name, claim)| {
+            let claim = &claim.as_ref().ok()?.claim_version;
+            let until = pruned.until(name, claim);
+            (until != claim.pruned_until).then(|| row![name, until])
+        });
+        self.execute_batch(&MARK, marks)?;
+        if pruned.has_more {
             return Ok(true);
         }
         let mut due = Vec::new();
