@@ -39,7 +39,7 @@ pub struct Pass<'a, 'db> {
     has_all_due: bool,
     /// Another server was holding a pool that it wanted.
     pub(crate) is_contended: bool,
-    /// It has started as many attempts as one pass may, and slots are left.
+    /// It has started attempts, and left slots that another pass could fill.
     pub(crate) has_more_to_start: bool,
     /// Jobs may be waiting for a clock that was set back.
     pub(crate) doubts_clock: bool,

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use jiff::Timestamp;
 use tocsin_engine::{JobName, Machine, Overlap};
-use tocsin_store::{Claims, Error, Node, ReadyQueue, Room, Seeker, Slot};
+use tocsin_store::{Claims, Error, Holders, Node, ReadyQueue, Room, Seeker, Slot};
 
 use self::turns::{Turn, Turns};
 use crate::Pass;
@@ -15,11 +15,14 @@ use crate::scheduler::Running;
 /// The next pass follows at once, and gives a job that has fallen due meanwhile its turn.
 const STARTS_A_PASS: usize = 256;
 
+/// A job may take a reserved slot if this many are free for each one that it holds.
+const FREE_FOR_EACH_HELD: usize = 10;
+
 /// The slots that a server has left.
 #[derive(Clone, Copy)]
 pub(crate) struct FreeSlots {
     count: usize,
-    /// The last so many go only to jobs that hold none, so no few jobs can keep the rest from starting.
+    /// The last so many go only to jobs that hold few, so no few jobs can keep the rest from starting.
     reserved: usize,
 }
 
@@ -34,6 +37,11 @@ impl FreeSlots {
     /// How many of them any job may take.
     fn unreserved(self) -> usize {
         self.count.saturating_sub(self.reserved)
+    }
+
+    /// Whether a job that holds `held` may take the next.
+    fn admits(self, held: usize) -> bool {
+        self.unreserved() > 0 || held <= self.count / FREE_FOR_EACH_HELD
     }
 }
 
@@ -81,14 +89,15 @@ impl Pass<'_, '_> {
 
         let mut pools = self.reserve_pools(&queues, node)?;
         let most = free.count.min(STARTS_A_PASS);
+        let mut has_left_holders = false;
         for queue in &queues {
-            match queue.pool.as_ref().and_then(|pool| pools.get(pool)) {
-                Some(&room) => self.claim_in_pool(queue, node, room.min(most), free)?,
-                None => self.claim_fairly(queue, node, running, most, free)?,
-            }
+            let room = queue.pool.as_ref().and_then(|pool| pools.get(pool));
+            let wanted = room.map_or(most, |&room| room.min(most));
+            has_left_holders |= self.claim_fairly(queue, node, running, wanted, free)?;
         }
 
-        let (mut turns, mut taken) = (Turns::default(), Vec::new());
+        let (mut turns, mut taken) = (Turns::new(self.pool_holders(&pools)?), Vec::new());
+        let mut has_held_back = false;
         for (name, claimed) in &self.jobs {
             line_up(&mut turns, name, &claimed.machine, node, running.of(name));
         }
@@ -102,7 +111,8 @@ impl Pass<'_, '_> {
                 claimed.waits_for_pool = true;
                 continue;
             }
-            if turn.held() > 0 && free.unreserved() == 0 {
+            if !free.admits(turn.held()) {
+                has_held_back = true;
                 continue;
             }
             let Some(assignment) = claimed.machine.start_next(&node.name) else {
@@ -122,7 +132,10 @@ impl Pass<'_, '_> {
                 line_up(&mut turns, name, &claimed.machine, node, turn.held() + 1);
             }
         }
-        self.has_more_to_start = taken.len() == STARTS_A_PASS && free.count > 0;
+        // Jobs that these starts have put out of the running may have been claimed in place of others.
+        let may_have_hidden = has_held_back && has_left_holders && !taken.is_empty();
+        self.has_more_to_start =
+            (taken.len() == STARTS_A_PASS || may_have_hidden) && free.count > 0;
         let slots = taken.iter().map(|(attempt, job, expiry)| Slot {
             attempt,
             pool: job.pool.as_deref(),
@@ -155,23 +168,30 @@ impl Pass<'_, '_> {
             .collect())
     }
 
-    /// Claims the jobs that earlier passes left waiting for a pool, and that could get its next `wanted` slots.
-    fn claim_in_pool(
+    /// The jobs that hold a slot, on any server, of the pools for which several claimed jobs compete.
+    fn pool_holders(
         &mut self,
-        queue: &ReadyQueue,
-        node: &Node,
-        wanted: usize,
-        free: FreeSlots,
-    ) -> Result<(), Error> {
-        self.claim_first(queue, node, false, wanted.min(free.unreserved()))?;
-        // Other jobs may take the unreserved slots first.
-        if free.unreserved() < STARTS_A_PASS && free.reserved > 0 {
-            self.claim_first(queue, node, true, wanted)?;
+        pools: &BTreeMap<String, usize>,
+    ) -> Result<BTreeSet<JobName>, Error> {
+        let mut holders = BTreeSet::new();
+        let mut rivals = BTreeMap::<&str, usize>::new();
+        for claimed in self.jobs.values() {
+            if let Some(pool) = &claimed.machine.job().pool
+                && pools.get(pool).is_some_and(|&room| room > 0)
+                && claimed.machine.ready_since().is_some()
+            {
+                *rivals.entry(pool).or_default() += 1;
+            }
         }
-        Ok(())
+        for (pool, _) in rivals.into_iter().filter(|&(_, count)| count > 1) {
+            holders.extend(self.db.pool_holders(pool)?);
+        }
+        Ok(holders)
     }
 
-    /// Does [`claim_in_pool`](Self::claim_in_pool) for jobs without a pool, of which those that hold fewest go first.
+    /// Claims the jobs that earlier passes left in a queue, and that could get its next `wanted` slots.
+    ///
+    /// Returns whether it left out any that hold slots and could have taken another.
     fn claim_fairly(
         &mut self,
         queue: &ReadyQueue,
@@ -179,42 +199,52 @@ impl Pass<'_, '_> {
         running: &Running,
         wanted: usize,
         free: FreeSlots,
-    ) -> Result<(), Error> {
-        let is_in_use = running.len() > 0;
-        let priorities = self.claim_first(queue, node, is_in_use, wanted)?;
-        let mut left = wanted.min(free.unreserved());
-        if !is_in_use || left == 0 {
-            return Ok(());
+    ) -> Result<bool, Error> {
+        if wanted == 0 {
+            return Ok(false);
         }
+        let holders = match queue.pool {
+            Some(_) => Some(Holders::Anywhere),
+            None => (running.len() > 0).then_some(Holders::On(node.id)),
+        };
+        let priorities = self.claim_first(queue, node, holders, wanted)?;
+        let Some(holders) = holders.filter(|_| queue.pool.is_some() || free.admits(1)) else {
+            return Ok(false);
+        };
         // Once there are enough that hold nothing, only a higher priority could pass them.
         let above = (priorities.iter().min()).filter(|_| priorities.len() == wanted);
-        let holders = (self.db).waiting_holders(queue, node.lacks, node.id, above.copied())?;
+        let holders = (self.db).waiting_holders(queue, node.lacks, holders, above.copied())?;
         let mut turns: BinaryHeap<_> = (holders.into_iter())
-            .filter(|it| !self.jobs.contains_key(&it.name))
-            .map(|it| Turn::new(it.name.clone(), it.priority, running.of(&it.name), it.since))
+            .filter(|it| !self.jobs.contains_key(&it.name) && free.admits(running.of(&it.name)))
+            .map(|it| {
+                // In a pool it does not count how many they hold.
+                let held = queue
+                    .pool
+                    .as_ref()
+                    .map_or_else(|| running.of(&it.name), |_| 1);
+                Turn::new(it.name, it.priority, held, it.since)
+            })
             .collect();
+        let mut left = wanted;
         while left > 0 && !turns.is_empty() {
             let first = Vec::from_iter(std::iter::from_fn(|| turns.pop()).take(left));
             let claims = self.db.claim_if_free(first.iter().map(Turn::name))?;
             left -= self.admit_waiting(claims)?.len();
         }
-        Ok(())
+        Ok(!turns.is_empty())
     }
 
-    /// Claims the first `wanted` jobs in a queue, or of those that hold no slot here. Returns their priorities.
+    /// Claims the first `wanted` jobs in a queue, `but_for` some that hold slots. Returns their priorities.
     fn claim_first(
         &mut self,
         queue: &ReadyQueue,
         node: &Node,
-        holding_none: bool,
+        but_for: Option<Holders>,
         wanted: usize,
     ) -> Result<Vec<i32>, Error> {
-        if wanted == 0 {
-            return Ok(Vec::new());
-        }
         let seeker = Seeker {
             lacks: node.lacks,
-            holders_on: holding_none.then_some(node.id),
+            but_for,
         };
         let claims = (self.db).claim_waiting(queue, seeker, wanted, &self.jobs.keys().collect())?;
         self.admit_waiting(claims)

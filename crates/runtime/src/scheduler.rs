@@ -38,7 +38,7 @@ pub struct Settings {
     pub node: String,
     /// A random number for jitter, used if the database has none yet.
     pub seed: u64,
-    /// How many attempts it runs at once. Others wait, by priority. The last tenth is for jobs that have none running.
+    /// How many attempts it runs at once. Others wait, by priority. The last tenth is for jobs that have few running.
     pub max_running: usize,
     /// It runs the jobs whose `nodes` are all among these.
     pub labels: BTreeSet<String>,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tocsin_engine::{Job, JobName, JobState, Run};
 
-pub use self::waiting::{Seeker, WaitingJob};
+pub use self::waiting::{Holders, Seeker, WaitingJob};
 use crate::batch::{Batch, row};
 use crate::driver::{Row, Value, params};
 use crate::{Reader, Result, Writer};

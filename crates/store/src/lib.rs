@@ -64,7 +64,7 @@ pub use alerts::{ALERT_PACE, ALERTS_KEPT, Parcel};
 pub use backup::back_up;
 pub use changes::JobChanges;
 pub use checkpoints::MAX_CHECKPOINT_BYTES;
-pub use claims::{Claim, ClaimVersion, Claims, ReadyQueue, Seeker, WaitingJob};
+pub use claims::{Claim, ClaimVersion, Claims, Holders, ReadyQueue, Seeker, WaitingJob};
 pub use copy::{CopiedTable, CopyProgress, Location, copy};
 pub use error::Error;
 pub use failures::{OPEN_FAILURES_KEPT, OpenFailure, Recovery};

@@ -55,6 +55,12 @@ impl Reader<'_> {
         Ok(self.first(sql, params![job], |_| Ok(()))?.is_some())
     }
 
+    /// The jobs that hold a slot of a pool, on any server.
+    pub fn pool_holders(&mut self, pool: &str) -> Result<Vec<JobName>> {
+        let sql = "SELECT DISTINCT job FROM places WHERE pool = ?1 AND pool <> ''";
+        self.all(sql, params![pool], |row| row.parse(0))
+    }
+
     /// Whether a server of format 2 has yet to report one of a job's attempts.
     pub fn runs_on_format_2(&mut self, job: &JobName) -> Result<bool> {
         let sql = "SELECT attempt FROM places WHERE job = ?1 AND started_at = 0 LIMIT 1";

@@ -208,7 +208,7 @@ impl Builder {
         }
     }
 
-    /// The most attempts to run at once. The last tenth is for jobs that have none running. The default is 1,000.
+    /// The most attempts to run at once. The last tenth is for jobs that have few running. The default is 1,000.
     pub fn max_running(mut self, most: usize) -> Self {
         self.settings.max_running = most;
         match most {

@@ -1,7 +1,7 @@
 //! The order in which jobs get slots.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use jiff::Timestamp;
 use tocsin_engine::JobName;
@@ -35,8 +35,8 @@ impl Turn {
     }
 }
 
-/// Among a pool's jobs only priority and the wait count.
-type TurnInPool = (i32, Reverse<Timestamp>, Reverse<JobName>, usize);
+/// Among a pool's jobs the order is: highest priority, holding no slot, longest wait.
+type TurnInPool = (i32, bool, Reverse<Timestamp>, Reverse<JobName>, usize);
 
 /// The jobs that could start an attempt. Of each pool's, only the first competes with the rest.
 #[derive(Default)]
@@ -46,9 +46,18 @@ pub(super) struct Turns {
     /// The pools that have no job in `first`.
     unrepresented: Vec<String>,
     lowest_priority: Option<i32>,
+    /// Jobs that hold a slot of their pool, perhaps on another server.
+    pool_holders: BTreeSet<JobName>,
 }
 
 impl Turns {
+    pub(super) fn new(pool_holders: BTreeSet<JobName>) -> Self {
+        Self {
+            pool_holders,
+            ..Self::default()
+        }
+    }
+
     /// Adds a job before the first [`pop`](Self::pop), or puts back the one that was popped last.
     pub(super) fn push(&mut self, turn: Turn, pool: Option<&str>) {
         if !self.has_priority_below(turn.priority) {
@@ -57,7 +66,14 @@ impl Turns {
         let Some(pool) = pool else {
             return self.first.push((turn, None));
         };
-        let turn = (turn.priority, turn.since, turn.name, turn.held.0);
+        let holds_none = turn.held() == 0 && !self.pool_holders.contains(turn.name());
+        let turn = (
+            turn.priority,
+            holds_none,
+            turn.since,
+            turn.name,
+            turn.held.0,
+        );
         match self.in_pools.get_mut(pool) {
             Some(turns) => turns.push(turn),
             None => {
@@ -74,7 +90,7 @@ impl Turns {
 
     pub(super) fn pop(&mut self) -> Option<Turn> {
         for pool in self.unrepresented.drain(..) {
-            if let Some((priority, since, name, held)) =
+            if let Some((priority, _, since, name, held)) =
                 self.in_pools.get_mut(&pool).and_then(BinaryHeap::pop)
             {
                 self.first

@@ -29,7 +29,7 @@ pub(crate) fn slot_wait(db: &mut Reader<'_>, stored: &StoredJob) -> Result<Strin
     }
     let mut wait = "for a place under the server's limit on running attempts".to_owned();
     if db.holds_slot(&stored.name)? {
-        wait += ", which keeps up to a tenth for jobs that have none running";
+        wait += ", which keeps up to a tenth for jobs that have few running";
     }
     Ok(wait)
 }

@@ -27,6 +27,16 @@ impl World {
             .trigger_many(called, count)
     }
 
+    /// Adds a pool, and returns a job that is in it.
+    fn pool_of(&mut self, size: u32) -> Job {
+        let pools = [("pool".to_owned(), NonZeroU32::new(size).expect("a size"))].into();
+        let set = (self.simulation).act(|pass| Ok(pass.db().set_pools(&pools)?));
+        set.expect("the store works");
+        let mut pooled = overlapping();
+        pooled.pool = Some("pool".into());
+        pooled
+    }
+
     /// How many slots each job holds.
     fn held(&self) -> String {
         let mut held = BTreeMap::<_, usize>::new();
@@ -113,14 +123,10 @@ fn a_higher_priority_gets_more_slots_at_once_than_a_claim_has_runs() {
 }
 
 #[test]
-fn in_a_pool_the_longest_wait_goes_first_unless_its_job_is_held_back() {
-    for (size, held) in [(4, "a 4"), (100, "a 8, b 1")] {
+fn in_a_pool_the_longest_wait_goes_first_once_each_job_holds_a_slot() {
+    for (size, held) in [(4, "a 3, b 1"), (100, "a 8, b 1")] {
         for mut world in World::on_both("10:00", &settings(10)) {
-            let pools = [("pool".to_owned(), NonZeroU32::new(size).expect("a size"))].into();
-            let set = (world.simulation).act(|pass| Ok(pass.db().set_pools(&pools)?));
-            set.expect("the store works");
-            let mut pooled = overlapping();
-            pooled.pool = Some("pool".into());
+            let pooled = world.pool_of(size);
             world.define("a", pooled.clone()).define("b", pooled);
             world.takes("10m").trigger_many("a", 30).until("10:01");
             world
@@ -158,7 +164,7 @@ fn a_job_that_is_held_back_says_why() {
     assert_eq!(
         verdict.expect("the store works").late[0].summary,
         "a-10 waits for a place under the server's limit on running attempts, \
-         which keeps up to a tenth for jobs that have none running"
+         which keeps up to a tenth for jobs that have few running"
     );
 }
 
@@ -181,4 +187,66 @@ fn another_server_takes_what_one_may_not() {
     assert_eq!((report.assignments.len(), report.left_waiting), (9, true));
     let report = second.tick(second.clock().now()).expect("a pass");
     assert_eq!(report.assignments.len(), 5);
+}
+
+#[test]
+fn a_job_that_holds_few_takes_reserved_slots_while_many_are_free() {
+    for is_pooled in [false, true] {
+        for mut world in World::on_both("10:00", &settings(300)) {
+            let job = if is_pooled {
+                world.pool_of(999)
+            } else {
+                overlapping()
+            };
+            for called in ["a", "b", "c"] {
+                world.define(called, job.clone());
+            }
+            world.takes("1h").trigger_many("a", 280).until("10:01");
+            world.takes("5m").trigger_many("b", 1).takes("1h");
+            world
+                .trigger_many("b", 1)
+                .trigger_many("b", 9)
+                .until("10:02");
+            assert_eq!(world.held(), "a 270, b 3");
+            world.trigger_many("c", 9).until("10:03");
+            assert_eq!(world.held(), "a 270, b 3, c 3");
+            let (idle, _) = world.work_of(|world| _ = world.until("10:05"));
+            assert_eq!(idle.transactions, 0);
+            assert_eq!(world.until("10:07").held(), "a 270, b 3, c 3");
+        }
+    }
+}
+
+#[test]
+fn a_job_that_was_left_waiting_takes_a_reserved_slot_once_enough_are_free() {
+    for mut world in World::on_both("10:00", &settings(200)) {
+        world.takes("1h").wants("a", 185).takes("5m");
+        for called in ["b", "c", "d", "e", "f"] {
+            world.wants(called, 2);
+        }
+        world.takes("1h").wants("g", 5);
+        assert_eq!(world.held(), "a 180, b 2, c 2, d 2, e 2, f 2, g 1");
+        assert_eq!(world.until("10:06").held(), "a 180, g 2");
+    }
+}
+
+#[test]
+fn a_pools_freed_slot_goes_to_the_first_job_that_holds_none_of_its_priority() {
+    for mut world in World::on_both("10:00", &settings(1000)) {
+        let mut pooled = world.pool_of(3);
+        for called in ["a", "b", "c"] {
+            world.define(called, pooled.clone());
+        }
+        pooled.priority = -1;
+        world.define("low", pooled);
+        for length in ["10m", "20m", "9h"] {
+            world.takes(length).trigger_many("a", 1);
+        }
+        world.trigger_many("a", 50).trigger_many("low", 1);
+        world.until("10:01").trigger_many("c", 1);
+        world.until("10:02").trigger_many("b", 1).takes("15m");
+        assert_eq!(world.until("10:11").held(), "a 2, c 1");
+        assert_eq!(world.until("10:21").held(), "a 1, b 1, c 1");
+        assert_eq!(world.until("10:36").held(), "a 3");
+    }
 }

@@ -15,8 +15,39 @@ use crate::{NodeId, Result, Writer};
 pub struct Seeker {
     /// The jobs that need any of these.
     pub lacks: Runners,
-    /// The jobs that hold a slot on this server.
-    pub holders_on: Option<NodeId>,
+    /// These jobs.
+    pub but_for: Option<Holders>,
+}
+
+/// The jobs that hold a slot.
+#[derive(Clone, Copy, Debug)]
+pub enum Holders {
+    /// On this server.
+    On(NodeId),
+    /// On any server.
+    Anywhere,
+}
+
+impl Holders {
+    /// Null unless the job is one of them. PostgreSQL would make a join of `EXISTS`.
+    fn slot(self) -> &'static str {
+        match self {
+            Self::On(_) => {
+                "(SELECT attempt FROM places WHERE places.job = job_states.name AND node = ?4 LIMIT 1)"
+            }
+            Self::Anywhere => {
+                "(SELECT attempt FROM places WHERE places.job = job_states.name LIMIT 1)"
+            }
+        }
+    }
+
+    /// The parameter `?4` of [`slot`](Self::slot), if it has one.
+    fn node(self) -> Option<NodeId> {
+        match self {
+            Self::On(node) => Some(node),
+            Self::Anywhere => None,
+        }
+    }
 }
 
 /// A job that waits for a slot.
@@ -44,10 +75,6 @@ fn in_queue(lacks: Runners) -> String {
     format!("WHERE pool = ?1 AND labels = ?2 AND ready_since IS NOT NULL {fits}")
 }
 
-/// Null unless the job holds a slot on the node `?4`. PostgreSQL would make a join of `EXISTS`.
-const SLOT: &str =
-    "(SELECT attempt FROM places WHERE places.job = job_states.name AND node = ?4 LIMIT 1)";
-
 impl Writer<'_> {
     /// Takes the first `limit` jobs in a queue that no other server holds, and that are not among those it `has`.
     pub fn claim_waiting(
@@ -58,7 +85,7 @@ impl Writer<'_> {
         has: &BTreeSet<&JobName>,
     ) -> Result<Claims> {
         let holds_none =
-            (seeker.holders_on).map_or_else(String::new, |_| format!("AND {SLOT} IS NULL"));
+            (seeker.but_for).map_or_else(String::new, |it| format!("AND {} IS NULL", it.slot()));
         let which = &format!(
             "{} {holds_none} ORDER BY priority DESC, ready_since LIMIT ?3",
             in_queue(seeker.lacks)
@@ -67,7 +94,12 @@ impl Writer<'_> {
         let labels = Value::json(&queue.labels)?;
         let mut look = |rows: usize| {
             let mut params = params![pool, labels.clone(), rows].to_vec();
-            params.extend(seeker.holders_on.map(|node| node.0.into()));
+            params.extend(
+                seeker
+                    .but_for
+                    .and_then(Holders::node)
+                    .map(|node| node.0.into()),
+            );
             self.claim_free(which, &params, limit, has)
         };
         let (mut claims, found) = look(limit)?;
@@ -78,22 +110,25 @@ impl Writer<'_> {
         self.with_runs(claims)
     }
 
-    /// The jobs in a queue that hold a slot on `node`, and whose priority is `above` some other. It takes none.
+    /// The jobs in a queue that are `holders`, and whose priority is `above` some other. It takes none.
     pub fn waiting_holders(
         &mut self,
         queue: &ReadyQueue,
         lacks: Runners,
-        node: NodeId,
+        holders: Holders,
         above: Option<i32>,
     ) -> Result<Vec<WaitingJob>> {
         let sql = format!(
-            "SELECT name, priority, ready_since FROM job_states {} AND priority > ?3 AND {SLOT} IS NOT NULL",
-            in_queue(lacks)
+            "SELECT name, priority, ready_since FROM job_states {} AND priority > ?3 AND {} IS NOT NULL",
+            in_queue(lacks),
+            holders.slot()
         );
         let pool = queue.pool.as_deref().unwrap_or_default();
         let above = above.map_or(i64::MIN, i64::from);
         let labels = Value::json(&queue.labels)?;
-        self.all(&sql, params![pool, labels, above, node.0], |row| {
+        let mut params = params![pool, labels, above].to_vec();
+        params.extend(holders.node().map(|node| node.0.into()));
+        self.all(&sql, &params, |row| {
             Ok(WaitingJob {
                 name: row.parse(0)?,
                 priority: row.number(1)?,
