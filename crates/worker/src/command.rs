@@ -22,7 +22,7 @@ use crate::reaper::Exit;
 use crate::secrets::NotifierVariables;
 use crate::shebang::diagnose;
 use crate::stop::during;
-use crate::task::{self, TaskFiles};
+use crate::task::{self, Spares, TaskFiles};
 use crate::{Context, Runner, Watchdog, open_files};
 
 /// A process that has ended is collected well within this.
@@ -57,7 +57,10 @@ pub(crate) fn is_allowed() -> bool {
 ///
 /// When an attempt ends, none of its processes is left, unless its `background` keeps them.
 #[derive(Debug)]
-pub struct Commands(Option<Arc<Watchdog>>);
+pub struct Commands {
+    watchdog: Option<Arc<Watchdog>>,
+    spares: Spares,
+}
 
 impl Commands {
     /// With a watchdog, the commands do not outlive this process. This allows command notifiers too,
@@ -65,7 +68,10 @@ impl Commands {
     pub fn new(watchdog: Option<Watchdog>) -> Self {
         IS_ALLOWED.store(true, Ordering::Relaxed);
         open_files::raise_limit();
-        Self(watchdog.map(Arc::new))
+        Self {
+            watchdog: watchdog.map(Arc::new),
+            spares: Spares::default(),
+        }
     }
 }
 
@@ -81,7 +87,7 @@ impl Runner for Commands {
 
     async fn run(&self, action: &Command, context: Context<'_>) -> Ending {
         let permit = context.stop.permit.clone();
-        let ending = run(self.0.as_ref(), action, context).await;
+        let ending = run(self, action, context).await;
         let is_own = matches!(ending.outcome, Outcome::Succeeded | Outcome::Failed);
         if !is_own || permit.is_none_or(|permit| !permit.is_overdue()) {
             return ending;
@@ -93,7 +99,7 @@ impl Runner for Commands {
     }
 }
 
-async fn run(watchdog: Option<&Arc<Watchdog>>, action: &Command, context: Context<'_>) -> Ending {
+async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Ending {
     let Context {
         assignment,
         sink,
@@ -106,10 +112,11 @@ async fn run(watchdog: Option<&Arc<Watchdog>>, action: &Command, context: Contex
     let began = tokio::time::Instant::now();
     let (share, job) = (Share::of_job(assignment), &assignment.id.run.job);
     let start = Start {
+        member: runner.spares.join(assignment, action.user.as_deref()),
         action: action.clone(),
         assignment: assignment.clone(),
         of_notifiers: NotifierVariables::read(&assignment.notifier_files).await,
-        watchdog: watchdog.map(Arc::downgrade),
+        watchdog: runner.watchdog.as_ref().map(Arc::downgrade),
         permit: stop.permit.clone(),
         has_output: sink.is_some(),
     };
@@ -117,6 +124,7 @@ async fn run(watchdog: Option<&Arc<Watchdog>>, action: &Command, context: Contex
     let Started {
         process,
         files,
+        loan,
         mask,
         path,
     } = match Launch::run(share, start, stop.interrupted(began, timeout)).await {
@@ -137,7 +145,8 @@ async fn run(watchdog: Option<&Arc<Watchdog>>, action: &Command, context: Contex
         }
     };
     // Its output can wait in the pipe. Its input cannot, as it may do nothing without.
-    if pipes.input.is_none() {
+    // Nor can its end, if the starts that are due could use its file of inputs.
+    if pipes.input.is_none() && loan.is_none() {
         tokio::select! {
             biased;
             () = blocking::give_way() => {}
@@ -175,22 +184,22 @@ async fn run(watchdog: Option<&Arc<Watchdog>>, action: &Command, context: Contex
                 own
             }
             (Ok(own), Background::Keep) => {
-                session.outlasting_grace().await;
+                let is_left = !session.outlasting_grace().await.is_empty();
                 session.release();
-                return own;
+                return (own, is_left);
             }
         };
         let leader = session
             .take_leader()
             .filter(|_| ending.outcome == Outcome::Lost);
-        session.end(kill_after, stop.forced(), tell).await;
+        let is_left = !session.end(kill_after, stop.forced(), tell).await;
         // Nothing was wrong with the command, and it may have finished its work all the same.
         if let Some(exit) = leader
             && let Ok(Ok(Exit::Code(code))) = tokio::time::timeout(COLLECTED_WITHIN, exit).await
         {
             ending.exit_code = Some(code);
         }
-        ending
+        (ending, is_left)
     };
     let write = async {
         if let Some(feed) = feed {
@@ -203,11 +212,14 @@ async fn run(watchdog: Option<&Arc<Watchdog>>, action: &Command, context: Contex
         }
     };
     // The processes decide when the attempt is over: anyone may be holding the pipes.
-    let mut ending = tokio::select! {
+    let (mut ending, is_left) = tokio::select! {
         biased;
         ending = supervise => ending,
         never = async { tokio::join!(write, read); pending().await } => never,
     };
+    if let Some(loan) = loan {
+        let _ = tokio::time::timeout(FILES_WITHIN, loan.consume(move |it| it.end(is_left))).await;
+    }
     let note = stopped.map(|list| format!("[stopped {list}, which the command left running]\n"));
     let note = note.unwrap_or_default();
     match capture {

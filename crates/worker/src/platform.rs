@@ -3,8 +3,6 @@
 //! All other code in the workspace keeps to calls that macOS has too. Tests compile both halves.
 
 #[cfg(target_os = "linux")]
-mod on_open;
-#[cfg(target_os = "linux")]
 mod processes;
 #[cfg(target_os = "linux")]
 mod spawn;
@@ -23,7 +21,6 @@ mod linux {
 
     use rustix::process::{getpid, set_child_subreaper};
 
-    pub(crate) use super::on_open::{PendingWrite, write_on_open};
     pub(crate) use super::processes::{has_variable, living, sessions, sessions_marked};
     pub(crate) use super::spawn::spawn_leader;
 
@@ -108,16 +105,6 @@ mod elsewhere {
 
     pub(crate) fn set_process_name(_name: &str) {}
 
-    pub(crate) enum PendingWrite {}
-
-    /// Cannot tell when a file is opened, so the caller must write it at once.
-    pub(crate) fn write_on_open(
-        _file: &std::fs::File,
-        _write: impl FnOnce(&std::fs::File) + Send + 'static,
-    ) -> Option<PendingWrite> {
-        None
-    }
-
     pub(crate) fn sessions_marked(_variable: &str, _output: Option<u64>) -> Vec<Pid> {
         Vec::new()
     }
@@ -184,7 +171,6 @@ mod tests {
         for release in [linux::release_memory, elsewhere::release_memory] {
             release();
         }
-        assert!(elsewhere::write_on_open(&tempfile::tempfile().unwrap(), |_| {}).is_none());
         // Linux's would change the whole test process.
         let [_, become_subreaper] = [linux::become_subreaper, elsewhere::become_subreaper];
         become_subreaper().unwrap();

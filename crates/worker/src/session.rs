@@ -127,16 +127,16 @@ impl Session {
     /// Ends whatever is left: TERM, then KILL after `grace` or once `forced` is ready.
     ///
     /// Until it is forced, it waits for processes that it may not signal, so that no later attempt
-    /// overlaps them.
+    /// overlaps them. Returns whether all are gone.
     pub(crate) async fn end(
         mut self,
         grace: Duration,
         forced: impl Future<Output = ()>,
         tell: Tell<'_>,
-    ) {
+    ) -> bool {
         let (id, members) = (self.id, self.members());
         if self.is_over {
-            return;
+            return true;
         }
         signal(id, &members, Signal::TERM);
         // A stopped process sees TERM only once it runs again.
@@ -144,7 +144,7 @@ impl Session {
         let mut forced = pin!(forced);
         let mut is_forced = tokio::select! {
             biased;
-            () = self.poll(|_| {}) => return,
+            () = self.poll(|_| {}) => return true,
             () = &mut forced => true,
             () = sleep(grace) => false,
         };
@@ -152,11 +152,12 @@ impl Session {
         while timeout(AFTER_KILL, self.poll(kill)).await.is_err() {
             if is_forced || !self.members().iter().any(Member::is_out_of_reach) {
                 tracing::warn!(session = id.as_raw_pid(), "a process has outlived KILL");
-                return;
+                return false;
             }
             tell(self.stragglers());
             is_forced = timeout(Duration::ZERO, &mut forced).await.is_ok();
         }
+        true
     }
 
     fn members(&self) -> Vec<Member> {

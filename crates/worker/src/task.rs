@@ -1,15 +1,18 @@
 //! A workflow's task: what it is given, and what it gives.
 
 mod files;
+mod folder;
 mod inputs;
 mod references;
+mod spares;
 
 use serde_json::Value;
 use tocsin_engine::{Ending, InexactNumber, Outcome, Task, TooDeep, Workflow};
 
-pub(crate) use self::files::{TaskFiles, remove_abandoned};
-
+pub(crate) use self::files::{Loan, TaskFiles};
+pub(crate) use self::folder::remove_abandoned;
 pub(crate) use self::references::{look_up, text_of};
+pub(crate) use self::spares::{Member, Spares};
 use crate::secrets::Mask;
 
 /// Says which input could not be read from the database, if any.

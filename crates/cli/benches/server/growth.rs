@@ -72,12 +72,12 @@ fn retrying_items(count: usize) -> Result<Cost> {
     measure(&job, "failed", 1, trigger)
 }
 
-/// Each task of the second fan-out can read the whole list.
+/// Each task of the second fan-out reads the whole list.
 fn chained_fan_outs(count: usize) -> Result<Cost> {
     let job = format!(
         "steps.list.javascript.source = 'export default Array({count}).fill(\"x\".repeat(500))'\n\
          steps.first = {{ for_each = 'list', command = 'echo \"$TOCSIN_ITEM\" > \"$TOCSIN_OUTPUT\"' }}\n\
-         steps.second = {{ for_each = 'list', needs = ['first'], command = 'test -s \"$TOCSIN_INPUTS\"' }}"
+         steps.second = {{ for_each = 'list', needs = ['first'], command = 'cksum < \"$TOCSIN_INPUTS\" > /dev/null' }}"
     );
     measure(&job, "succeeded", 1, trigger)
 }

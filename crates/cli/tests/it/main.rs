@@ -48,4 +48,5 @@ mod status;
 mod support;
 mod watchdog;
 mod workflow_client;
+mod workflow_inputs;
 mod workflow_tasks;

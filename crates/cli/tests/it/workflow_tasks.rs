@@ -14,13 +14,13 @@ use crate::site::{Site, answer, server_with};
 const SECRET: &str = "s3cr3t-\"value";
 
 /// A server whose temporary files go to `tmp` in its folder.
-fn start(jobs: &str) -> Server {
+pub(crate) fn start(jobs: &str) -> Server {
     let folder = folder_with(jobs);
     fs::create_dir(folder.path().join("tmp")).expect("a folder");
     start_in(folder)
 }
 
-fn start_in(folder: tempfile::TempDir) -> Server {
+pub(crate) fn start_in(folder: tempfile::TempDir) -> Server {
     let temp = folder.path().join("tmp").display().to_string();
     server_with(
         folder,
@@ -28,11 +28,11 @@ fn start_in(folder: tempfile::TempDir) -> Server {
     )
 }
 
-fn task_folders(server: &Server) -> usize {
+pub(crate) fn task_folders(server: &Server) -> usize {
     fs::read_dir(server.path("tmp")).expect("a folder").count()
 }
 
-fn saved(server: &Server, name: &str) -> Value {
+pub(crate) fn saved(server: &Server, name: &str) -> Value {
     serde_json::from_slice(&fs::read(server.path(name)).expect("a file")).expect("JSON")
 }
 
@@ -411,56 +411,6 @@ fn a_payloads_floats_keep_their_last_digit() {
     let given = json!(Vec::from_iter((1..200).map(|n| f64::from(n) / 7e5)));
     let log = server.ended(&server.begin("echo", given.clone())).log;
     assert_eq!(log.trim(), given.to_string());
-}
-
-/// Each task of `second` can read all that `first` gave, which is 20 KB.
-fn two_fan_outs(second: &str) -> Server {
-    start(&format!(
-        r#"
-        [jobs.etl.steps]
-        list.javascript.source = 'export default ["a", "b", "c", "d"]'
-        first = {{ for_each = "list", javascript.source = "export default run.item.repeat(5000)" }}
-        second = {{ for_each = "list", needs = ["first"], command = '{second}' }}
-        "#
-    ))
-}
-
-#[test]
-fn each_task_reads_its_own_large_inputs_as_often_as_it_likes() {
-    let copy = |to: &str| format!(r#"cat "$TOCSIN_INPUTS" > {to}$TOCSIN_ITEM_INDEX"#);
-    let spoil = r#"echo spoiled > "$TOCSIN_INPUTS""#;
-    let script = format!(
-        "{} & {}; wait; {}; {spoil}",
-        copy("x"),
-        copy("y"),
-        copy("z")
-    );
-    let server = two_fan_outs(&script);
-    server.carry_out("etl").succeeds();
-    let items = ["a", "b", "c", "d"];
-    for (index, item) in items.iter().enumerate() {
-        for name in ["x", "y", "z"] {
-            let expected = json!({ "list": item, "first": items.map(|it| it.repeat(5000)) });
-            assert_eq!(saved(&server, &format!("{name}{index}")), expected);
-        }
-    }
-    assert_eq!(task_folders(&server), 0);
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn large_inputs_have_their_size_at_once_and_are_written_only_when_opened() {
-    let look = r#"stat -c "%s %b" "$TOCSIN_INPUTS""#;
-    let script = format!(r#"({look}; wc -l < "$TOCSIN_INPUTS"; {look}) > seen$TOCSIN_ITEM_INDEX"#);
-    let server = two_fan_outs(&script);
-    server.carry_out("etl").succeeds();
-    let seen = fs::read_to_string(server.path("seen3")).unwrap();
-    let numbers = Vec::from_iter(seen.split_whitespace().map(|it| it.parse::<u64>().unwrap()));
-    let [size, blocks, _, size_after, blocks_after] = numbers[..] else {
-        panic!("{seen}");
-    };
-    assert_eq!((size, blocks), (size_after, 0));
-    assert!(size > 20_000 && blocks_after > 0, "{seen}");
 }
 
 #[test]

@@ -19,6 +19,8 @@ pub struct Task {
     pub item: Option<(StepName, u32)>,
     /// Counts this task's attempts, from 1.
     pub attempt: u32,
+    /// Whether it left no other task of its step waiting to start or to retry.
+    pub is_last: bool,
     /// How many attempts the run had when the step last began afresh.
     pub earlier_attempts: usize,
     /// The outputs that it gets, in the order of their steps.

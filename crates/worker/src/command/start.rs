@@ -15,8 +15,8 @@ use crate::launch::{Launch, Stage};
 use crate::pipes::Pipes;
 use crate::secrets::{Mask, NotifierVariables, Secrets};
 use crate::session::Session;
-use crate::task::TaskFiles;
-use crate::{RunPermit, Watchdog};
+use crate::task::{Loan, Member, TaskFiles};
+use crate::{RunPermit, Watchdog, reaper};
 
 /// The program in its folder, with the variables that it inherits.
 pub(crate) fn process_of(
@@ -50,6 +50,7 @@ pub(super) struct Start {
     pub(super) watchdog: Option<Weak<Watchdog>>,
     pub(super) permit: Option<RunPermit>,
     pub(super) has_output: bool,
+    pub(super) member: Option<Member>,
 }
 
 /// A command that has been given to the system.
@@ -57,6 +58,7 @@ pub(super) struct Started {
     /// Or else the number of the error, and its explanation.
     pub(super) process: Result<(Session, Pipes), (Option<Errno>, String)>,
     pub(super) files: Option<DroppedElsewhere<TaskFiles>>,
+    pub(super) loan: Option<DroppedElsewhere<Loan>>,
     pub(super) mask: Mask,
     /// The `PATH` that the command gets.
     pub(super) path: OsString,
@@ -96,9 +98,14 @@ impl Start {
             describe(event, &mut command).map_err(|error| error.to_string())?;
         }
         launch.enter(Stage::Inputs)?;
+        let loan_share = self.member.as_ref().map(Member::share);
+        if loan_share.is_some() {
+            // Ends otherwise give way to starts, but here they save the next starts a copy.
+            reaper::collect();
+        }
         let task = assignment.task.as_ref();
-        let files = task.map(|task| TaskFiles::new(task, account, &mut command));
-        let files = files.transpose()?;
+        let files = task.map(|task| TaskFiles::new(task, account, self.member, &mut command));
+        let (files, loan) = files.transpose()?.unzip();
 
         let path = command.get_envs().find(|(name, _)| *name == "PATH");
         let path = path.and_then(|(_, path)| path).unwrap_or_default().into();
@@ -120,6 +127,8 @@ impl Start {
         let share = Share::of_job(assignment);
         Ok(Started {
             files: (files.filter(|_| process.is_ok())).map(|it| DroppedElsewhere::new(share, it)),
+            loan: (loan_share.zip(loan.flatten()).filter(|_| process.is_ok()))
+                .map(|(share, it)| DroppedElsewhere::new(share, it)),
             process: process
                 .map_err(|error| (Errno::from_io_error(&error), explain(action, &error))),
             mask: secrets.mask(),

@@ -1,4 +1,4 @@
-//! Whether a file is open for writing, which only Linux can tell.
+//! Whether a file is open, or open for writing, which only Linux can tell.
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) use self::elsewhere::*;
@@ -71,12 +71,20 @@ mod linux {
             .read(true)
             .custom_flags(libc::O_NONBLOCK)
             .open(path);
-        let leased = file.ok().and_then(|file| refuses_lease(&file));
+        let leased = file
+            .ok()
+            .and_then(|file| refuses_lease(&file, libc::F_RDLCK));
         leased.or_else(|| is_unclosed(path)).unwrap_or(false)
     }
 
-    /// A lease for reading is refused exactly while the file is open for writing. Only its owner, or root, may ask.
-    fn refuses_lease(file: &File) -> Option<bool> {
+    /// Whether the file is open other than through `file`. `false` where it cannot be known.
+    pub(crate) fn is_open_elsewhere(file: &File) -> bool {
+        refuses_lease(file, libc::F_WRLCK).unwrap_or(false)
+    }
+
+    /// A lease for reading is refused exactly while the file is open for writing, and one for writing
+    /// while it is open at all. Only its owner, or root, may ask.
+    fn refuses_lease(file: &File, kind: libc::c_int) -> Option<bool> {
         let fcntl = |command, argument: libc::c_int| {
             #[expect(
                 unsafe_code,
@@ -92,7 +100,7 @@ mod linux {
         }
         // A writer that comes while we hold the lease has us sent a signal. The default one would end us.
         fcntl(F_SETSIG, libc::SIGURG).ok()?;
-        match fcntl(libc::F_SETLEASE, libc::F_RDLCK) {
+        match fcntl(libc::F_SETLEASE, kind) {
             // Closing would not do: a child that is being started may share the descriptor.
             Ok(()) => fcntl(libc::F_SETLEASE, libc::F_UNLCK).ok().map(|()| false),
             Err(error) => (error.kind() == io::ErrorKind::WouldBlock).then_some(true),
@@ -183,6 +191,10 @@ mod elsewhere {
     use std::path::Path;
 
     pub(crate) fn follow(_folder: &Path) {}
+
+    pub(crate) fn is_open_elsewhere(_file: &std::fs::File) -> bool {
+        false
+    }
 
     pub(crate) fn is_being_written(_path: &Path) -> bool {
         false

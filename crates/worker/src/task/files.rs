@@ -1,10 +1,9 @@
 //! The private folder through which a command gets its inputs and gives its output.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, FileTimes, Permissions};
+use std::fs::{self, File, FileTimes};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
@@ -12,14 +11,13 @@ use std::time::UNIX_EPOCH;
 use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::Errno;
 use serde_json::Value;
-use tempfile::TempDir;
 use tocsin_engine::{Task, Workflow};
 
-use super::inputs::InputsFile;
+use super::Member;
+use super::folder::{Folder, INPUTS};
+use super::inputs::{Seal, Spare, write_own, write_shared};
 use crate::account::Account;
 
-const PREFIX: &str = "tocsin-task-";
-const INPUTS: &str = "inputs.json";
 const OUTPUT: &str = "output.json";
 const WHAT: &str = "the file named by TOCSIN_OUTPUT";
 
@@ -28,25 +26,39 @@ const VARIABLE_BYTES: usize = 127 << 10;
 
 /// The folder goes when this is dropped.
 pub(crate) struct TaskFiles {
-    folder: TempDir,
-    /// The folder, locked for as long as this process has a use for it.
-    handle: File,
-    inputs: InputsFile,
+    folder: Arc<Folder>,
     is_another_users: bool,
     /// Why it must not read its inputs, if they lack an output.
     lack: Option<String>,
 }
 
+/// A task's file of inputs, which another task can have after it.
+pub(crate) struct Loan {
+    member: Member,
+    folder: Arc<Folder>,
+    seal: Option<Seal>,
+}
+
+impl Loan {
+    /// Passes the file on, unless it was touched or a process of the attempt `is_left`. This blocks.
+    pub(crate) fn end(self, is_left: bool) {
+        let seal = self.seal.filter(|_| !is_left);
+        self.member
+            .give_back(seal.and_then(|seal| Spare::recover(&self.folder, seal)));
+    }
+}
+
 impl TaskFiles {
     /// Writes the inputs, and tells `command` of its task. This blocks.
     pub(crate) fn new(
-        task: &Arc<Task>,
+        task: &Task,
         account: Option<&Account>,
+        member: Option<Member>,
         command: &mut Command,
-    ) -> Result<Self, String> {
+    ) -> Result<(Self, Option<Loan>), String> {
         let lack =
             (task.not_kept.first()).map(|step| format!("the output of step `{step}` was not kept"));
-        let files = Self::create(task, lack, account).map_err(|error| {
+        let (files, loan) = Self::create(task, lack, account, member).map_err(|error| {
             let temp = std::env::temp_dir();
             format!("cannot write its inputs in `{}`: {error}", temp.display())
         })?;
@@ -69,53 +81,59 @@ impl TaskFiles {
                 size(value)
             ));
         }
-        Ok(files)
+        Ok((files, loan))
     }
 
     fn create(
-        task: &Arc<Task>,
+        task: &Task,
         lack: Option<String>,
         account: Option<&Account>,
-    ) -> io::Result<Self> {
-        let folder = tempfile::Builder::new()
-            .prefix(PREFIX)
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir()?;
-        let handle = open_folder(folder.path())?;
-        handle.lock()?;
-        let mut file = File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(folder.path().join(INPUTS))?;
-        let inputs = if let Some(lack) = &lack {
+        mut member: Option<Member>,
+    ) -> io::Result<(Self, Option<Loan>)> {
+        let spare = member.as_mut().and_then(Member::take).and_then(Spare::open);
+        let (folder, mut file, shared) = match spare {
+            Some(spare) => spare,
+            None => {
+                let folder = Folder::new()?;
+                let file = folder.create_inputs()?;
+                let shared = if lack.is_some() {
+                    0
+                } else {
+                    write_shared(&file, task)?
+                };
+                (folder, file, shared)
+            }
+        };
+        if let Some(lack) = &lack {
             // What the program takes from the file cannot be known, so it gets nothing that parses.
             writeln!(file, "There are no inputs: {lack}.")?;
             // A read then shows in the access time, even under `relatime`.
             file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH))?;
-            InputsFile::default()
         } else {
-            InputsFile::fill(&file, task)?
-        };
+            write_own(&file, task, shared)?;
+        }
         if let Some(account) = account {
             account.own(&file);
-            account.own(&handle);
+            account.own(&folder.handle);
         }
-        Ok(Self {
+        let folder = Arc::new(folder);
+        let loan = member.map(|member| Loan {
+            member,
+            folder: folder.clone(),
+            seal: Seal::new(&file, shared).ok(),
+        });
+        let files = Self {
+            is_another_users: folder.handle.metadata()?.uid()
+                != rustix::process::geteuid().as_raw(),
             folder,
-            is_another_users: handle.metadata()?.uid() != rustix::process::geteuid().as_raw(),
-            handle,
-            inputs,
             lack,
-        })
+        };
+        Ok((files, loan))
     }
 
     /// What the command has written. This blocks.
     pub(crate) fn output(self) -> Result<Value, super::NoOutput> {
         // A shell script goes on after a command of its own has failed on the file.
-        if let Some(error) = self.inputs.failure() {
-            return Err(format!("cannot write the file named by TOCSIN_INPUTS: {error}").into());
-        }
         if let Some(lack) = &self.lack
             && fs::symlink_metadata(self.folder.path().join(INPUTS)).is_ok_and(|it| it.atime() != 0)
         {
@@ -140,12 +158,12 @@ impl TaskFiles {
     fn read(&self) -> io::Result<Vec<u8>> {
         let irregular = || io::Error::other("expected a regular file of the command's own");
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let file = match openat(&self.handle, OUTPUT, flags, Mode::empty()) {
+        let file = match openat(&self.folder.handle, OUTPUT, flags, Mode::empty()) {
             Err(Errno::NOENT) => return Ok(Vec::new()),
             Err(Errno::LOOP) => return Err(irregular()),
             opened => File::from(opened?),
         };
-        let (found, owner) = (file.metadata()?, self.handle.metadata()?.uid());
+        let (found, owner) = (file.metadata()?, self.folder.handle.metadata()?.uid());
         if !found.is_file() || (self.is_another_users && found.uid() != owner) {
             return Err(irregular());
         }
@@ -153,24 +171,5 @@ impl TaskFiles {
         let most = Workflow::MAX_OUTPUT_BYTES as u64 + 1;
         file.take(most).read_to_end(&mut bytes)?;
         Ok(bytes)
-    }
-}
-
-fn open_folder(path: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
-}
-
-/// Removes the folders of servers that died. One without inputs may be about to be locked.
-pub(crate) fn remove_abandoned() {
-    let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten();
-    for entry in entries.flatten() {
-        if entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry.path().join(INPUTS).exists()
-            && open_folder(&entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
-        {
-            // Another user's cannot be removed, and is theirs to deal with.
-            let _ = fs::remove_dir_all(entry.path());
-        }
     }
 }

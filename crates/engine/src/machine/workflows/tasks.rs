@@ -48,10 +48,12 @@ impl Machine {
 
         let not_kept = flow.summary().not_kept().rev();
         let not_kept = not_kept.filter(|&it| graph.links[index].has_upstream(it));
+        let tasks = &run.steps[index].tasks;
         let task = Task {
             step: step.name.clone(),
             item: step.for_each.clone().map(|source| (source, tries.item)),
             attempt: tries.made,
+            is_last: tasks.running + tasks.succeeded + tasks.failed >= tasks.total,
             earlier_attempts: run.steps[index].earlier_attempts,
             wants: Input::upstream(graph, &run.steps, index, tries.item),
             not_kept: not_kept.map(|it| graph.steps[it].name.clone()).collect(),
