@@ -7,18 +7,13 @@ use tocsin_store::Error;
 use crate::Pass;
 
 /// The [steps](Budget) of a pass for jobs that are on time, and again for those that are not.
-const STEPS: u64 = 20_000;
-
-/// A pass takes no further request once it has dealt with this many jobs, runs and files.
-const RECORDS: usize = 1000;
+pub(crate) const STEPS: u64 = 20_000;
 
 /// What a pass has spent. Jobs with backlogs cannot use up the share of those that are on time.
 #[derive(Default)]
 pub(crate) struct Effort {
     on_time: u64,
     overdue: u64,
-    /// Runs and files that requests have looked up.
-    pub(crate) lookups: usize,
 }
 
 impl Effort {
@@ -29,7 +24,7 @@ impl Effort {
 
     /// A job gets a whole slice or none, so that one that fits is never cut up.
     fn spend<T>(&mut self, machine: &mut Machine, work: fn(&mut Machine, u64) -> T) -> T {
-        let spent = match machine.is_overdue() {
+        let spent = match machine.is_overdue() || machine.state().absence().is_some() {
             true => &mut self.overdue,
             false => &mut self.on_time,
         };
@@ -41,13 +36,6 @@ impl Effort {
 }
 
 impl Pass<'_, '_> {
-    /// Whether the requests so far, which began with `meter`, are enough for one pass.
-    pub(crate) fn is_full(&self, meter: Budget) -> bool {
-        let jobs = self.jobs.values();
-        let changed: usize = jobs.map(|it| 1 + it.machine.changed_runs()).sum();
-        changed + self.effort.lookups >= RECORDS || meter.used() >= STEPS
-    }
-
     /// Skips a slice of a job's backlog, and says whether an edit would still have too much to count.
     pub(crate) fn is_behind(&mut self, name: &JobName) -> Result<bool, Error> {
         let claimed = match self.claim(name) {
@@ -56,6 +44,9 @@ impl Pass<'_, '_> {
             Err(Error::Unreadable(_)) => None,
             Err(error) => return Err(error),
         };
-        Ok(claimed.is_some_and(|it| self.effort.spend(&mut it.machine, Machine::skip_slice)))
+        Ok(claimed.is_some_and(|it| {
+            self.effort
+                .spend(&mut it.machine, Machine::skip_slice_for_change)
+        }))
     }
 }

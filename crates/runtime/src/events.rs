@@ -10,12 +10,11 @@ impl Pass<'_, '_> {
     ///
     /// It reaches all of them or none, so a sender that is refused can safely send it again.
     pub fn announce(&mut self, event: &Event) -> Result<Vec<Run>, Error> {
-        let mut names = self.db.jobs_awaiting(event)?;
         if self.load.is_some() {
-            // Their edits may give them other names, or other events.
-            self.edit_first(&names)?;
-            names = self.db.jobs_awaiting(event)?;
+            // Edits that are still staged may change who waits for it.
+            return Err(Error::Unavailable("jobs are being loaded".into()));
         }
+        let names = self.db.jobs_awaiting(event)?;
         self.claim_all(&names)?;
         for name in &names {
             if !self.jobs.contains_key(name) {

@@ -202,7 +202,7 @@ impl Pass<'_, '_> {
         pattern: Option<&Pattern>,
         path: &Path,
     ) -> Result<StoredFile, Error> {
-        self.effort.lookups += 1;
+        self.lookups += 1;
         let place = place_of(pattern, path);
         let stored = self.db.file(name, &place)?;
         Ok(stored.unwrap_or_else(|| {

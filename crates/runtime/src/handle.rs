@@ -29,9 +29,9 @@ pub(crate) trait Request: Send {
     fn apply(&mut self, pass: &mut Pass<'_, '_>) -> Result<(), tocsin_store::Error>;
     fn answer(self: Box<Self>, commit: Result<(), &tocsin_store::Error>);
 
-    /// A job whose backlog must have been counted first, which may take several passes.
-    fn waits_for(&self) -> Option<&JobName> {
-        None
+    /// Whether it must be left for a later pass. Asking may do a slice of what it waits for.
+    fn must_wait(&self, _: &mut Pass<'_, '_>) -> Result<bool, tocsin_store::Error> {
+        Ok(false)
     }
 
     /// What its pass must keep other servers from.
@@ -67,6 +67,8 @@ impl Request for Probe {
 /// What a change touches.
 pub(crate) enum Scope {
     Everything,
+    /// The jobs that wait for an event. Which they are is known only once a load has been applied.
+    Subscribers,
     /// This job and no other.
     Job(JobName),
     /// The same, and it has to account for the job's missed occurrences.
@@ -78,12 +80,6 @@ pub(crate) enum Scope {
 impl From<JobName> for Scope {
     fn from(job: JobName) -> Self {
         Self::Job(job)
-    }
-}
-
-impl From<Option<JobName>> for Scope {
-    fn from(job: Option<JobName>) -> Self {
-        job.map_or(Self::Everything, Self::Job)
     }
 }
 
@@ -122,15 +118,19 @@ where
     fn locks(&self) -> Locks<'_> {
         match &self.scope {
             Scope::Job(job) | Scope::Cursor(job) => Locks::Job(job),
-            Scope::Everything | Scope::Definition(_) => Locks::Everything,
+            Scope::Everything | Scope::Subscribers | Scope::Definition(_) => Locks::Everything,
         }
     }
 
-    fn waits_for(&self) -> Option<&JobName> {
-        match &self.scope {
-            Scope::Cursor(job) | Scope::Definition(job) => Some(job),
-            Scope::Everything | Scope::Job(_) => None,
-        }
+    fn must_wait(&self, pass: &mut Pass<'_, '_>) -> Result<bool, tocsin_store::Error> {
+        Ok(match &self.scope {
+            Scope::Everything => false,
+            Scope::Subscribers => pass.load.is_some(),
+            Scope::Job(job) => pass.awaits_edit(job)?,
+            Scope::Cursor(job) | Scope::Definition(job) => {
+                pass.awaits_edit(job)? || pass.is_behind(job)?
+            }
+        })
     }
 }
 
@@ -201,7 +201,9 @@ impl Handle {
     /// Pauses a job because the time that it was given is up.
     pub async fn end_time_of(&self, job: JobName) -> Result<(), Error> {
         let pause = |it: &mut Machine| it.pause_for(PauseCause::TimeUp);
-        self.act(move |pass| pass.job(&job).map(pause)).await
+        let scope = Scope::Definition(job.clone());
+        self.decide(scope, move |pass| pass.job(&job).map(pause).map(Ok))
+            .await
     }
 
     /// Asks for a pass, and says whether it was committed. It holds up no other server.

@@ -48,6 +48,8 @@ pub struct Pass<'a, 'db> {
     /// It has stored an idempotency key, and so deletes some that have expired.
     pub(crate) has_new_receipts: bool,
     pub(crate) effort: Effort,
+    /// How many runs and files its requests have looked up.
+    pub(crate) lookups: usize,
     pub(crate) report: Report,
     /// Of each job in the report.
     revisions: Vec<i64>,
@@ -79,6 +81,7 @@ impl<'a, 'db> Pass<'a, 'db> {
             revisions: Vec::new(),
             has_new_receipts: false,
             effort: Effort::default(),
+            lookups: 0,
             report: Report {
                 at: moment.now,
                 ..Report::default()
@@ -216,7 +219,7 @@ impl<'a, 'db> Pass<'a, 'db> {
 
     /// The job that a run belongs to, knowing of that run.
     pub(crate) fn job_of(&mut self, id: &RunId) -> Result<&mut Machine, Error> {
-        self.effort.lookups += 1;
+        self.lookups += 1;
         self.claim(&id.job)?;
         let claimed = self
             .jobs
@@ -292,15 +295,10 @@ impl<'a, 'db> Pass<'a, 'db> {
         Ok(())
     }
 
-    /// Stores a job's step now and lets go of it, so that changing many jobs does not hold them all in memory.
+    /// Stores jobs' steps now and lets go of them, so that changing many does not hold them all in memory.
     ///
-    /// It is left out of [`Report::jobs`]. Whatever it has due is found like any other job's.
-    pub(crate) fn put_away(&mut self, name: &JobName) -> Result<(), StoreError> {
-        self.put_away_all([name])
-    }
-
-    /// Does [`put_away`](Self::put_away) for several jobs at once.
-    pub(crate) fn put_away_all<'n>(
+    /// They are left out of [`Report::jobs`]. Whatever they have due is found like any other job's.
+    pub(crate) fn save_unreported<'n>(
         &mut self,
         names: impl IntoIterator<Item = &'n JobName>,
     ) -> Result<(), StoreError> {
@@ -308,8 +306,8 @@ impl<'a, 'db> Pass<'a, 'db> {
         self.store_steps(jobs).map(drop)
     }
 
-    /// Like [`put_away_all`](Self::put_away_all), but the jobs are in the report.
-    pub(crate) fn release<'n>(
+    /// Like [`save_unreported`](Self::save_unreported), but the jobs are in the report.
+    pub(crate) fn save_and_report<'n>(
         &mut self,
         names: impl IntoIterator<Item = &'n JobName>,
     ) -> Result<(), StoreError> {

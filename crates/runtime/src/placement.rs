@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tocsin_engine::{JobName, Machine, Overlap};
 use tocsin_store::{Claims, Error, Holders, Node, ReadyQueue, Room, Seeker, Slot};
 
-use self::turns::{Turn, Turns};
+use self::turns::{Lineup, Turn};
 use crate::Pass;
 use crate::scheduler::Running;
 
@@ -57,7 +57,7 @@ fn may_have_more(machine: &Machine) -> bool {
         && machine.needs_another_look()
 }
 
-fn line_up(turns: &mut Turns, name: &JobName, machine: &Machine, node: &Node, held: usize) {
+fn line_up(turns: &mut Lineup, name: &JobName, machine: &Machine, node: &Node, held: usize) {
     if let Some(since) = ready_since(machine, node) {
         let job = machine.job();
         turns.push(
@@ -96,7 +96,7 @@ impl Pass<'_, '_> {
             has_left_holders |= self.claim_fairly(queue, node, running, wanted, free)?;
         }
 
-        let (mut turns, mut taken) = (Turns::new(self.pool_holders(&pools)?), Vec::new());
+        let (mut turns, mut taken) = (Lineup::new(self.pool_holders(&pools)?), Vec::new());
         let mut has_held_back = false;
         for (name, claimed) in &self.jobs {
             line_up(&mut turns, name, &claimed.machine, node, running.of(name));
@@ -246,13 +246,13 @@ impl Pass<'_, '_> {
             lacks: node.lacks,
             but_for,
         };
-        let claims = (self.db).claim_waiting(queue, seeker, wanted, &self.jobs.keys().collect())?;
+        let claims = (self.db).claim_waiting(queue, seeker, wanted, &self.jobs)?;
         self.admit_waiting(claims)
     }
 
     /// Loads a job's next runs now. By the next pass, a lower priority would have their slots.
     fn claim_again(&mut self, name: &JobName) -> Result<(), Error> {
-        self.put_away(name)?;
+        self.save_unreported([name])?;
         let claims = self.db.claim_if_free([name])?;
         self.admit_waiting(claims).map(drop)
     }

@@ -6,11 +6,15 @@ use jiff::Timestamp;
 use tocsin_schedule::Budget;
 use tocsin_store::Error;
 
+use crate::effort::STEPS;
 use crate::handle::{Locks, Request};
 use crate::{Pass, Report, Scheduler};
 
 /// Their jobs are locked before it is known how many of them fit.
 const REQUESTS_A_PASS: usize = 256;
+
+/// A pass takes no further request once it has dealt with this many jobs, runs and files.
+const RECORDS_A_PASS: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct Requests {
@@ -54,15 +58,14 @@ impl Requests {
     fn apply(&mut self, pass: &mut Pass<'_, '_>, count: usize) -> Result<(), Error> {
         let meter = Budget::unlimited();
         for _ in 0..count {
-            let job = self.waiting.front().and_then(|it| it.waits_for());
-            if job.map_or(Ok(false), |job| pass.is_behind(job))? {
+            if (self.waiting.front()).map_or(Ok(false), |it| it.must_wait(pass))? {
                 self.waiting.rotate_left(1);
             } else if let Some(mut request) = self.waiting.pop_front() {
                 let done = request.apply(pass);
                 self.applied.push(request);
                 done?;
             }
-            if pass.is_full(meter) {
+            if is_full(pass, meter) {
                 break;
             }
         }
@@ -76,4 +79,11 @@ impl Requests {
         }
         self.applied.drain(..).for_each(|it| it.answer(commit));
     }
+}
+
+/// Whether the requests so far, which began with `meter`, are enough for one pass.
+fn is_full(pass: &Pass<'_, '_>, meter: Budget) -> bool {
+    let jobs = pass.jobs.values();
+    let changed: usize = jobs.map(|it| 1 + it.machine.changed_runs()).sum();
+    changed + pass.lookups >= RECORDS_A_PASS || meter.used() >= STEPS
 }

@@ -138,7 +138,7 @@ impl Service {
         // A new definition may be what mends a damaged job.
         let name = match &scope {
             Scope::Job(name) | Scope::Cursor(name) => Some(name.clone()),
-            Scope::Everything | Scope::Definition(_) => None,
+            Scope::Everything | Scope::Subscribers | Scope::Definition(_) => None,
         };
         let work = move |pass: &mut Pass<'_, '_>| {
             if let Some(name) = name {

@@ -187,7 +187,8 @@ impl Writer<'_> {
         has: &BTreeSet<&JobName>,
     ) -> Result<(Claims, bool)> {
         let which = "WHERE wake_at <= ?1 ORDER BY wake_at, priority DESC LIMIT ?2";
-        let (claims, found) = self.claim_free(which, params![now, limit], limit, has)?;
+        let (claims, found) =
+            self.claim_free(which, params![now, limit], limit, |it| has.contains(it))?;
         Ok((self.with_runs(claims)?, found < limit))
     }
 
@@ -214,13 +215,18 @@ impl Writer<'_> {
         // Read backwards, the index would put the lowest priority first among jobs of one instant.
         let which = "WHERE wake_at > ?1 AND wake_at <= ?2 ORDER BY wake_at, priority DESC LIMIT ?3";
         let (mut claims, found) =
-            self.claim_free(which, params![old.max(new), now, limit], limit, has)?;
+            self.claim_free(which, params![old.max(new), now, limit], limit, |it| {
+                has.contains(it)
+            })?;
         if new > old {
             let (which, rest) = (
                 "WHERE wake_at = ?1 ORDER BY priority DESC LIMIT ?2",
                 limit - found,
             );
-            claims.extend(self.claim_free(which, params![new, rest], rest, has)?.0);
+            claims.extend(
+                self.claim_free(which, params![new, rest], rest, |it| has.contains(it))?
+                    .0,
+            );
         }
         self.with_runs(claims)
     }
@@ -231,14 +237,14 @@ impl Writer<'_> {
         which: &str,
         params: &[Value<'_>],
         limit: usize,
-        has: &BTreeSet<&JobName>,
+        has: impl Fn(&JobName) -> bool,
     ) -> Result<(Claims, usize)> {
         let lock = self.on_postgres("FOR UPDATE SKIP LOCKED");
         let sql = format!("{CLAIMS} {which} {lock}");
         let (mut claims, mut found) = (Claims::new(), 0);
         self.driver.query(&sql, params, &mut |row| {
             let name = row.parse(0)?;
-            if claims.len() < limit && !has.contains(&name) {
+            if claims.len() < limit && !has(&name) {
                 claims.insert(name, claim(row));
             }
             found += 1;

@@ -95,14 +95,10 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Gives all that is stored of `old` to `new`, which must then be [defined](Self::define).
+    /// For each `(old, new)`, gives all that is stored of `old` to `new`, which must then be
+    /// [defined](Self::define). No name may come twice.
     ///
     /// `old` is left as a removed job. If a removed job has history under `new`, that moves to `new.1`.
-    pub fn rename(&mut self, old: &JobName, new: &JobName) -> Result<()> {
-        self.rename_all(&[(old, new)])
-    }
-
-    /// Does [`rename`](Self::rename) for pairs of `(old, new)`, in which no name comes twice.
     pub fn rename_all(&mut self, renames: &[(&JobName, &JobName)]) -> Result<()> {
         static STATES: Batch<1> = Batch::query("name TEXT", |[name]| {
             format!("SELECT name, revision, state FROM job_states WHERE name = {name}")

@@ -279,7 +279,7 @@ impl Machine {
             let passed = self.pass_while(count, Timestamp::MAX, |_| true)?;
             return Some((passed.first, passed.last));
         }
-        let rest = count.checked_sub(1)?;
+        let mut rest = count.checked_sub(1)?;
         let schedule = self.job.schedule.as_ref()?;
         let Position {
             next,
@@ -287,9 +287,17 @@ impl Machine {
             counted,
             ..
         } = self.state.cursor.position.take()?;
+        let mut last = next;
+        // What has been counted need not be walked again.
+        if let Some(known) = counted.as_deref()
+            && known.count <= rest
+            && known.last.start <= self.moment.now
+        {
+            (cursor, last, rest) = (known.cursor.clone(), known.last, rest - known.count);
+        }
         let last = schedule
             .skip(&mut cursor, self.moment.now, rest)
-            .map_or(next, |rest| rest.last);
+            .map_or(last, |rest| rest.last);
         self.state.cursor.position = self.position(schedule, cursor);
         if let (Some(position), Some(mut counted)) = (&mut self.state.cursor.position, counted)
             && counted.count > count

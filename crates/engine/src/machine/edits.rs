@@ -20,10 +20,7 @@ impl Machine {
             self.change_every_run(|_| true, Self::give_up);
         }
         self.end_absence();
-        let repositions = job.schedule != self.job.schedule
-            || job.start != self.job.start
-            // A job that had ended must not catch up on the time since.
-            || self.state.upcoming(&self.job).is_none();
+        let repositions = self.is_repositioned_by(&job);
         let anchor = self.keeps_grid(&job).then(|| self.state.anchor(&self.job));
         if repositions {
             let handovers = match (&self.job.schedule, &job.schedule) {
@@ -65,6 +62,20 @@ impl Machine {
         } else if (old.jitter, old.until) != (self.job.jitter, self.job.until) {
             self.rejitter();
         }
+    }
+
+    /// Whether [`redefine`](Self::redefine) may have a backlog to count. Other edits leave it to the new definition.
+    pub fn has_backlog_to_settle(&self, job: &Job) -> bool {
+        self.state.absence().is_some()
+            || (self.is_overdue()
+                && (self.is_repositioned_by(job) || job.enabled != self.job.enabled))
+    }
+
+    fn is_repositioned_by(&self, job: &Job) -> bool {
+        job.schedule != self.job.schedule
+            || job.start != self.job.start
+            // A job that had ended must not catch up on the time since.
+            || self.state.upcoming(&self.job).is_none()
     }
 
     /// Carries on under a definition that replaces one which could not be read.

@@ -52,6 +52,14 @@ impl Machine {
         self.take_step();
     }
 
+    /// Does [`tick`](Self::tick), but leaves the occurrences in the cursor.
+    pub(super) fn tick_runs(&mut self) {
+        let was_behind = std::mem::replace(&mut self.is_behind, true);
+        self.follow_time();
+        self.take_step();
+        self.is_behind = was_behind;
+    }
+
     fn take_step(&mut self) {
         self.expire_workflows();
         self.take_occurrences();

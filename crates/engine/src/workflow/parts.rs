@@ -200,7 +200,8 @@ impl Run {
         let own = self.stored()?;
         let fits = |it: &Stored| it.since == own.since && it.edition <= own.edition;
         let mut edition = 0;
-        if let Some(earlier) = earlier
+        // After renames, its id may be the one that another run had.
+        if let Some(earlier) = earlier.filter(|it| it.first_id == self.first_id)
             && let Some(stored) = earlier.stored().filter(fits)
             && let Some((flow, old)) = self.notes.flow.as_mut().zip(earlier.notes.flow)
         {

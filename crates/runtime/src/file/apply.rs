@@ -9,6 +9,7 @@ use tocsin_engine::JobName;
 use tocsin_store::{Claims, Definition, Error, JobEdit, JobEdits, Load, LoadState, Named};
 
 use crate::Pass;
+use crate::effort::STEPS;
 
 /// How many jobs a slice changes.
 const JOBS_A_SLICE: usize = 128;
@@ -17,11 +18,18 @@ const JOBS_A_SLICE: usize = 128;
 const RECORDS_A_RENAME: i64 = 16;
 const RECORDS_A_SLICE: i64 = 1024;
 
+/// How much of the work that some edits bring is done now.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Slice,
+    All,
+}
+
 /// The jobs that some edits were about.
 #[derive(Default)]
 struct Applied {
     done: BTreeSet<JobName>,
-    /// Both names of each rename that was left for a later pass.
+    /// Those whose edits stay staged for a later pass, with both names of each rename.
     left: BTreeSet<JobName>,
 }
 
@@ -30,7 +38,7 @@ impl Pass<'_, '_> {
     pub(crate) fn follow_load(&mut self) -> Result<(), Error> {
         self.load = Some(self.db.load()?).filter(|load| load.state == LoadState::Applying);
         let held = Vec::from_iter(self.jobs.keys().cloned());
-        self.apply_named(&held, RECORDS_A_SLICE)?;
+        self.apply_named(&held, Extent::Slice)?;
         self.apply_slice()
     }
 
@@ -41,7 +49,10 @@ impl Pass<'_, '_> {
         };
         let edits = self.db.next_edits(&load, JOBS_A_SLICE)?;
         let room = JOBS_A_SLICE - edits.len();
-        let mut is_done = self.apply(&load, edits, RECORDS_A_SLICE)?.left.is_empty() && room > 0;
+        let mut left = self.apply(&load, edits, Extent::Slice)?.left;
+        let mut is_done = left.is_empty() && room > 0;
+        left.retain(|name| self.jobs.contains_key(name));
+        self.set_aside(&left)?;
         if is_done {
             let behind = self.db.jobs_behind_calendars(room)?;
             self.follow_calendars(&behind)?;
@@ -60,7 +71,12 @@ impl Pass<'_, '_> {
         &mut self,
         names: impl IntoIterator<Item = &'n JobName>,
     ) -> Result<(), Error> {
-        self.apply_named(names, i64::MAX).map(drop)
+        self.apply_named(names, Extent::All).map(drop)
+    }
+
+    /// Gives a job its edit if that fits in a slice, and says whether it is still staged.
+    pub(crate) fn awaits_edit(&mut self, name: &JobName) -> Result<bool, Error> {
+        Ok(self.apply_named([name], Extent::Slice)?.left.contains(name))
     }
 
     /// Takes the jobs that the load changes out of `claims`, and gives each its edit and a step.
@@ -70,20 +86,20 @@ impl Pass<'_, '_> {
         if self.load.is_none() {
             return Ok(());
         }
-        let Applied { done, left } = self.apply_named(claims.keys(), RECORDS_A_SLICE)?;
+        let Applied { done, left } = self.apply_named(claims.keys(), Extent::Slice)?;
         claims.retain(|name, _| !done.contains(name) && !left.contains(name));
         for name in &done {
             if let Some(claimed) = self.jobs.get_mut(name) {
                 self.effort.tick(&mut claimed.machine);
             }
         }
-        self.release(&done)
+        self.save_and_report(&done)
     }
 
     fn apply_named<'n>(
         &mut self,
         names: impl IntoIterator<Item = &'n JobName>,
-        records: i64,
+        extent: Extent,
     ) -> Result<Applied, Error> {
         // Without it, the claims that are made from here on do not come back here.
         let Some(load) = self.load.take() else {
@@ -91,9 +107,8 @@ impl Pass<'_, '_> {
         };
         let names = Vec::from_iter(names);
         let edits = self.db.edits_of(&load, names.iter().copied())?;
-        let mut applied = self.apply(&load, edits, records)?;
-        self.release(&applied.left)?;
-        self.db.await_edits(&applied.left)?;
+        let mut applied = self.apply(&load, edits, extent)?;
+        self.set_aside(&applied.left)?;
         let others = names.into_iter().filter(|it| !applied.left.contains(*it));
         let behind = self.db.behind_calendars(others)?;
         self.follow_calendars(&behind)?;
@@ -102,8 +117,46 @@ impl Pass<'_, '_> {
         Ok(applied)
     }
 
-    /// Applies `edits`, but for the renames that come after the first so many `records`.
-    fn apply(&mut self, load: &Load, edits: JobEdits, mut records: i64) -> Result<Applied, Error> {
+    /// Keeps jobs from starting anything until they have had their edits.
+    fn set_aside(&mut self, names: &BTreeSet<JobName>) -> Result<(), Error> {
+        self.save_and_report(names)?;
+        self.db.await_edits(names)
+    }
+
+    /// Skips a slice of each backlog that an edit would count, and adds the jobs that are still behind to `left`.
+    fn slice_backlogs(
+        &mut self,
+        edits: &BTreeMap<JobName, JobEdit>,
+        left: &mut BTreeSet<JobName>,
+    ) -> Result<(), Error> {
+        let mut edited = Vec::new();
+        for (name, edit) in edits.iter().filter(|it| !left.contains(it.0)) {
+            if let JobEdit::Define { definition, from } = edit {
+                let names = [name, from.as_ref().unwrap_or(name)];
+                edited.push((name, names, &definition.job));
+                edited.extend(from.iter().map(|old| (old, names, &definition.job)));
+            }
+        }
+        self.claim_readable(edited.iter().map(|it| it.0))?;
+        edited.retain(|(name, _, job)| {
+            (self.jobs.get(*name)).is_some_and(|it| it.machine.has_backlog_to_settle(job))
+        });
+        // In equal shares, so that a short backlog never waits for a long one.
+        let steps = STEPS.div_ceil(edited.len().max(1) as u64);
+        for (name, names, _) in edited {
+            if (self.jobs.get_mut(name)).is_some_and(|it| it.machine.skip_slice_for_change(steps)) {
+                left.extend(names.map(JobName::clone));
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies `edits`. A slice leaves the renames that it has no room for, and the jobs that are behind.
+    fn apply(&mut self, load: &Load, edits: JobEdits, extent: Extent) -> Result<Applied, Error> {
+        let mut records = match extent {
+            Extent::Slice => RECORDS_A_SLICE,
+            Extent::All => i64::MAX,
+        };
         let mut applied = Applied::default();
         let edits = self.with_partners(load, edits, &mut applied)?;
         let mut renames = Vec::from_iter(edits.iter().filter_map(|(new, edit)| match edit {
@@ -123,6 +176,10 @@ impl Pass<'_, '_> {
                 .into_iter()
                 .flat_map(|(old, new)| [old.clone(), new.clone()]),
         );
+        if extent == Extent::Slice {
+            self.slice_backlogs(&edits, &mut applied.left)?;
+            renames.retain(|(_, new)| !applied.left.contains(*new));
+        }
         let moved = self.rename_all(renames)?;
 
         let (mut defined, mut leaving, mut owned) = (Vec::new(), Vec::new(), Vec::new());
@@ -183,6 +240,6 @@ impl Pass<'_, '_> {
         // New jobs are let go of, but folder watchers learn of theirs from the report.
         let new = (jobs.iter().zip(revisions))
             .filter(|((_, definition), revision)| *revision == 1 && definition.job.watch.is_none());
-        self.put_away_all(new.map(|((name, _), _)| *name))
+        self.save_unreported(new.map(|((name, _), _)| *name))
     }
 }

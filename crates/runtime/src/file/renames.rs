@@ -221,7 +221,9 @@ impl Pass<'_, '_> {
     pub(super) fn records_of(&self, job: &JobName) -> i64 {
         let machine = self.jobs.get(job).map(|claimed| &claimed.machine);
         machine.map_or(0, |it| {
-            it.state().last_number().min(it.job().keep.runs.into())
+            let most = i64::from(it.job().keep.runs)
+                .saturating_add_unsigned(it.state().unfinished() as u64);
+            it.state().last_number().min(most)
         })
     }
 
@@ -251,7 +253,7 @@ impl Pass<'_, '_> {
         watching.retain(|&old| self.jobs[old].machine.job().watch.is_some());
         // The rows must be up to date before they move.
         self.free_slots()?;
-        self.put_away_all(renames.iter().flat_map(|it| [it.0, it.1]))?;
+        self.save_unreported(renames.iter().flat_map(|it| [it.0, it.1]))?;
         self.db.rename_all(&renames)?;
         // Whoever watches their files learns from the report that the old names are gone.
         self.claim_all(watching)?;

@@ -75,7 +75,8 @@ impl Turns<'_, '_, '_> {
                 Ok(None) => {}
                 // A name may have seemed taken only because another load was half applied.
                 Err(Error::Owned(..)) if self.read(|db| db.load())?.in_force != seen.in_force => {}
-                Err(error) => return Err(error),
+                Err(error @ (Error::Store(_) | Error::Unavailable(_))) => return Err(error),
+                Err(refusal) => return self.forget_abandoned_edits().and(Err(refusal)),
             }
         }
     }

@@ -40,7 +40,7 @@ type TurnInPool = (i32, bool, Reverse<Timestamp>, Reverse<JobName>, usize);
 
 /// The jobs that could start an attempt. Of each pool's, only the first competes with the rest.
 #[derive(Default)]
-pub(super) struct Turns {
+pub(super) struct Lineup {
     first: BinaryHeap<(Turn, Option<String>)>,
     in_pools: BTreeMap<String, BinaryHeap<TurnInPool>>,
     /// The pools that have no job in `first`.
@@ -50,7 +50,7 @@ pub(super) struct Turns {
     pool_holders: BTreeSet<JobName>,
 }
 
-impl Turns {
+impl Lineup {
     pub(super) fn new(pool_holders: BTreeSet<JobName>) -> Self {
         Self {
             pool_holders,

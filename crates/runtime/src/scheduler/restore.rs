@@ -28,9 +28,9 @@ impl Pass<'_, '_> {
                     let job = job.clone();
                     self.give_up(&RunId { job, number }, node)?;
                 }
-                self.put_away(&job)?;
+                self.save_unreported([&job])?;
             }
-            self.put_away(&job)?;
+            self.save_unreported([&job])?;
         }
         Ok(())
     }

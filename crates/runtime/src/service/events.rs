@@ -7,6 +7,7 @@ use tocsin_engine::{Event, OsText};
 use tocsin_schedule::EventOutcome;
 
 use super::once::{Once, once};
+use crate::handle::Scope;
 use crate::service::{Result, Service, ServiceError};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -66,12 +67,20 @@ pub(crate) async fn announce(
     let request = serde_json::to_value(&event)?;
     let refusal =
         |_: &Value| "this Idempotency-Key came with a different event; use a new key".into();
-    once(service, None, scope, key, request, refusal, move |pass| {
-        let runs = pass.announce(&event)?;
-        if runs.is_empty() {
-            tracing::info!(event = %json!(event), "no job waits for this event");
-        }
-        Ok(json!(Page::whole(runs)))
-    })
+    once(
+        service,
+        Scope::Subscribers,
+        scope,
+        key,
+        request,
+        refusal,
+        move |pass| {
+            let runs = pass.announce(&event)?;
+            if runs.is_empty() {
+                tracing::info!(event = %json!(event), "no job waits for this event");
+            }
+            Ok(json!(Page::whole(runs)))
+        },
+    )
     .await
 }

@@ -4,6 +4,7 @@ use tocsin_api::{BeatOutcome, NewBeat};
 use tocsin_engine::{Beat, JobName, Refusal, Run};
 
 use crate::Error;
+use crate::handle::Scope;
 use crate::service::{Result, Service};
 
 /// A message is kept in the run's record, and sent in alerts.
@@ -15,7 +16,7 @@ pub(crate) async fn report(service: &Service, name: JobName, request: NewBeat) -
         failed: request.outcome == Some(BeatOutcome::Failure),
         message: request.message.as_deref().and_then(tail),
     };
-    let report = service.change_job(name.clone(), move |pass| {
+    let report = service.change_job(Scope::Cursor(name.clone()), move |pass| {
         let machine = pass.job(&name)?;
         let id = machine.beat(&beat).map_err(Error::Refused)?;
         let run = match machine.run(id.number).cloned() {

@@ -217,7 +217,7 @@ pub(crate) async fn control(
 
 /// Removes an absent job. Its history stays.
 pub(crate) async fn forget(service: &Service, name: JobName) -> Result<Forgotten> {
-    let forgotten = service.change(move |pass| {
+    let forgotten = service.change_job(Scope::Definition(name.clone()), move |pass| {
         let unfinished_runs = pass.forget(&name)?;
         // They are dropped when the pass is saved.
         let mut count = |state| pass.db().count_files(&name, state);

@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tocsin_engine::JobName;
 use tocsin_store::Receipt;
 
 use crate::Pass;
+use crate::handle::Scope;
 use crate::service::{Result, Service, ServiceError};
 
 /// The answer to a change that may have come with an idempotency key.
@@ -23,7 +23,7 @@ pub struct Once<T> {
 /// If the key came with another `request`, `refusal` says so, given the answer to that one.
 pub(super) async fn once<T: Serialize + DeserializeOwned + Send + 'static>(
     service: &Service,
-    job: Option<JobName>,
+    touches: Scope,
     scope: String,
     key: Option<String>,
     mut request: Value,
@@ -61,5 +61,5 @@ pub(super) async fn once<T: Serialize + DeserializeOwned + Send + 'static>(
             is_repeat: false,
         })
     };
-    service.change_job(job, change).await
+    service.change_job(touches, change).await
 }

@@ -49,7 +49,7 @@ pub(crate) async fn trigger(
     };
     let mut triggered = once(
         service,
-        Some(name.clone()),
+        name.clone().into(),
         scope,
         key,
         body,

@@ -8,6 +8,7 @@ use tocsin_worker::source::{Order, Unanswered};
 use tocsin_worker::watch::{Finding, KnownFile, Wanted, WatchId};
 
 use super::{LocalSource, unanswered};
+use crate::handle::Scope;
 use crate::{Error, Pass};
 
 /// Files that the worker has been told to watch.
@@ -67,7 +68,9 @@ impl LocalSource {
         let taken = tokio::spawn(async move {
             let (mut last, own) = (watched.last.lock().await, watched.clone());
             if number > last.0 {
-                *last = match handle.act(move |pass| own.apply(pass, finding)).await {
+                let scope = Scope::Definition(own.id.job.clone());
+                let work = move |pass: &mut Pass<'_, '_>| own.apply(pass, finding).map(Ok);
+                *last = match handle.decide(scope, work).await {
                     Err(Error::UnknownJob(_)) => (number, None),
                     answer => (number, answer.map_err(unanswered)?),
                 };

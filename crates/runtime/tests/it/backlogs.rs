@@ -7,7 +7,8 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use jiff::civil::Weekday::{Saturday, Sunday};
 use tocsin_engine::{
-    CatchUp, HolidayRule, Job, JobHolidays, JobState, Machine, Moment, Notice, Run, WorkingDays,
+    CatchUp, HolidayRule, Job, JobHolidays, JobState, Machine, Moment, Notice, Overlap, Run,
+    WorkingDays,
 };
 use tocsin_runtime::{Report, Scheduler, Settings};
 use tocsin_schedule::{Budget, Schedule};
@@ -17,7 +18,7 @@ use tocsin_testing::Database;
 use crate::world::{World, at, definition, job, name, span};
 
 /// Two intervals cannot be counted together, so each occurrence is a step.
-fn costly() -> Job {
+pub(crate) fn costly() -> Job {
     let members = ["every 2s", "every 3s"].map(|it| it.parse::<Schedule>().unwrap());
     job("", |job| job.schedule = Schedule::union(members))
 }
@@ -134,7 +135,9 @@ fn a_reset_after_a_year_with_holidays_counts_a_day_at_a_time() {
 /// A scheduler with `count` jobs like `crowd` from 00:00, and a job called `tick` that is due just after `now`.
 fn crowded(store: Store, count: usize, crowd: &Job, now: Timestamp) -> Scheduler {
     let mut scheduler = Scheduler::join(store, &Settings::new("here", 7), at("00:00")).unwrap();
-    let tick = job("* * * * * *", |job| job.start = Some(now + span("1ms")));
+    let tick = job("* * * * * *", |job| {
+        (job.start, job.overlap) = (Some(now + span("1ms")), Overlap::Allow)
+    });
     let jobs = (0..count).map(|number| (format!("crowd-{number}"), crowd.clone()));
     let added = scheduler.pass(at("00:00"), |pass| {
         (jobs.chain([("tick".into(), tick)]))
@@ -194,4 +197,31 @@ fn a_costly_backlog_ends_in_one_record_and_its_present_run() {
         world.until("Tue 00:00").history(),
         ["00:00:02 missed x57599", "Tue 00:00 succeeded"]
     );
+}
+
+#[test]
+fn jobs_that_always_ask_for_another_pass_delay_no_start() {
+    on_both_databases(|store| {
+        let now = at("2036-03-01T00:00:00Z");
+        let mut scheduler = crowded(store, 300, &costly(), now);
+        for second in 1..=4 {
+            for is_first in [true, false] {
+                let report = scheduler.tick(now + span("1s") * second).unwrap();
+                assert_eq!(starts_tick(&report), is_first);
+                assert!(report.wake_at.is_some_and(|at| at <= report.at));
+            }
+        }
+    });
+}
+
+#[test]
+fn an_approval_counts_no_occurrences() {
+    let mut world = World::with("00:00", costly());
+    world.simulation.crash();
+    let steps = world.until("Tue 00:00").ask(|machine| {
+        let (id, meter) = (machine.trigger(None, None), Budget::unlimited());
+        assert!(machine.approve(&id, None, "ops", None).is_err());
+        meter.used()
+    });
+    assert!(steps < 100, "{steps}");
 }

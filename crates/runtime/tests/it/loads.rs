@@ -1,30 +1,30 @@
 //! Loads that take many passes.
 
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use jiff::civil::date;
 use tocsin_config::JobsFile;
-use tocsin_engine::{HolidayRule, Job, JobHolidays, WorkingDays};
+use tocsin_engine::{CatchUp, HolidayRule, Job, JobHolidays, WorkingDays};
 use tocsin_runtime::{Clock, Error, FileChanges, Pass, Scheduler, Settings};
-use tocsin_schedule::{EventKind, EventOutcome};
+use tocsin_schedule::{Budget, EventKind, EventOutcome};
 use tocsin_store::{JobFilter, LoadState, Origin, Owner, Store, Work};
 use tocsin_testing::Database;
 
-use crate::world::{at, definition, job, name};
+use crate::backlogs::costly;
+use crate::world::{at, definition, describe, job, name};
 
 const BEFORE: &str = "09:00";
 const DUE: &str = "0 10 * * *";
 
-fn on_both(test: impl Fn(&Store)) {
+pub(crate) fn on_both(test: impl Fn(&Store)) {
     test(&Store::in_memory().expect("a store"));
     let database = Database::fresh();
     test(&(database.url().parse().and_then(Store::postgres)).expect("a store"));
 }
 
-fn server(store: &Store) -> Scheduler {
+pub(crate) fn server(store: &Store) -> Scheduler {
     let mut settings = Settings::new("here", 7);
     settings.max_running = 100_000;
     Scheduler::join(store.clone(), &settings, at(BEFORE)).expect("it joins")
@@ -35,7 +35,7 @@ fn act<T>(store: &Store, work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, Error
 }
 
 /// Jobs called `PREFIX0000` and so on. Those of the same number and priority are written alike.
-fn file(prefix: &str, count: usize, job: &Job) -> JobsFile {
+pub(crate) fn file(prefix: &str, count: usize, job: &Job) -> JobsFile {
     let mut file = JobsFile::default();
     for number in 0..count {
         let mut it = definition(job.clone());
@@ -83,7 +83,7 @@ fn load_with(
     server(store).load_file(&Between(between.into()), &Owner::Servers, file)
 }
 
-fn load(store: &Store, file: JobsFile) -> FileChanges {
+pub(crate) fn load(store: &Store, file: JobsFile) -> FileChanges {
     load_with(store, file, || {}).expect("it is loaded")
 }
 
@@ -95,11 +95,11 @@ fn is_staging(store: &Store) -> bool {
     matches!(state(store), LoadState::Staging(_))
 }
 
-fn is_applying(store: &Store) -> bool {
+pub(crate) fn is_applying(store: &Store) -> bool {
     state(store) == LoadState::Applying
 }
 
-fn crash_when(store: &Store, file: JobsFile, has_come: fn(&Store) -> bool) {
+pub(crate) fn crash_when(store: &Store, file: JobsFile, has_come: fn(&Store) -> bool) {
     let crash = || {
         if has_come(store) {
             resume_unwind(Box::new(()));
@@ -240,10 +240,7 @@ fn requests_meet_the_jobs_of_a_load_that_is_being_applied() {
             assert!(pass.revision(&name("old0299"))?.is_none());
             assert_eq!(pass.job(&name("z0000"))?.job().priority, 1);
             let event = crate::events::event(EventKind::FileArrives, EventOutcome::Success, None);
-            let runs = pass.announce(&event)?;
-            let jobs = BTreeSet::from_iter(runs.iter().map(|run| run.job.as_str()));
-            assert_eq!((runs.len(), jobs.len()), (300, 300));
-            assert!(jobs.iter().all(|job| job.starts_with("renamed")));
+            assert!(matches!(pass.announce(&event), Err(Error::Unavailable(_))));
             Ok(())
         });
     });
@@ -291,6 +288,7 @@ fn a_name_that_the_api_takes_meanwhile_refuses_the_whole_file() {
             });
             assert!(matches!(loaded, Err(Error::NameTaken(_))), "{loaded:?}");
             assert_eq!(stored(store), [(taken.to_owned(), 7)]);
+            assert_eq!(store.read(|db| db.abandoned_edits(1)).expect("a read"), []);
         });
     }
 }
@@ -350,4 +348,104 @@ fn new_zone_rules_make_only_a_slice_of_jobs_due_at_once() {
     drop(server(&store));
     let slices = database.sql("SELECT count(*) FROM job_states GROUP BY wake_at ORDER BY wake_at");
     assert_eq!(slices, [["256"], ["256"], ["88"]]);
+}
+
+/// Stands at one time, and notes the most steps that were taken between two readings.
+struct Metered(Timestamp, Mutex<(Budget, u64)>);
+
+impl Clock for Metered {
+    fn now(&self) -> Timestamp {
+        let mut seen = self.1.lock().expect("no earlier panic");
+        *seen = (Budget::unlimited(), seen.1.max(seen.0.used()));
+        self.0
+    }
+}
+
+/// Loads `file` at `time`, and then makes passes while anything is due. None may count much.
+fn load_in_slices(store: &Store, time: &str, file: JobsFile) {
+    let clock = Metered(at(time), Mutex::new((Budget::unlimited(), 0)));
+    let mut scheduler = server(store);
+    scheduler
+        .load_file(&clock, &Owner::Servers, file)
+        .expect("it is loaded");
+    while (scheduler.tick(clock.now()).expect("a pass").wake_at).is_some_and(|at| at <= clock.0) {}
+    clock.now();
+    let most = clock.1.lock().expect("no earlier panic").1;
+    assert!(most < 150_000, "{most}");
+}
+
+fn history(store: &Store) -> Vec<String> {
+    let runs = store.read(|db| db.runs(&Default::default(), 100));
+    runs.expect("the runs").iter().rev().map(describe).collect()
+}
+
+#[test]
+fn an_edit_waits_while_its_backlog_is_counted_in_slices() {
+    for (prefix, enabled, reason) in [
+        ("a", false, "paused"),
+        ("a", true, "missed"),
+        ("b", true, "missed"),
+    ] {
+        on_both(|store| {
+            let (mut old, mut new) = (costly(), daily(1));
+            old.enabled = enabled;
+            new.renamed_from = (prefix == "b").then(|| name("a0000"));
+            load(store, file("a", 1, &old));
+            let new = file(prefix, 1, &new);
+            load_in_slices(store, "Thu 09:00", new.clone());
+            assert_eq!(stored(store), written(&new));
+            assert_eq!(history(store), [format!("09:00:02 {reason} x172800")]);
+            let next = server(store).tick(at("Thu 10:00")).expect("a pass");
+            assert_eq!(next.assignments.len(), 1);
+        });
+    }
+}
+
+#[test]
+fn an_edit_of_catch_up_gets_the_whole_backlog() {
+    on_both(|store| {
+        load(store, file("a", 1, &costly()));
+        let mut new = costly();
+        let (window, limit) = (crate::world::span("1y"), std::num::NonZeroU64::MAX);
+        (new.catch_up, new.priority) = (CatchUp::All { window, limit }, 1);
+        load_in_slices(store, "Tue 09:00", file("a", 1, &new));
+        assert_eq!(history(store), ["09:00:02 running"]);
+    });
+}
+
+#[test]
+fn an_absence_is_counted_in_slices() {
+    for (left_at, skips) in [
+        ("09:00", &["09:00:02 absent x172799"][..]),
+        (
+            "09:00:06",
+            &["09:00:02 missed x4", "09:00:08 absent x172795"],
+        ),
+    ] {
+        on_both(|store| {
+            load(store, file("a", 1, &costly()));
+            load_in_slices(store, left_at, JobsFile::default());
+            load_in_slices(store, "Thu 09:00", file("a", 1, &costly()));
+            assert_eq!(history(store), [skips, &["Thu 09:00 running"]].concat());
+        });
+    }
+}
+
+#[test]
+fn a_renames_cost_includes_its_unfinished_runs() {
+    on_both(|store| {
+        let keeping_one = job("", |job| job.keep.runs = 1);
+        let old = file("a", 3, &keeping_one);
+        load(store, old.clone());
+        act(store, |pass| {
+            for name in old.jobs.keys() {
+                let machine = pass.job(name)?;
+                (0..1100).for_each(|_| drop(machine.trigger(Some(at("Sun 10:00")), None)));
+            }
+            Ok(())
+        });
+        crash_when(store, file("b", 3, &keeping_one), is_applying);
+        let names = Vec::from_iter(stored(store).into_iter().map(|it| it.0));
+        assert_eq!(names, ["a0001", "a0002", "b0000"]);
+    });
 }

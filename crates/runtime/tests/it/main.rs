@@ -29,6 +29,7 @@ mod positions;
 mod retry;
 mod slots;
 mod verdict;
+mod waits;
 mod workers;
 mod workflows;
 mod world;

@@ -1,6 +1,6 @@
 //! Finding and taking the jobs that wait for a slot.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tocsin_engine::{JobName, Runners};
@@ -82,7 +82,7 @@ impl Writer<'_> {
         queue: &ReadyQueue,
         seeker: Seeker,
         limit: usize,
-        has: &BTreeSet<&JobName>,
+        has: &BTreeMap<JobName, impl Sized>,
     ) -> Result<Claims> {
         let holds_none =
             (seeker.but_for).map_or_else(String::new, |it| format!("AND {} IS NULL", it.slot()));
@@ -100,7 +100,7 @@ impl Writer<'_> {
                     .and_then(Holders::node)
                     .map(|node| node.0.into()),
             );
-            self.claim_free(which, &params, limit, has)
+            self.claim_free(which, &params, limit, |name| has.contains_key(name))
         };
         let (mut claims, found) = look(limit)?;
         // The rows of jobs that are already claimed are out of date, so look past any that were in the way.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::gap::{Gap, GapKind};
-use crate::machine::{INSTANT, Machine};
+use crate::machine::{INSTANT, Machine, ON_TIME};
 use crate::{CatchUp, SkipReason, earlier};
 
 /// A longer stretch stays one gap, so that the state stays small.
@@ -20,6 +20,21 @@ impl Machine {
         let start = self.next_start()?;
         let mut gaps = self.state.cursor.gaps.iter().copied();
         gaps.find(|gap| start <= gap.until)
+    }
+
+    /// If the position lies in an absence, until when its occurrences are sure to be skipped for that.
+    pub(super) fn absent_until(&self) -> Option<Timestamp> {
+        let (after, until) = match self.next_gap() {
+            Some(gap) if gap.kind == GapKind::Absent => (gap.after, gap.until),
+            Some(_) => return None,
+            None => (
+                self.state.absence()?.since,
+                earlier(self.moment.now, ON_TIME),
+            ),
+        };
+        let start = self.next_start()?;
+        let until = (self.job.until.into_iter()).fold(until.min(self.moment.now), Ord::min);
+        (after < start && start <= until).then_some(until)
     }
 
     pub(in crate::machine) fn add_gap(

@@ -45,9 +45,7 @@ impl Machine {
         self.follow_time();
         match self.due_since() {
             Some(_) if self.is_behind || steps == 0 => self.is_behind = true,
-            Some(at)
-                if later(at, SHORT) <= self.moment.now && self.skip_oldest(Budget::of(steps)) =>
-            {
+            Some(at) if later(at, SHORT) <= self.moment.now && self.skip_oldest(steps) => {
                 self.state.cursor.slices += 1;
                 self.is_behind = true;
             }
@@ -56,9 +54,44 @@ impl Machine {
         self.is_behind
     }
 
-    /// Returns `false`, and skips nothing, if all that is due can be counted within `budget`.
-    fn skip_oldest(&mut self, budget: Budget) -> bool {
-        let now = self.moment.now;
+    /// Does [`skip_slice`](Self::skip_slice) before a change that accounts for the past. That includes
+    /// an absence, whose occurrences a tick leaves alone.
+    pub fn skip_slice_for_change(&mut self, steps: u64) -> bool {
+        if self.state.absence().is_none() {
+            return self.skip_slice(steps);
+        }
+        self.follow_time();
+        match self.absent_until() {
+            _ if steps == 0 => true,
+            Some(until) => self.skip_absent(until, steps),
+            // What was due before the absence may yet run, so nothing can be skipped.
+            None => self.count_ahead(steps),
+        }
+    }
+
+    /// Adds to the position's count of what has been missed. Returns whether more is left to count.
+    fn count_ahead(&mut self, steps: u64) -> bool {
+        let missed = earlier(self.moment.now, ON_TIME);
+        let until = self.job.until.map_or(missed, |until| until.min(missed));
+        self.holiday_position().is_none() && self.surplus(until, 0, Budget::of(steps)).is_some()
+    }
+
+    /// Returns `false`, and skips nothing, if the absence can be counted in `steps`.
+    fn skip_absent(&mut self, until: Timestamp, steps: u64) -> bool {
+        let surplus = self.surplus(until, SPARE, Budget::of(steps));
+        self.skip_surplus(surplus, SkipReason::Absent)
+    }
+
+    /// Returns `false` if all that is left to do can be counted in `steps`.
+    fn skip_oldest(&mut self, steps: u64) -> bool {
+        if let Some(until) = self.absent_until() {
+            if self.skip_absent(until, steps) {
+                return true;
+            }
+            self.skip_holidays();
+            self.pass_gaps();
+        }
+        let (now, budget) = (self.moment.now, Budget::of(steps));
         let (reason, kept) = self.fate_of_oldest();
         // What lies in a gap, or beyond it, has other reasons.
         let gap = self.next_gap().map(|gap| gap.after);
@@ -75,6 +108,11 @@ impl Machine {
                 .and_then(|too_old| self.surplus(too_old, SPARE, budget))
                 .or_else(|| self.surplus(end, limit.saturating_add(SPARE), budget)),
         };
+        self.skip_surplus(surplus, reason)
+    }
+
+    /// Makes a slice of a [`surplus`](Self::surplus), and says whether there was one.
+    fn skip_surplus(&mut self, surplus: Option<u64>, reason: SkipReason) -> bool {
         let Some(surplus) = surplus else {
             return false;
         };

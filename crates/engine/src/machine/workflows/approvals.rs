@@ -15,7 +15,7 @@ impl Machine {
         value: Option<Value>,
     ) -> Result<StepName, Refusal> {
         // What has run out of time cannot be approved, and what has just been triggered can.
-        self.tick();
+        self.tick_runs();
         let state = self.state_of(id)?;
         let finished = || Refusal::AlreadyFinished(id.clone(), state);
         let run = self.runs.edit(id.number).ok_or_else(finished)?;

@@ -161,3 +161,16 @@ fn what_a_pass_did_to_a_large_run_is_forgotten_if_it_is_undone() {
         (StepState::Waiting, 20)
     );
 }
+
+#[test]
+fn a_renamed_run_takes_nothing_from_the_copy_of_one_that_had_its_id() {
+    let [old, new] = [20, 30].map(|steps| {
+        let mut world = pooled(1, workflow(&chain(steps), |_, _| {}));
+        let run = world.start_run().ask(|job| job.run(1).cloned());
+        run.expect("a run")
+    });
+    let mut outline = new.outline().expect("it is in parts");
+    outline.first_id = "other-1".parse().ok();
+    assert_eq!(outline.take_over(Some(old)), Some(0));
+    assert!(outline.is_outline());
+}

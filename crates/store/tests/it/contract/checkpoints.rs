@@ -127,7 +127,7 @@ fn a_checkpoint_is_bounded_and_follows_a_rename(store: &Store) {
     let refused =
         store.write(|db| db.save_checkpoint(&id, None, &of_size(MAX_CHECKPOINT_BYTES + 1)));
     assert!(matches!(refused, Err(Error::CheckpointTooLarge(65_537))));
-    write(store, |db| db.rename(&name("job"), &name("new")));
+    write(store, |db| db.rename_all(&[(&name("job"), &name("new"))]));
     assert_eq!(saved(store, &id, None), Some(of_size(MAX_CHECKPOINT_BYTES)));
     assert!(save(store, &id, None, json!(1)));
     let run = "new-1".parse().unwrap();

@@ -105,7 +105,8 @@ fn waiting_jobs_stand_in_lines(store: &Store) {
         .map(|it| (it.pool.as_deref(), texts(&it.labels)))
         .collect();
     assert_eq!(found, [(None, vec![]), (Some("pool"), texts(["gpu"]))]);
-    let first_two = |has| {
+    let first_two = |has: BTreeSet<&tocsin_engine::JobName>| {
+        let has = BTreeMap::from_iter(has.into_iter().map(|it| (it.clone(), ())));
         texts(
             write(store, |db| {
                 db.claim_waiting(&queues[1], Default::default(), 2, &has)

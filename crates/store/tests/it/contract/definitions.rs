@@ -38,7 +38,7 @@ fn a_run_follows_the_definition_that_it_started_with_through_a_rename(store: &St
     }
     start(store);
     write(store, |db| {
-        db.rename(&name("job"), &name("new"))?;
+        db.rename_all(&[(&name("job"), &name("new"))])?;
         db.define(&name("new"), &version(3))
     });
     let priority = |run: &tocsin_engine::Run| run.notes.definition.as_ref().map(|it| it.priority);
