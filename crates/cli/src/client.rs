@@ -109,9 +109,9 @@ impl Client {
     pub(crate) fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
         let body = self
             .send(request)?
-            .bytes()
+            .text()
             .map_err(|error| Error::interrupted(&error))?;
-        serde_json::from_slice(&body).map_err(|error| Error::foreign(&self.address, &error))
+        tocsin_engine::read_json(&body).map_err(|error| Error::foreign(&self.address, &error))
     }
 
     /// Sends a request that is answered promptly.

@@ -85,7 +85,7 @@ pub use ids::{AttemptId, InvalidId, JobName, RunId, StepName};
 pub use job::{CatchUp, FirstRun, Job, JobHolidays, Keep, OnFailure, OnLost, Overlap};
 pub use log::LogChunk;
 pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};
-pub use nesting::TooDeep;
+pub use nesting::{TooDeep, read_json};
 pub use notifier::{Channel, Email, MailTls, Notifier, Webhook, WebhookFormat};
 pub use numbers::InexactNumber;
 pub use os_text::OsText;

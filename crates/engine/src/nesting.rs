@@ -1,8 +1,44 @@
-//! How deep the JSON that users supply may nest.
+//! How deep the JSON that users supply, and that is stored, may nest.
 
 use std::fmt;
 
+use serde::de::{DeserializeOwned, Error};
 use serde_json::Value;
+
+/// Release 0.1.0 took requests and outputs of up to 127 levels, and records put more around them.
+const DEEPEST_READ: usize = 256;
+
+/// Reads JSON that Tocsin has written, which may nest deeper than `serde_json` allows by default.
+pub fn read_json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    if nests_deeper(text, DEEPEST_READ) {
+        let message = format!("nested deeper than the limit of {DEEPEST_READ}");
+        return Err(Error::custom(message));
+    }
+    let mut reader = serde_json::Deserializer::from_str(text);
+    reader.disable_recursion_limit();
+    let value = T::deserialize(&mut reader)?;
+    reader.end().map(|()| value)
+}
+
+fn nests_deeper(text: &str, limit: usize) -> bool {
+    // Nearly every record ends here, and counting is far quicker than following its strings.
+    if text.bytes().filter(|it| matches!(it, b'[' | b'{')).count() <= limit {
+        return false;
+    }
+    let (mut bytes, mut depth, mut is_in_string) = (text.bytes(), 0_usize, false);
+    while depth <= limit
+        && let Some(byte) = bytes.next()
+    {
+        match (byte, is_in_string) {
+            (b'"', _) => is_in_string = !is_in_string,
+            (b'\\', true) => _ = bytes.next(),
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    depth > limit
+}
 
 /// A value with more lists and tables inside each other than [`TooDeep::LIMIT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -114,7 +114,11 @@ impl Pass<'_, '_> {
         force: bool,
     ) -> Result<Vec<StoredFile>, Error> {
         self.defined_job(name)?;
-        let files = self.chosen_files(name, choice)?;
+        let mut files = self.chosen_files(name, choice)?;
+        if matches!(choice, FileChoice::StillFailed(_)) {
+            // Earlier slices have taken effect, so it is too late to refuse.
+            files.retain(|it| !it.record.awaits_version());
+        }
         if let Some(file) = files
             .iter()
             .find(|it| it.record.is_busy() || it.record.awaits_version())

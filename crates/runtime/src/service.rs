@@ -25,6 +25,7 @@ mod queue;
 mod runs;
 pub mod sessions;
 mod shown;
+mod sliced;
 mod status;
 pub mod steps;
 mod timeline;

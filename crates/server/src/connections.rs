@@ -27,13 +27,13 @@ use tokio::sync::watch;
 use tokio::task::{AbortHandle, Id, JoinSet};
 use tokio::time::{Instant, sleep};
 
-use self::stalls::Impatient;
+use self::stalls::WriteTimeout;
 
 const MOST_CONNECTIONS: u64 = 1024;
 /// Connections may take one in this many of the files that the process may open.
 const SHARE: u64 = 4;
 /// Longer than the minute for which proxies commonly keep a connection idle, so that they close it first.
-const PATIENCE: Duration = Duration::from_secs(75);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(75);
 /// However full the server is, a client has this long to send its request.
 const GRACE: Duration = Duration::from_millis(250);
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -42,7 +42,7 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 pub(crate) struct Limits {
     connections: usize,
     /// How long a client may take to send a head, to send a body, or to take more of an answer.
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Limits {
@@ -53,7 +53,7 @@ impl Limits {
     fn for_files(files: u64) -> Self {
         Self {
             connections: (files / SHARE).clamp(1, MOST_CONNECTIONS) as usize,
-            patience: PATIENCE,
+            timeout: CLIENT_TIMEOUT,
         }
     }
 }
@@ -132,11 +132,11 @@ pub(crate) async fn serve(
             };
             open.make_room(limits.connections).await;
             let phase = SharedPhase::new(Phase::Idle(Instant::now()));
-            let work = converse(
+            let work = serve_connection(
                 stream,
                 router.clone(),
                 phase.clone(),
-                limits.patience,
+                limits.timeout,
                 closing.clone(),
             );
             let task = open.tasks.spawn(work);
@@ -156,22 +156,22 @@ async fn closed(mut closing: watch::Receiver<bool>) {
     let _ = closing.wait_for(|&closing| closing).await;
 }
 
-async fn converse(
+async fn serve_connection(
     stream: TcpStream,
     router: Router,
     phase: SharedPhase,
-    patience: Duration,
+    timeout: Duration,
     closing: watch::Receiver<bool>,
 ) {
     // A followed log is many small writes, none of which should wait for the next.
     let _ = stream.set_nodelay(true);
-    let stream = TokioIo::new(Impatient::new(stream, patience, phase.clone()));
+    let stream = TokioIo::new(WriteTimeout::new(stream, timeout, phase.clone()));
     let service =
-        service_fn(move |request| answer(request, router.clone(), phase.clone(), patience));
+        service_fn(move |request| answer(request, router.clone(), phase.clone(), timeout));
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         // It also runs between requests.
-        .header_read_timeout(patience)
+        .header_read_timeout(timeout)
         .max_buf_size(MAX_HEAD_BYTES)
         .serve_connection(stream, service);
     let mut connection = pin!(connection);
@@ -188,24 +188,30 @@ async fn answer(
     request: Request<Incoming>,
     router: Router,
     phase: SharedPhase,
-    patience: Duration,
+    timeout: Duration,
 ) -> io::Result<Response> {
     let request = request.map(|body| {
+        phase.send_replace(Phase::Answering);
         if body.is_end_stream() {
-            phase.send_replace(Phase::Answering);
             return Body::empty();
         }
-        phase.send_replace(Phase::Idle(Instant::now()));
-        let phase = phase.clone();
-        let end = stream::poll_fn(move |_| {
-            phase.send_replace(Phase::Answering);
-            Poll::Ready(None)
-        });
-        Body::from_stream(Body::new(body).into_data_stream().chain(end))
+        // It is idle only while its handler waits for the body. One that reads none is at work.
+        let (phase, since) = (phase.clone(), Instant::now());
+        let mut chunks = Body::new(body).into_data_stream();
+        Body::from_stream(stream::poll_fn(move |cx| {
+            let chunk = chunks.poll_next_unpin(cx);
+            phase.send_replace(match chunk {
+                Poll::Pending => Phase::Idle(since),
+                Poll::Ready(_) => Phase::Answering,
+            });
+            chunk
+        }))
     });
     let is_overdue = async {
-        sleep(patience).await;
-        matches!(*phase.borrow(), Phase::Idle(_))
+        sleep(timeout).await;
+        let mut phases = phase.subscribe();
+        let idle = phases.wait_for(|phase| matches!(phase, Phase::Idle(_)));
+        idle.await.is_ok()
     };
     let response = TowerToHyperService::new(router).call(request);
     let Ok(response) = tokio::select! {

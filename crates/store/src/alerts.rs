@@ -130,7 +130,7 @@ impl Reader<'_> {
             select.push("AND notifier = ?", params![notifier]);
         }
         select.push("ORDER BY number DESC", params![]);
-        self.select_readable(&select, limit, |row| {
+        self.select_readable("alerts", &select, limit, |row| {
             Ok(Delivery {
                 number: row.number(0)?,
                 alert: row.json(1)?,

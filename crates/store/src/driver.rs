@@ -176,7 +176,7 @@ impl<'a> Row<'a> {
     }
 
     pub(crate) fn json<T: DeserializeOwned>(self, column: usize) -> Result<T> {
-        Ok(serde_json::from_str(self.text(column)?)?)
+        Ok(tocsin_engine::read_json(self.text(column)?)?)
     }
 
     /// Reads the name of an enum's variant.

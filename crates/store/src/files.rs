@@ -178,7 +178,7 @@ impl Reader<'_> {
             );
         }
         select.push("ORDER BY taken_at DESC, job DESC, hash DESC", params![]);
-        self.select_readable(&select, limit, stored_file)
+        self.select_readable("files", &select, limit, stored_file)
     }
 
     /// How many of a job's files are in `state`.

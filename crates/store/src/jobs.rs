@@ -76,8 +76,8 @@ fn origin(row: Row<'_>, column: usize) -> Result<Origin> {
 fn listed_job(row: Row<'_>) -> Result<(StoredJob, Option<String>)> {
     let origin = origin(row, 2)?;
     let (job, state) = (
-        serde_json::from_str(row.text(4)?),
-        serde_json::from_str(row.text(5)?),
+        tocsin_engine::read_json(row.text(4)?),
+        tocsin_engine::read_json(row.text(5)?),
     );
     let damage = (job.as_ref().err().or(state.as_ref().err())).map(ToString::to_string);
     let definition = Definition {

@@ -161,6 +161,7 @@ impl Reader<'_> {
     /// Up to `limit` of the names that a search finds, in an order of which every beginning is a fair sample.
     pub fn sample_jobs(&mut self, search: &JobSearch, limit: usize) -> Result<Vec<JobName>> {
         let mut select = search.select(self, "job")?;
+        // Each lot is sorted as it is read, so the sample does not depend on the order of adding.
         select.push("AND lot >= 0 ORDER BY lot, job LIMIT ?", params![limit]);
         let mut names = self.select(&select, |row| row.parse::<JobName>(0))?;
         names.sort_by_cached_key(|name| Sha256::digest(name.as_str()));

@@ -244,6 +244,7 @@ impl Reader<'_> {
     /// The first `limit` rows of `select` that can be read. One that is damaged must not hide the others.
     pub(crate) fn select_readable<T>(
         &mut self,
+        what: &str,
         select: &Select<'_>,
         limit: usize,
         read: impl Fn(Row<'_>) -> Result<T>,
@@ -252,8 +253,15 @@ impl Reader<'_> {
         loop {
             let mut select = select.clone();
             select.push("LIMIT ?", &[asked.into()]);
-            let rows = self.select(&select, |row| Ok(read(row).ok()))?;
+            let rows = self.select(&select, |row| Ok(read(row)))?;
             if rows.len() < asked || rows.iter().flatten().count() >= limit {
+                let mut causes = rows.iter().filter_map(|row| row.as_ref().err());
+                if let Some(cause) = causes.next() {
+                    let count = 1 + causes.count();
+                    tracing::warn!(
+                        "a list of {what} leaves out {count} that cannot be read: {cause}"
+                    );
+                }
                 return Ok(rows.into_iter().flatten().take(limit).collect());
             }
             asked = asked.saturating_mul(2);

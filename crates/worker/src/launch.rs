@@ -78,7 +78,7 @@ impl Launch {
         start: impl FnOnce(&Self) -> Result<T, String> + Send + 'static,
         interrupted: impl Future<Output = E>,
     ) -> Result<Result<T, String>, (E, Stage)> {
-        let launch = Abandons(Arc::default());
+        let launch = AbandonOnDrop(Arc::default());
         let shared = launch.0.clone();
         let mut started = pin!(async { share.run(move || start(&shared)).await? });
         let cause = tokio::select! {
@@ -142,9 +142,9 @@ impl Launch {
 }
 
 /// Gives a start up when it is dropped. A child that outlives KILL dies as it leaves the kernel.
-struct Abandons(Arc<Launch>);
+struct AbandonOnDrop(Arc<Launch>);
 
-impl Drop for Abandons {
+impl Drop for AbandonOnDrop {
     fn drop(&mut self) {
         self.0.is_abandoned.store(true, SeqCst);
         if let Some(child) = self.0.child() {

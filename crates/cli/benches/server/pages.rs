@@ -1,10 +1,11 @@
 //! How fast pages answer with 10,000 jobs and a million runs, beside `/healthz`, and what
 //! ten times as much of what they do not show costs.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::json;
+use tempfile::TempDir;
 use tocsin_store::Store;
 
 use crate::lateness::fill_history;
@@ -55,7 +56,7 @@ pub(crate) fn run() -> Result<()> {
 fn with_a_million_runs() -> Result<()> {
     let folder = folder()?;
     fill_history(&folder, JOBS, scaled(100))?;
-    let server = Server::start(&folder, &jobs(JOBS))?;
+    let server = serving(&folder, JOBS)?;
     let cookie = server.sign_in()?;
     for path in PATHS {
         let times = times(|| server.visit(&cookie, path))?;
@@ -64,6 +65,16 @@ fn with_a_million_runs() -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A large file is applied in slices, which must be over before anything is timed.
+fn serving(folder: &TempDir, count: usize) -> Result<Server> {
+    let mut server = Server::start(folder, &jobs(count))?;
+    let line = format!("tocsin_jobs {count}");
+    server.wait_until(Duration::from_millis(100), |server| {
+        Ok(server.text("/metrics")?.lines().any(|it| it == line))
+    })?;
+    Ok(server)
 }
 
 fn jobs(count: usize) -> String {
@@ -95,14 +106,14 @@ fn median<T>(work: impl Fn() -> Result<T>) -> Result<f64> {
 
 fn metrics(absent: usize) -> Result<f64> {
     let folder = folder()?;
-    drop(Server::start(&folder, &jobs(500 + absent))?);
-    let server = Server::start(&folder, &jobs(500))?;
+    drop(serving(&folder, 500 + absent)?);
+    let server = serving(&folder, 500)?;
     median(|| server.text("/metrics"))
 }
 
 fn page(path: &str, count: usize) -> Result<f64> {
     let folder = folder()?;
-    let server = Server::start(&folder, &jobs(count))?;
+    let server = serving(&folder, count)?;
     let cookie = server.sign_in()?;
     median(|| server.visit(&cookie, path))
 }
@@ -118,6 +129,6 @@ fn pruning(count: usize) -> Result<f64> {
 fn why(runs: usize) -> Result<f64> {
     let folder = folder()?;
     let server = Server::start(&folder, "jobs.a = { noop = true, keep.runs = 1000000 }")?;
-    (0..runs).try_for_each(|_| server.post("/jobs/a/runs", &json!({})).map(drop))?;
+    (0..runs).try_for_each(|_| server.post("/jobs/a/runs", &json!({})))?;
     median(|| server.text("/api/v1/jobs/a/why"))
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{JobState, part};
 use crate::Job;
+use crate::run_group::Groups;
 
 part! {
     Counters {
@@ -75,6 +76,13 @@ impl JobState {
     /// Keeps clear of the numbers that another job has used under the name that this one takes.
     pub fn number_after(&mut self, other: &Self) {
         self.counters.last_number = self.counters.last_number.max(other.last_number());
+    }
+
+    /// Takes the counts from the stored runs, after damage. The next claim finds their groups again.
+    pub fn recount(&mut self, last_number: i64, unfinished: usize) {
+        self.counters.last_number = self.last_number().max(last_number);
+        self.counters.unfinished = unfinished;
+        self.groups = Groups::default();
     }
 
     /// Scheduled runs so far, as `repeat` counts them.

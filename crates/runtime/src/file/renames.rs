@@ -20,7 +20,7 @@ const ONE_DEPLOY: Duration = Duration::from_mins(10);
 /// four digits made from the whole line, and a crontab cannot say `renamed_from`.
 fn crontab_line(name: &JobName, spec: &str) -> Option<String> {
     digits(name)?;
-    let spec: Value = serde_json::from_str(spec).ok()?;
+    let spec: Value = tocsin_engine::read_json(spec).ok()?;
     // Supercronic's lines have other dialects.
     let is_extended = spec["dialect"].is_string() && spec["background"] == "keep";
     ((spec["dialect"] == "crontab" || is_extended) && spec["command"].is_string())
@@ -42,7 +42,7 @@ fn digits(name: &JobName) -> Option<&str> {
 
 /// A definition without the keys that change nothing about its work.
 fn work(definition: &Definition) -> Option<(String, &str)> {
-    let mut spec: Value = serde_json::from_str(&definition.spec).ok()?;
+    let mut spec: Value = tocsin_engine::read_json(&definition.spec).ok()?;
     let is_label = |key: &str| ["description", "tags", "renamed_from"].contains(&key);
     spec.as_object_mut()?.retain(|key, _| !is_label(key));
     spec.sort_all_objects();

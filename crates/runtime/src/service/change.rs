@@ -1,6 +1,7 @@
 //! Every change that a caller can ask for.
 
 use std::convert::identity;
+use std::sync::Arc;
 
 use serde_json::Value;
 use tocsin_api as api;
@@ -8,6 +9,7 @@ use tocsin_api::{Delivery, Page, Role};
 use tocsin_engine::{JobName, Machine, Run, RunId};
 
 use super::once::Once;
+use super::sliced::detached;
 use super::{
     Caller, ErrorKind, Restricted, Result, Service, alerts, backfill, define, events, failures,
     files, heartbeat, jobs, queue, runs, sessions, steps, tokens, trigger,
@@ -105,7 +107,11 @@ pub enum Order {
 
 impl Service {
     /// Makes a change if the caller may and it is valid, and answers once it is on disk.
-    pub async fn apply<R: Request>(&self, caller: &Caller, change: R) -> Result<R::Answer> {
+    pub async fn apply<R: Request>(
+        self: &Arc<Self>,
+        caller: &Caller,
+        change: R,
+    ) -> Result<R::Answer> {
         let change = change.into();
         match (&change, caller.require(R::ROLE)) {
             (Change::SignIn(..), Err(_)) => Err(ErrorKind::Forbidden.because(format!(
@@ -120,7 +126,7 @@ impl Service {
 
     /// Each of these validates what it is given before it asks for a pass.
     #[rustfmt::skip]
-    async fn carry_out<T>(&self, caller: &Caller, change: Change<T>) -> Result<T> {
+    async fn carry_out<T>(self: &Arc<Self>, caller: &Caller, change: Change<T>) -> Result<T> {
         match change {
             Change::Define(Define(job, edit, spec, expect), to) => define::define(self, caller, job, edit, spec, expect).await.map(to),
             Change::Remove(Remove(job, expect), to) => define::remove(self, job, expect).await.map(to),
@@ -128,14 +134,14 @@ impl Service {
             Change::Forget(Forget(job), to) => jobs::forget(self, job).await.map(to),
             Change::Trigger(Trigger(job, run, key), to) => trigger::trigger(self, job, run, key).await.map(to),
             Change::Backfill(Backfill(job, range), to) => backfill::backfill(self, job, range).await.map(to),
-            Change::CancelQueued(CancelQueued(job, which), to) => queue::cancel(self, job, which).await.map(to),
+            Change::CancelQueued(CancelQueued(job, which), to) => detached(queue::cancel(self.clone(), job, which)).await.map(to),
             Change::Heartbeat(Heartbeat(job, beat), to) => heartbeat::report(self, job, beat).await.map(to),
             Change::Announce(Announce(event, key), to) => events::announce(self, event, key).await.map(to),
             Change::Approve(Approve(run, approval), to) => steps::approve(self, run, caller, approval).await.map(to),
             Change::Cancel(Cancel(run), to) => runs::cancel(self, run).await.map(to),
             Change::Retry(Retry(run, how), to) => runs::retry(self, run, how).await.map(to),
-            Change::RetryFiles(RetryFiles(job, which), to) => files::retry(self, job, which).await.map(to),
-            Change::AcknowledgeJob(AcknowledgeJob(job, word), to) => failures::acknowledge_job(self, job, caller, word).await.map(to),
+            Change::RetryFiles(RetryFiles(job, which), to) => detached(files::retry(self.clone(), job, which)).await.map(to),
+            Change::AcknowledgeJob(AcknowledgeJob(job, word), to) => detached(failures::acknowledge_job(self.clone(), job, caller.clone(), word)).await.map(to),
             Change::AcknowledgeRun(AcknowledgeRun(run, word), to) => failures::acknowledge_run(self, run, caller, word).await.map(to),
             Change::TestNotifier(TestNotifier(name), to) => alerts::test(self, name).await.map(to),
             Change::CreateToken(CreateToken(token), to) => tokens::create(self, token).await.map(to),

@@ -83,6 +83,9 @@ pub(crate) async fn define(
             _ => service.read(move |db| jobs::find(db, &wanted)).await?,
         };
         admit(&name, edit, old.as_ref().map(version), &expect)?;
+        if edit == Edit::Patch && old.as_ref().is_some_and(|old| jobs::written(old).is_err()) {
+            return Err(Error::Damaged(format!("job {name}"), "replace it with PUT").into());
+        }
         let resolved = resolve(service, &name, edit, body.clone(), old.as_ref()).await?;
         let definition = Definition {
             inherited: String::new(),
@@ -147,10 +150,18 @@ fn is_damaged(pass: &mut Pass<'_, '_>, name: &JobName) -> Result<bool> {
     }
 }
 
-/// Puts an empty job in the place of a damaged one, so that it can be removed as any other is.
+/// Drops what cannot be read of a job, so that it can be removed as any other is.
 fn make_readable(pass: &mut Pass<'_, '_>, name: &JobName) -> Result<()> {
     if !pass.db().has_readable_state(name)? {
-        pass.db().discard_state(name)?;
+        // Without its record, an attempt could be neither stopped nor waited for by a new job of this name.
+        if pass.db().holds_slot(name)? {
+            let advice = "an attempt of it is still running, so delete it once that has ended";
+            return Err(Error::Damaged(format!("job {name}"), advice).into());
+        }
+        pass.db().discard_unreadable(name)?;
+        if !is_damaged(pass, name)? {
+            return Ok(());
+        }
     }
     let empty = Definition {
         inherited: String::new(),

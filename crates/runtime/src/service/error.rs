@@ -12,7 +12,7 @@ pub type Result<T, E = ServiceError> = std::result::Result<T, E>;
 /// Why a caller's request came to nothing. It is displayed as a sentence that any caller may read.
 #[derive(Debug, thiserror::Error)]
 pub enum ServiceError {
-    /// It was turned down before it changed anything.
+    /// It was turned down. It has changed nothing, unless the text says how much.
     #[error("{1}")]
     Refused(ErrorKind, String),
     /// What it sent has one or more faults.

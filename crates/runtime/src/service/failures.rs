@@ -1,26 +1,29 @@
 //! Acknowledging failures.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use tocsin_api::{Acknowledged, JobAck, RunAck};
 use tocsin_engine::{Acknowledgement, JobName, Run, RunId};
 use tocsin_store::OpenFailure;
 
+use super::sliced::stopped;
 use super::{files, runs};
 use crate::service::{Caller, ErrorKind, Result, Service, ServiceError};
 
 const MAX_NOTE_BYTES: usize = 1000;
 
 pub(crate) async fn acknowledge_job(
-    service: &Service,
+    service: Arc<Service>,
     job: JobName,
-    caller: &Caller,
+    caller: Caller,
     request: JobAck,
 ) -> Result<Acknowledged> {
     let choice = files::choice(request.paths)?;
-    let word = word(service, caller, request.note)?;
+    let word = word(&service, &caller, request.note)?;
     let (mut seen_until, mut closed) = (request.seen_until, 0);
     // Only failed files can be many: older failures of runs are folded.
-    if let Some(slices) = files::slices(service, &job, &choice).await? {
+    if let Some(slices) = files::slices(&service, &job, &choice).await? {
         let name = job.clone();
         let latest = service.read(move |db| Ok(db.open_failures(&name, 1)?.pop()));
         let latest = latest.await?;
@@ -31,7 +34,7 @@ pub(crate) async fn acknowledge_job(
             let acknowledged = service.change_job(job.clone(), move |pass| {
                 Ok(pass.acknowledge_job(&name, &slice, &word)?)
             });
-            closed += acknowledged.await?;
+            closed += acknowledged.await.map_err(|it| stopped(it, closed))?;
         }
     }
     let acknowledged = service.change_job(job.clone(), move |pass| {
@@ -45,7 +48,7 @@ pub(crate) async fn acknowledge_job(
         let open = pass.db().count_open_failures(&job)?;
         Ok(Acknowledged { job, closed, open })
     });
-    acknowledged.await
+    acknowledged.await.map_err(|it| stopped(it, closed))
 }
 
 fn refuse_unseen(latest: Option<&OpenFailure>, seen_until: Option<Timestamp>) -> Result<()> {

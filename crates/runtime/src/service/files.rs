@@ -1,6 +1,7 @@
 //! Listing the files that jobs have taken, and running them again.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -9,6 +10,7 @@ use tocsin_api::{File, FileRetry, Page};
 use tocsin_engine::{FileRecord, FileState, JobName, OsText, Pattern, RunId};
 use tocsin_store::{FileFilter, Reader, StoredFile};
 
+use super::sliced::stopped;
 use crate::service::{ErrorKind, Result, Service, ServiceError, View};
 use crate::{Error, FileChoice};
 
@@ -130,19 +132,20 @@ impl View {
 }
 
 pub(crate) async fn retry(
-    service: &Service,
+    service: Arc<Service>,
     job: JobName,
     request: FileRetry,
 ) -> Result<Page<File>> {
     let choice = choice(request.paths)?;
-    let slices = slices(service, &job, &choice).await?;
+    let slices = slices(&service, &job, &choice).await?;
     let mut files = Vec::new();
     for choice in slices.unwrap_or_else(|| vec![choice]) {
         let name = job.clone();
         let retried = service.change_job(job.clone(), move |pass| {
             Ok(pass.retry_files(&name, &choice, request.force)?)
         });
-        files.extend(retried.await?);
+        let done = files.len() as u64;
+        files.extend(retried.await.map_err(|it| stopped(it, done))?);
     }
     Ok(all(files))
 }

@@ -46,8 +46,11 @@ fn view(
         .map(|until| words::clock_set_back(until, &zone));
     let lack = lack_of_server(db, &stored)?;
     let JobVerdict { failing, late } = job_verdict(db, &stored, now)?;
-    let mut spec = spec(&stored, secrets)?;
-    let left_out = leave_out_deep(&mut spec);
+    let spec = spec(&stored, secrets)?;
+    let lost = spec.is_empty().then(|| written(&stored).err()).flatten();
+    let lost = lost.map(|cause| {
+        format!("its keys are not shown, because their stored text cannot be read: {cause}")
+    });
     Ok(JobView {
         name: stored.name.clone(),
         revision: stored.revision,
@@ -68,7 +71,7 @@ fn view(
         warnings: schedule_warnings(job)
             .chain(lack)
             .chain(clock)
-            .chain(left_out)
+            .chain(lost)
             .chain(late_rename(db, &stored)?)
             .chain(stored.damage.as_ref().map(|cause| {
                 format!("it does not run, because what is stored of it cannot be read: {cause}")
@@ -80,19 +83,18 @@ fn view(
 
 /// Takes out the keys that would make a whole list unreadable to clients, and gives a warning for each.
 ///
-/// Only an earlier release has accepted them.
-fn leave_out_deep(spec: &mut Spec) -> Vec<String> {
-    let mut warnings = Vec::new();
-    spec.retain(|key, value| {
+/// Only an earlier release has accepted them. Asked for alone, the job is given whole.
+fn leave_out_deep(mut job: JobView) -> JobView {
+    job.spec.retain(|key, value| {
         let depth = TooDeep::depth(value);
         if depth > DEEPEST_SHOWN {
-            warnings.push(format!(
-                "`{key}` is not shown, because it is nested {depth} deep"
+            job.warnings.push(format!(
+                "`{key}` is not shown in lists, because it is nested {depth} deep"
             ));
         }
         depth <= DEEPEST_SHOWN
     });
-    warnings
+    job
 }
 
 /// When a stored job runs, in English.
@@ -116,10 +118,14 @@ pub(crate) fn sentence(job: &Job) -> String {
     schedule.map_or_else(|| "Only when triggered".into(), Schedule::describe)
 }
 
+/// A job's table, as its author wrote it.
+pub(super) fn written(stored: &StoredJob) -> serde_json::Result<Spec> {
+    tocsin_engine::read_json(&stored.definition.spec)
+}
+
 pub(crate) fn spec(stored: &StoredJob, secrets: Secrets) -> Result<Spec> {
     // The job runs by its definition, whatever has become of this copy.
-    let table: Spec = serde_json::from_str(&stored.definition.spec).unwrap_or_default();
-    let mut table = Value::from(table);
+    let mut table = Value::from(written(stored).unwrap_or_default());
     if let Secrets::Hidden = secrets {
         hide_literals(&mut table, &stored.definition.job.secrets);
     }
@@ -192,7 +198,7 @@ impl View {
         let (zone, now) = (self.service.host_zone.clone(), self.service.now());
         let views = self.service.read(move |db| {
             let jobs = db.jobs(&filter, limit + 1)?.into_iter();
-            jobs.map(|stored| view(db, stored, &zone, now, secrets))
+            jobs.map(|stored| view(db, stored, &zone, now, secrets).map(leave_out_deep))
                 .collect()
         });
         Ok(Page::cut(views.await?, limit, |job: &JobView| {

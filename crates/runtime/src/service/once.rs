@@ -37,7 +37,7 @@ pub(super) async fn once<T: Serialize + DeserializeOwned + Send + 'static>(
         if let Some(key) = &key
             && let Some(receipt) = pass.db().receipt(&scope, key, now)?
         {
-            let answer = serde_json::from_str(&receipt.answer)?;
+            let answer = tocsin_engine::read_json(&receipt.answer)?;
             if receipt.fingerprint != fingerprint {
                 return Err(ServiceError::invalid("", refusal(&answer)));
             }

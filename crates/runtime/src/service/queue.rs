@@ -1,9 +1,12 @@
 //! Cancelling all of a job's queued runs, as after a backfill that was a mistake.
 
+use std::sync::Arc;
+
 use tocsin_api::{CancelQueued, Cancelled};
 use tocsin_engine::{JobName, Run, RunState, Trigger};
 use tocsin_store::{RunCursor, RunFilter};
 
+use super::sliced::stopped;
 use crate::service::{Result, Service};
 use crate::{Error, Pass};
 
@@ -12,7 +15,7 @@ const BATCH: usize = 500;
 
 /// Cancels the runs that are queued now. The last in line go first, so few can start meanwhile.
 pub(crate) async fn cancel(
-    service: &Service,
+    service: Arc<Service>,
     job: JobName,
     request: CancelQueued,
 ) -> Result<Cancelled> {
@@ -22,7 +25,7 @@ pub(crate) async fn cancel(
         let batch = service.change_job(job.clone(), move |pass| {
             cancel_batch(pass, &name, up_to, request.only_backfill, after)
         });
-        let batch = batch.await?;
+        let batch = batch.await.map_err(|it| stopped(it, cancelled as u64))?;
         (up_to, after, cancelled) = (batch.up_to, batch.next, cancelled + batch.cancelled);
         if after.is_none() {
             return Ok(Cancelled { job, cancelled });

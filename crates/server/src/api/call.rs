@@ -28,7 +28,7 @@ use crate::site::Site;
 const MAX_BODY_BYTES: usize = 1 << 20;
 /// Most clients read no answer before they have sent everything, so this much is taken and dropped.
 const MAX_DROPPED_BYTES: usize = 16 << 20;
-const BODY_PATIENCE: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
@@ -279,12 +279,12 @@ async fn bytes(body: Body) -> Result<Vec<u8>> {
         }
         Ok(bytes)
     };
-    tokio::time::timeout(BODY_PATIENCE, read)
+    tokio::time::timeout(BODY_TIMEOUT, read)
         .await
         .map_err(|_| {
             let detail = format!(
                 "expected the whole body within {} seconds",
-                BODY_PATIENCE.as_secs()
+                BODY_TIMEOUT.as_secs()
             );
             Problem::new(StatusCode::REQUEST_TIMEOUT, detail)
         })?

@@ -12,19 +12,21 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::{Phase, SharedPhase};
 
 /// A socket whose writes fail once they have made no progress for a while.
-pub(super) struct Impatient {
+///
+/// A general wrapper would not tell `phase` of the progress that keeps a slow reader from counting as idle.
+pub(super) struct WriteTimeout {
     stream: TcpStream,
-    patience: Duration,
+    timeout: Duration,
     phase: SharedPhase,
     /// Set while a write is waiting.
     stall: Option<Pin<Box<Sleep>>>,
 }
 
-impl Impatient {
-    pub(super) fn new(stream: TcpStream, patience: Duration, phase: SharedPhase) -> Self {
+impl WriteTimeout {
+    pub(super) fn new(stream: TcpStream, timeout: Duration, phase: SharedPhase) -> Self {
         Self {
             stream,
-            patience,
+            timeout,
             phase,
             stall: None,
         }
@@ -36,7 +38,7 @@ impl Impatient {
         written: Poll<io::Result<usize>>,
     ) -> Poll<io::Result<usize>> {
         if written.is_pending() {
-            let stall = (self.stall).get_or_insert_with(|| Box::pin(sleep(self.patience)));
+            let stall = (self.stall).get_or_insert_with(|| Box::pin(sleep(self.timeout)));
             ready!(stall.as_mut().poll(cx));
             return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
         }
@@ -48,7 +50,7 @@ impl Impatient {
     }
 }
 
-impl AsyncRead for Impatient {
+impl AsyncRead for WriteTimeout {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -58,7 +60,7 @@ impl AsyncRead for Impatient {
     }
 }
 
-impl AsyncWrite for Impatient {
+impl AsyncWrite for WriteTimeout {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,

@@ -23,7 +23,7 @@ struct Server {
 }
 
 impl Server {
-    async fn start(connections: usize, patience: Duration) -> Self {
+    async fn start(connections: usize, timeout: Duration) -> Self {
         let (go, floods) = (Arc::new(Semaphore::new(0)), watch::Sender::new(()));
         let turns = go.clone();
         let turn = move || {
@@ -45,7 +45,7 @@ impl Server {
         let router = Router::new()
             .route("/", get(async || "well"))
             .route("/echo", post(async |body: String| body))
-            .route("/slow", get(turn))
+            .route("/slow", get(turn.clone()).post(turn))
             .route("/follow", get(follow))
             .route("/flood", get(flood));
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port");
@@ -56,7 +56,7 @@ impl Server {
             router,
             Limits {
                 connections,
-                patience,
+                timeout,
             },
             closing,
         ));
@@ -173,4 +173,16 @@ async fn followers_cannot_take_every_place() {
     server.go.add_permits(1);
     assert!(!gives(&mut oldest, "line").await);
     assert!(gives(&mut newer, "line").await);
+}
+
+#[tokio::test]
+async fn a_request_whose_body_is_not_read_is_at_work() {
+    let server = Server::start(2, NEVER).await;
+    let request = "POST /slow HTTP/1.1\r\nhost: here\r\ncontent-length: 2\r\n\r\n{}";
+    let mut slow = server.send(request).await;
+    let mut idle = server.get("/").await;
+    assert!(gives(&mut idle, "well").await);
+    assert!(gives(&mut server.get("/").await, "well").await);
+    server.go.add_permits(1);
+    assert!(gives(&mut slow, "line").await);
 }

@@ -27,7 +27,7 @@ const MAX_FORM_BYTES: usize = 16 << 10;
 const MAX_COOKIES: usize = 8;
 
 /// Signing out waits this long for the database.
-const PATIENCE: Duration = Duration::from_secs(2);
+const SIGN_OUT_TIMEOUT: Duration = Duration::from_secs(2);
 const TRY_EVERY: Duration = Duration::from_secs(1);
 
 /// Anyone can ask to sign out, so only this many requests wait for a failing database.
@@ -194,7 +194,7 @@ async fn end_all(site: Arc<Site>, secrets: Vec<String>) {
             }
         }
     });
-    let _ = tokio::time::timeout(PATIENCE, ending).await;
+    let _ = tokio::time::timeout(SIGN_OUT_TIMEOUT, ending).await;
 }
 
 async fn end(site: &Site, secret: &str) -> Result<(), ServiceError> {

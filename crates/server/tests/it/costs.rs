@@ -138,7 +138,8 @@ fn metrics_do_not_read_the_runs_that_have_failed() {
 
 #[test]
 fn why_does_not_walk_through_runs_that_were_triggered() {
-    for job in [json!({}), json!({"schedule": "45 8 * * *"})] {
+    let ended = json!({"schedule": "45 8 * * *", "repeat": 1});
+    for job in [json!({}), json!({"schedule": "45 8 * * *"}), ended] {
         let server = &Server::start();
         let is_scheduled = job.get("schedule").is_some();
         server.add(name(0).as_str(), job);
@@ -164,4 +165,27 @@ fn why_does_not_walk_through_runs_that_were_triggered() {
         };
         costs_the_same(server, ask, || trigger(800));
     }
+}
+
+#[test]
+fn why_finds_the_last_occurrence_of_a_schedule_that_was_taken_away() {
+    on_both(|server| {
+        server.add(name(0).as_str(), json!({"schedule": "45 8 * * *"}));
+        server.pass_to("08:45");
+        server.pass_to("09:00");
+        server
+            .send("PATCH", "/jobs/job-00000", json!({"schedule": null}))
+            .is(200);
+        server.pass_to("09:10");
+        server.act(|pass| {
+            let job = pass.job(&name(0))?;
+            (0..101).for_each(|_| {
+                let id = job.trigger(None, None);
+                job.cancel(&id).unwrap();
+            });
+            Ok(())
+        });
+        let why = server.get("/jobs/job-00000/why").is(200);
+        assert_eq!(why["run"]["id"], "job-00000-1", "{why}");
+    });
 }

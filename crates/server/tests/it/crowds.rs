@@ -2,11 +2,14 @@
 
 use std::sync::mpsc;
 
+use futures_util::FutureExt;
 use serde_json::json;
 use tocsin_engine::{FileRecord, FileState, JobName};
+use tocsin_runtime::service::Caller;
+use tocsin_runtime::service::change::RetryFiles;
 use tocsin_store::StoredFile;
 
-use crate::support::Server;
+use crate::support::{Server, eventually};
 
 fn most_rows_in_a_pass(server: &Server) -> u64 {
     server.handle.store().take_largest_write().rows_written
@@ -53,21 +56,35 @@ fn heavy_requests_that_come_together_are_spread_over_passes() {
     assert_eq!(queued, 6000);
 }
 
+fn add_failed_files(server: &Server) {
+    server.add("job", json!({"schedule": "on new file arrives"}));
+    server.act(|pass| {
+        let failed = (0..2000).map(|number| {
+            let path = || format!("/in/{number}").into();
+            let mut record = FileRecord::new(path(), path(), pass.now());
+            record.state = FileState::Failed;
+            StoredFile::new(job(), record)
+        });
+        let failed: Vec<_> = failed.collect();
+        Ok(pass.db().put_files(&failed)?)
+    });
+}
+
+#[test]
+fn slices_go_on_when_the_caller_has_left() {
+    let server = Server::start();
+    add_failed_files(&server);
+    let (caller, which) = (Caller::program(), serde_json::from_str("{}").unwrap());
+    let retry = server.service.apply(&caller, RetryFiles(job(), which));
+    server.tokio.block_on(async { drop(retry.now_or_never()) });
+    eventually(|| server.get("/files?state=failed").is(200)["items"] == json!([]));
+}
+
 #[test]
 fn many_failed_files_are_retried_or_acknowledged_in_slices() {
     for (path, is_retry) in [("/jobs/job/files/retry", true), ("/jobs/job/ack", false)] {
         let server = Server::start();
-        server.add("job", json!({"schedule": "on new file arrives"}));
-        server.act(|pass| {
-            let failed = (0..2000).map(|number| {
-                let path = || format!("/in/{number}").into();
-                let mut record = FileRecord::new(path(), path(), pass.now());
-                record.state = FileState::Failed;
-                StoredFile::new(job(), record)
-            });
-            let failed: Vec<_> = failed.collect();
-            Ok(pass.db().put_files(&failed)?)
-        });
+        add_failed_files(&server);
         most_rows_in_a_pass(&server);
         let answer = server.post(path).is(200);
         let done = match is_retry {

@@ -6,7 +6,7 @@ use tocsin_testing::Database;
 
 use crate::nesting::{nested, request};
 use crate::pages::Visitor;
-use crate::support::{ADMIN, Answer, Server, column};
+use crate::support::{ADMIN, Answer, HELD, Server, column, eventually};
 
 /// Serves the jobs `bad` and `good`, each with a run that has succeeded and one that is queued, after `damage`.
 fn on_both_after(damage: &str, check: impl Fn(&Server)) {
@@ -92,7 +92,7 @@ fn is_deleted_and_added_again(server: &Server) {
 
 #[test]
 fn a_definition_that_is_too_deep_to_read_can_be_replaced_or_deleted() {
-    let damage = stored_with_body(125);
+    let damage = stored_with_body(300);
     on_both_after(&damage, |server| {
         assert!(warnings(server).contains("cannot be read"));
         let why = server.get("/jobs/bad/why").is(200);
@@ -111,11 +111,63 @@ fn a_definition_that_is_too_deep_to_read_can_be_replaced_or_deleted() {
 }
 
 #[test]
-fn a_definition_that_is_too_deep_to_list_is_listed_without_that_key() {
-    on_both_after(&stored_with_body(123), |server| {
-        assert_eq!(server.get("/jobs").is(200)["items"][0]["http"], Value::Null);
-        assert!(warnings(server).contains("`http` is not shown"));
+fn the_deepest_body_that_the_first_release_took_opens_runs_and_is_listed() {
+    on_both_after(&stored_with_body(125), |server| {
+        let job = server.get("/jobs/bad").is(200);
+        assert_eq!(job["http"]["body"], nested(125));
+        assert_eq!(job["warnings"], json!([]));
+        // Any client can still read the list.
+        let list = server.get("/jobs").is(200).to_string();
+        let list: Value = serde_json::from_str(&list).unwrap();
+        let warnings = list["items"][0]["warnings"].to_string();
+        assert!(warnings.contains("`http` is not shown in lists"));
+        server.post("/jobs/bad/runs").is(201);
     });
+}
+
+#[test]
+fn stored_json_has_a_bound_that_brackets_in_strings_do_not_count_toward() {
+    let read = |value: &Value| tocsin_engine::read_json::<Value>(&value.to_string());
+    let quoted = json!(["\\", format!("\"{}", "[".repeat(300)), nested(255)]);
+    assert_eq!(read(&quoted).unwrap(), quoted);
+    assert!(read(&json!([quoted])).is_err());
+}
+
+#[test]
+fn keys_that_cannot_be_read_are_warned_of_and_not_patched() {
+    on_both_after("UPDATE jobs SET spec = '?' WHERE name = 'bad'", |server| {
+        assert!(warnings(server).contains("its keys are not shown"));
+        let send = |method| server.send(method, "/jobs/bad", json!({"noop": true}));
+        send("PATCH").refuses(409, "replace it with PUT");
+        assert_eq!(send("PUT").is(200)["warnings"], json!([]));
+    });
+}
+
+#[test]
+fn a_damaged_job_is_not_deleted_while_it_runs_and_keeps_what_can_be_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("db");
+    let server = Server::on(Store::sqlite(&path, "a test").unwrap(), None, None);
+    server.add("bad", json!({"command": HELD}));
+    server.post("/jobs/bad/runs").is(201);
+    server.await_state("bad-1", "running");
+    for _ in 0..2 {
+        let later = json!({"delay": "1h"});
+        server.send("POST", "/jobs/bad/runs", later).is(201);
+    }
+    let database = rusqlite::Connection::open(&path).unwrap();
+    let damage = "UPDATE runs SET record = '?' WHERE number = 2";
+    database.execute_batch(damage).unwrap();
+
+    let delete = || server.send("DELETE", "/jobs/bad", json!({}));
+    delete().refuses(409, "still running");
+    server.release();
+    eventually(|| delete().status == 204);
+    let runs = server.get("/runs?job=bad").is(200);
+    assert_eq!(column(&runs, "id"), json!(["bad-3"]));
+    server.add("bad", json!({}));
+    assert_eq!(server.post("/jobs/bad/runs").is(201)["id"], "bad-4");
+    server.await_state("bad-4", "succeeded");
 }
 
 #[test]
@@ -126,6 +178,7 @@ fn a_job_whose_state_is_damaged_can_be_deleted() {
             let replaced = server.send("PUT", "/jobs/bad", json!({"noop": true}));
             replaced.refuses(409, "delete it, and add it again");
             is_deleted_and_added_again(server);
+            assert_eq!(server.get("/runs/bad-2").is(200)["state"], "cancelled");
         },
     );
 }

@@ -69,7 +69,7 @@ impl Answer {
         Self {
             status,
             headers,
-            body: serde_json::from_str(&text).unwrap_or(text.into()),
+            body: tocsin_engine::read_json(&text).unwrap_or(text.into()),
         }
     }
 

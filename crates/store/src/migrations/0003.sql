@@ -168,9 +168,9 @@ CREATE INDEX runs_by_revision ON runs (job, revision) WHERE revision IS NOT NULL
 -- The one row counts `job_words`.
 CREATE TABLE job_count (jobs BIGINT PRIMARY KEY);
 INSERT INTO job_count SELECT count(*) FROM job_words;
--- Follows from the name, and gives a fair sample of the jobs.
+-- Follows from the name, and gives a fair sample of the jobs. Without `job`, the index grows at 1,024 places.
 ALTER TABLE job_words ADD COLUMN lot BIGINT NOT NULL DEFAULT 0;
-CREATE INDEX job_words_by_lot ON job_words (lot, job) WHERE lot >= 0;
+CREATE INDEX job_words_by_lot ON job_words (lot) WHERE lot >= 0;
 -- From when a job that takes no step may have history to prune.
 CREATE TABLE prunings (job TEXT PRIMARY KEY, due_at BIGINT);
 CREATE INDEX prunings_due ON prunings (due_at, job) WHERE due_at IS NOT NULL;

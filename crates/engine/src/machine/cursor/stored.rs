@@ -164,6 +164,11 @@ impl JobState {
             .then_some(self.cursor.handled_until)
     }
 
+    /// How far any schedule has been handled, even one that has ended or been taken away.
+    pub fn last_handled(&self) -> Timestamp {
+        self.cursor.handled_until
+    }
+
     /// The next occurrence, if the job's bounds allow it.
     pub(crate) fn upcoming(&self, job: &Job) -> Option<&Position> {
         self.cursor.position.as_ref().filter(|position| {

@@ -197,7 +197,7 @@ impl Review {
         let stored = self.stored.as_ref();
         let name = stored.map_or_else(|| JobName::from_lossy(&self.name), |it| it.name.clone());
         let is_stored = |stored: &&StoredJob| {
-            let old = serde_json::from_str::<Value>(&stored.definition.spec);
+            let old = tocsin_engine::read_json::<Value>(&stored.definition.spec);
             stored.state.is_defined() && old.is_ok_and(|old| old == table)
         };
         Draft {

@@ -13,7 +13,7 @@ use crate::service::{ErrorKind, Result, runs};
 /// A schedule that counts is walked from its start, so a question must not send it far ahead.
 const COUNTED_DAYS: u64 = 366;
 
-/// Behind this many other runs, the latest occurrence is found from the schedule, or is no longer news.
+/// Behind this many other runs, the latest occurrence is found from the schedule, or from its cursor.
 const RECENT: usize = 100;
 
 impl Case<'_> {
@@ -139,6 +139,10 @@ impl Case<'_> {
         let newest = newest
             .map(|found| found.start)
             .filter(|&start| start > state.scheduled_since() && self.is_in_bounds(start));
+        let scheduled = match (scheduled, newest) {
+            (None, None) => self.last_of_ended_schedule()?,
+            (scheduled, _) => scheduled,
+        };
         let latest = scheduled.map(|run| run.last_scheduled_at()).max(newest);
         // A late report is newer news than the occurrence that it came too late for.
         let is_outdated =
@@ -169,6 +173,17 @@ impl Case<'_> {
             finding.clause += &format!("; its files cannot be seen at present ({fault})");
         }
         Ok(finding)
+    }
+
+    /// No occurrence lies past the cursor, so the runs that were triggered since are not visited.
+    fn last_of_ended_schedule(&self) -> Result<Option<Run>> {
+        // The runs that come with a server's start do not move the cursor.
+        let until = match &self.job.schedule {
+            Some(schedule) if schedule.at_start() => self.now,
+            _ => self.stored.state.last_handled(),
+        };
+        let range = runs::until(&self.stored.name, until);
+        self.read(|db| Ok(db.newest_run(&range, Trigger::Schedule)?))
     }
 
     fn triggered(&self, run: &Run) -> Result<String> {
