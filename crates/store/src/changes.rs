@@ -83,7 +83,7 @@ impl Writer<'_> {
         let mut new_runs = Vec::with_capacity(jobs.len());
         let mut old_runs = Vec::with_capacity(jobs.len());
         let (mut released, mut succeeded) = (BTreeSet::new(), Vec::new());
-        let (mut histories, mut grown) = (Vec::new(), Vec::new());
+        let (mut histories, mut grown) = (Vec::new(), BTreeSet::new());
         for job in jobs {
             if self.keep_definition_for_groups(job)? {
                 released.insert(&job.name);
@@ -121,7 +121,7 @@ impl Writer<'_> {
             }
             counts.push(finished);
             if (job.claim_version.finished..finished).contains(&ALWAYS_KEPT) {
-                grown.push(&job.name);
+                grown.insert(&job.name);
             }
             if job.changes.runs.iter().any(|run| run.state().is_finished())
                 && job.may_exceed(finished)
@@ -135,6 +135,7 @@ impl Writer<'_> {
                         job.changes.trusted_at,
                         records,
                     )
+                    .grown_from(job.claim_version.finished)
                 };
                 histories.push(history(Records::Ordinary));
                 if job.claim_version.is_recovering()
@@ -176,10 +177,8 @@ impl Writer<'_> {
         if self.execute_batch(&UPDATE_STATES, states)? != jobs.len() as u64 {
             return Err(Error::Conflict);
         }
-        match pruned.has_more {
-            true => self.prune_soon(jobs.iter().map(|job| &job.name)),
-            false => self.prune_soon(grown),
-        }
+        grown.extend(pruned.unfinished);
+        self.prune_soon(grown)
     }
 
     /// For each stored run that its claim does not know, its position among the finished ones, if it has one.

@@ -2,7 +2,7 @@
 
 mod idle;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use tocsin_engine::{JobName, JobState, Keep, Skip, earlier};
@@ -17,7 +17,7 @@ use crate::{ClaimVersion, Result, Writer};
 /// However rarely a job runs, this much of its history stays.
 pub(crate) const ALWAYS_KEPT: i64 = 20;
 
-/// Lowering a bound must not hold up a pass; the rest goes with the following ones.
+/// Jobs share this, beyond what they have gained, so that a lowered bound or an outage holds up no pass.
 const MOST_AT_ONCE: usize = 500;
 
 /// A job at its bound loses one record for each that it gains, and the second shows that this is all.
@@ -40,6 +40,8 @@ pub(crate) struct History<'a> {
     kept_since: Timestamp,
     now: Timestamp,
     last_success: i64,
+    /// How many records the transaction has added.
+    gained: usize,
 }
 
 /// What pruning has deleted.
@@ -47,8 +49,8 @@ pub(crate) struct History<'a> {
 pub(crate) struct Pruned<'a> {
     /// The newest nominal time among each job's deleted records.
     newest: BTreeMap<&'a JobName, Timestamp>,
-    /// More is left to delete.
-    pub(crate) has_more: bool,
+    /// The jobs that have more to delete.
+    pub(crate) unfinished: BTreeSet<&'a JobName>,
 }
 
 impl Pruned<'_> {
@@ -85,7 +87,13 @@ impl<'a> History<'a> {
             kept_since: earlier(now, keep.age),
             now,
             last_success: state.last_success().map_or(0, |success| success.number),
+            gained: 0,
         }
+    }
+
+    pub(crate) fn grown_from(mut self, finished: i64) -> Self {
+        self.gained = usize::try_from(self.finished - finished).unwrap_or(0);
+        self
     }
 
     fn leaves_out(&self, record: &Record) -> bool {
@@ -140,7 +148,15 @@ impl Writer<'_> {
         static DELETE_LOGS: Batch<2> = Batch::delete("logs", "job TEXT, run BIGINT");
 
         histories.retain(|history| history.finished > ALWAYS_KEPT);
-        for most in [FIRST_LOOK, MOST_AT_ONCE] {
+        for is_first in [true, false] {
+            let share = MOST_AT_ONCE.div_ceil(histories.len().max(1));
+            let most = |it: &History<'_>| {
+                if is_first {
+                    FIRST_LOOK
+                } else {
+                    it.gained + share
+                }
+            };
             let mut oldest = self.oldest_records(query, &histories, most)?;
             let (mut gone, mut outputs) = (Vec::new(), Vec::new());
             let (mut files, mut checkpoints) = (Vec::new(), Vec::new());
@@ -167,7 +183,7 @@ impl Writer<'_> {
                     let newest = pruned.newest.entry(history.job).or_insert(until);
                     *newest = until.max(*newest);
                 }
-                left_out.count() == most
+                left_out.count() == most(history)
             });
             self.execute_batch(&DELETE_LOGS, gone.iter().cloned())?;
             self.execute_batch(&DELETE_OUTPUTS, outputs)?;
@@ -175,7 +191,7 @@ impl Writer<'_> {
             self.execute_batch(&DELETE_SPENT, files)?;
             self.execute_batch(&DELETE_RUNS, gone)?;
         }
-        pruned.has_more |= !histories.is_empty();
+        pruned.unfinished.extend(histories.iter().map(|it| it.job));
         Ok(())
     }
 
@@ -183,11 +199,11 @@ impl Writer<'_> {
         &mut self,
         query: &Batch<4>,
         histories: &[History<'_>],
-        most: usize,
+        most: impl Fn(&History<'_>) -> usize,
     ) -> Result<BTreeMap<JobName, Vec<Record>>> {
         let asked = histories
             .iter()
-            .map(|it| row![it.job, it.finished - ALWAYS_KEPT, it.last_success, most]);
+            .map(|it| row![it.job, it.finished - ALWAYS_KEPT, it.last_success, most(it)]);
         let mut oldest = BTreeMap::<_, Vec<_>>::new();
         self.query_batch(query, asked, |row| {
             let skip: Option<Skip> = row.optional(5, Row::json).unwrap_or_default();

@@ -71,7 +71,8 @@ impl Trial {
 
     /// Starts the servers on `jobs`, which were last served at `then`. The start itself counts.
     fn serve_after_outage(&mut self, jobs: &str, then: Timestamp) -> Result<()> {
-        (self.site).deploy_in_the_past(&format!("{TICK}{jobs}"), then)?;
+        // Its own late run, made up for at the start, must not be in the way of the next.
+        (self.site).deploy_in_the_past(&format!("{TICK}overlap = 'allow'\n{jobs}"), then)?;
         self.since = Timestamp::now();
         self.start(Site::serve)
     }

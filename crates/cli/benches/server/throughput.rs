@@ -60,6 +60,10 @@ fn measure(backend: Backend, servers: usize) -> Result<()> {
         Ok((finished, Instant::now()))
     };
     let ((before, began), (after, ended)) = (reach(kept)?, reach(runs)?);
+    assert!(
+        before * 3 < after * 2,
+        "{before} runs were over before the measuring began"
+    );
     let ours = (after - before) as f64 / (ended - began).as_secs_f64();
     drop(running);
     let newest = format!("SELECT count(*) FROM runs WHERE state = 'succeeded' AND number > {kept}");

@@ -1,7 +1,7 @@
 //! What is pruned, and what never is.
 
 use tocsin_engine::RunState;
-use tocsin_runtime::{Behaviour, Settings, Simulation};
+use tocsin_runtime::{Behaviour, Pass, Settings, Simulation};
 use tocsin_store::Store;
 
 use crate::world::{World, at, definition, job, name, span};
@@ -80,4 +80,25 @@ fn the_database_stops_growing() {
     };
     let (full, tripled) = (size_at("01:00", "00:00"), size_at("03:00", "01:00"));
     assert!(tripled * 10 <= full * 11, "{full} bytes grew to {tripled}");
+}
+
+#[test]
+fn jobs_whose_history_has_all_expired_share_what_a_transaction_may_prune() {
+    let most_rows = |kept: usize| {
+        let mut world = World::empty("00:00");
+        let job = definition(job("* * 2 3 *", |_| {}));
+        let define = |pass: &mut Pass<'_, '_>| {
+            (0..40).try_for_each(|n| pass.define(&name(&format!("j{n}")), &job).map(drop))
+        };
+        world.simulation.act(define).unwrap();
+        let full = at("00:00") + span("1m") * kept as u32;
+        world.simulation.run_until(full).unwrap();
+
+        let store = world.simulation.store().clone();
+        let (all, largest) = world.work_of(|_| store.prune_all(full + span("31d")).unwrap());
+        assert!(all.rows_written >= 40 * (kept as u64 - 20), "{all:?}");
+        largest.rows_written
+    };
+    let (few, many) = (most_rows(60), most_rows(120));
+    assert!(few == many && many < 700, "{few} and {many} rows");
 }

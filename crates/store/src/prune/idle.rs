@@ -71,7 +71,7 @@ impl Writer<'_> {
             (until != claim.pruned_until).then(|| row![name, until])
         });
         self.execute_batch(&MARK, marks)?;
-        if pruned.has_more {
+        if !pruned.unfinished.is_empty() {
             return Ok(true);
         }
         let mut due = Vec::new();

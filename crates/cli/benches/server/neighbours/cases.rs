@@ -1,7 +1,5 @@
 //! The troubles. Each returns once it has been dealt with.
 
-use std::fs;
-
 use jiff::civil::date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan};
@@ -31,15 +29,11 @@ fn nothing(trial: &mut Trial) -> Result<()> {
     trial.await_ticks(3)
 }
 
-/// The mount is a FUSE file system that nobody serves, and only the server's namespace has it.
 fn hung_mount(trial: &mut Trial) -> Result<()> {
-    const MOUNT: &str = "exec 9<>/dev/fuse && \
-        mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 hung hung && exec \"$@\"";
-    fs::create_dir(trial.site.folder.path().join("hung"))?;
     trial.serve_with("", |site, node| {
-        let mut command = tethered("unshare");
-        command.args(["--map-root-user", "--mount", "sh", "-c", MOUNT, "sh"]);
-        command.arg(PROGRAM);
+        let [program, args @ ..] = tocsin_testing::with_hung_mount();
+        let mut command = tethered(program);
+        command.args(args).arg(PROGRAM);
         let args = ["jobs.toml", "--db", &site.address()];
         Server::launch(command, &site.folder, node, &args)
     })?;
@@ -127,8 +121,10 @@ fn deep_body(trial: &mut Trial) -> Result<()> {
     let body = (0..125).fold(json!(1), |inner, _| json!([inner]));
     let http = json!({ "url": "http://127.0.0.1/", "method": "POST", "body": body });
     let job = json!({ "name": "deep", "http": http });
-    if trial.server().post("/jobs", &job).is_ok() {
-        return Err("the job was accepted".into());
+    match trial.server().post("/jobs", &job) {
+        Ok(()) => return Err("the job was accepted".into()),
+        Err(problem) if problem.to_string().contains("\"status\":422") => {}
+        Err(error) => return Err(error),
     }
     trial.server().items("/jobs").map(drop)
 }
@@ -138,5 +134,7 @@ fn long_workflow(trial: &mut Trial) -> Result<()> {
     let steps: String = (1..100_000).map(step).collect();
     trial.serve("")?;
     trial.deploy(&format!("[jobs.long]\nsteps.s0.noop = true\n{steps}"))?;
-    trial.servers[0].wait_until(PAUSE, |server| Ok(server.log()?.contains("steps")))
+    trial.servers[0].wait_until(PAUSE, |server| {
+        Ok(server.log()?.contains("steps, found 100000"))
+    })
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use reqwest::Method;
-use rustix::process::{Pid, Signal, geteuid};
+use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
 use super::{run, start_under, trigger};
@@ -14,19 +14,12 @@ use crate::server::{Server, folder_with};
 use crate::support::finish;
 use crate::watchdog::children;
 
-/// Mounts FUSE on `hung`. Nobody reads the device, so every use of the folder waits.
-///
-/// With `default_permissions` they wait for the daemon, where KILL ends them, and not for each other.
-const MOUNT: &str = r#"mkdir hung && exec 9<>/dev/fuse &&
-mount -cin -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,default_permissions hung "$PWD/hung" && exec "$@""#;
-
 /// The most threads that one job can lose.
 const THREADS: usize = 16;
 
 /// A server in a mount namespace of its own, with `jobs` and the job `other`.
 fn start(jobs: &str) -> Server {
-    let namespaces = if geteuid().is_root() { "-m" } else { "-rm" };
-    let wrapper = ["unshare", namespaces, "sh", "-c", MOUNT, "sh"];
+    let wrapper = tocsin_testing::with_hung_mount();
     // This says why, if the machine allows no such mount.
     let (mut trial, folder) = (Command::new(wrapper[0]), folder_with(""));
     finish(trial.args(&wrapper[1..]).arg("true").current_dir(&folder)).exits(0);
