@@ -104,6 +104,8 @@ struct Tracked {
     is_upload: bool,
     /// Its folder is no longer, or never was, one to miss.
     is_stray: bool,
+    /// It stands where a file of a missing folder was, and the record is still that file's.
+    is_stand_in: bool,
     /// Whether the latest scan found it.
     present: bool,
     away_since: Option<Instant>,
@@ -137,6 +139,7 @@ impl Tracked {
             phase,
             is_upload: false,
             is_stray: folder.is_none(),
+            is_stand_in: false,
             present: false,
             away_since: None,
             written_after: None,
@@ -144,6 +147,8 @@ impl Tracked {
     }
 
     fn see(&mut self, found: Sighting, is_stray: bool, change: Change) {
+        let hides_one = !self.is_stray && self.phase == Phase::HandedOver;
+        self.is_stand_in = is_stray && (self.is_stand_in || hides_one);
         let is_changed = self.stamp != Some(found.stamp) || self.phase == Phase::Expected;
         // The record must learn of another folder, or it could never see the file leave.
         let is_moved = self.folder != Some(found.folder) || self.is_stray != is_stray;
@@ -274,6 +279,7 @@ impl Settling {
                     .is_some_and(|at| now.saturating_duration_since(at) >= FOLLOWED_AWAY);
             let departure = match absence {
                 Absence::Unknown => continue,
+                Absence::Gone | Absence::Renamed if known.is_stand_in => Departure::Away,
                 Absence::Gone if known.is_upload => Departure::Unsettled,
                 Absence::Gone | Absence::Renamed => Departure::Gone,
                 // An event told of it, and no scan has ever found it.
@@ -346,6 +352,7 @@ impl Settling {
     pub fn hand_over(&mut self, path: &Path) {
         if let Some(known) = self.files.get_mut(path) {
             (known.phase, known.is_upload) = (Phase::HandedOver, false);
+            known.is_stand_in = false;
         }
     }
 

@@ -306,3 +306,18 @@ fn a_folder_that_returns_during_a_scan_is_not_taken_for_its_stand_in() {
     assert_eq!(folder.look(22), NONE);
     assert_eq!(folder.files.fault(), None);
 }
+
+#[test]
+fn a_file_of_a_missing_folder_has_not_left_when_one_in_its_place_does() {
+    let mut folder = Folder::new("in/*", &["in/a", "in/b"]);
+    folder.look(0);
+    assert_eq!(folder.look(10), ["settled in/a", "settled in/b"]);
+    folder.hand_over("in/a");
+    folder.hand_over("in/b");
+
+    fs::rename(folder.path("in"), folder.path("share")).unwrap();
+    folder.write("in/b", "another");
+    assert_eq!(folder.look(11), NONE);
+    fs::remove_file(folder.path("in/b")).unwrap();
+    assert_eq!(folder.look(12), ["away in/b"]);
+}
