@@ -28,7 +28,7 @@ use crate::{Context, Runner, Watchdog, open_files};
 /// A process that has ended is collected well within this.
 const COLLECTED_WITHIN: std::time::Duration = std::time::Duration::from_secs(1);
 
-/// A task's files get this long to be read and removed, even if its attempt is to stop.
+/// A task's files get this long on a thread to be read and removed, even if its attempt is to stop.
 const FILES_WITHIN: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// Where `name` would be found if it were run now.
@@ -111,11 +111,18 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
     let timeout = assignment.timeout;
     let began = tokio::time::Instant::now();
     let (share, job) = (Share::of_job(assignment), &assignment.id.run.job);
+    let of_notifiers = tokio::select! {
+        biased;
+        read = NotifierVariables::read(&assignment.notifier_files) => read,
+        ending = stop.interrupted(began, timeout) => {
+            return during(ending, "reading a notifier's env_file");
+        }
+    };
     let start = Start {
         member: runner.spares.join(assignment, action.user.as_deref()),
         action: action.clone(),
         assignment: assignment.clone(),
-        of_notifiers: NotifierVariables::read(&assignment.notifier_files).await,
+        of_notifiers: of_notifiers.clone(),
         watchdog: runner.watchdog.as_ref().map(Arc::downgrade),
         permit: stop.permit.clone(),
         has_output: sink.is_some(),
@@ -144,6 +151,7 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
             return Ending::because(Outcome::Failed, mask.text(&fault.unwrap_or(cause)));
         }
     };
+    // An end leads to a listing, a log and a pass, which would delay the starts that are due.
     // Its output can wait in the pipe. Its input cannot, as it may do nothing without.
     // Nor can its end, if the starts that are due could use its file of inputs.
     if pipes.input.is_none() && loan.is_none() {
@@ -208,6 +216,7 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
     };
     let read = async {
         if let Some(capture) = &mut capture {
+            of_notifiers.first_read().await;
             capture.follow().await;
         }
     };
@@ -218,7 +227,17 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
         never = async { tokio::join!(write, read); pending().await } => never,
     };
     if let Some(loan) = loan {
-        let _ = tokio::time::timeout(FILES_WITHIN, loan.consume(move |it| it.end(is_left))).await;
+        let _ = loan
+            .consume(move |it| it.end(is_left), FILES_WITHIN, async {})
+            .await;
+    }
+    if capture.as_ref().is_some_and(Capture::has_unread) {
+        tokio::select! {
+            biased;
+            () = of_notifiers.first_read() => {}
+            // It cannot be masked yet.
+            () = stop.forced() => capture = None,
+        }
     }
     let note = stopped.map(|list| format!("[stopped {list}, which the command left running]\n"));
     let note = note.unwrap_or_default();
@@ -234,19 +253,20 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
     }
     let Some(files) = files else { return ending };
     if ending.outcome != Outcome::Succeeded {
-        let _ = tokio::time::timeout(FILES_WITHIN, files.consume(drop)).await;
+        let _ = files.consume(drop, FILES_WITHIN, async {}).await;
         return ending;
     }
-    let interrupted = async {
-        tokio::time::sleep(FILES_WITHIN).await;
-        stop.interrupted(began, timeout).await
-    };
-    tokio::select! {
-        biased;
-        read = files.consume(TaskFiles::output) => {
-            task::with_output(ending, read.unwrap_or_else(|cause| Err(cause.into())), &mask)
-        }
-        stopped = interrupted => during(stopped, "reading the file named by TOCSIN_OUTPUT"),
+    let interrupted = stop.interrupted(began, timeout);
+    match files
+        .consume(TaskFiles::output, FILES_WITHIN, interrupted)
+        .await
+    {
+        Ok(read) => task::with_output(
+            ending,
+            read.unwrap_or_else(|cause| Err(cause.into())),
+            &mask,
+        ),
+        Err(stopped) => during(stopped, "reading the file named by TOCSIN_OUTPUT"),
     }
 }
 

@@ -1,16 +1,21 @@
 //! A command on its way to starting, which can hang at any stage and be given up at any stage.
 
+mod progress;
+
+use std::io;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8};
+use std::sync::atomic::fence;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Signal, kill_process};
 use tocsin_engine::Command;
 use tokio::time::{sleep, timeout};
 
+use self::progress::Mapped;
+pub(crate) use self::progress::Progress;
 use crate::blocking::{MOST_THREADS, Share};
 use crate::watchdog::Watch;
 
@@ -62,17 +67,16 @@ impl Stage {
 /// Shared by whoever waits for a start, the thread that makes it, and on Linux the child itself.
 #[derive(Default)]
 pub(crate) struct Launch {
-    stage: AtomicU8,
-    /// The child's session, from when it has one until its program is loaded; otherwise 0.
-    child: AtomicI32,
-    is_abandoned: AtomicBool,
+    own: Progress,
+    /// Takes the place of `own` once it is set.
+    mapped: OnceLock<Mapped>,
     watch: Mutex<Option<Arc<Watch>>>,
 }
 
 impl Launch {
     /// Does `start` on a thread, unless `interrupted` comes first. The command then never runs.
     ///
-    /// One that starts in that very moment counts as started, and is for the caller to stop.
+    /// One that has started by that moment counts as started, and is for the caller to stop.
     pub(crate) async fn run<T: Send + 'static, E>(
         share: Share,
         start: impl FnOnce(&Self) -> Result<T, String> + Send + 'static,
@@ -87,44 +91,57 @@ impl Launch {
             started = &mut started => return Ok(started),
             never = launch.0.announce() => match never {},
         };
-        launch.0.is_abandoned.store(true, SeqCst);
-        let stage = Stage::ALL[usize::from(launch.0.stage.load(SeqCst))];
-        if matches!(stage, Stage::Folder | Stage::Program) {
-            match timeout(STARTS_WITHIN, &mut started).await {
-                Ok(Ok(started)) => return Ok(Ok(started)),
-                Ok(Err(_)) => {}
-                Err(_) => {
-                    drop(launch);
-                    let _ = timeout(DIES_WITHIN, started).await;
-                }
-            }
+        let is_killed = launch.0.abandon();
+        let stage = launch.0.progress().stage();
+        if (is_killed || matches!(stage, Stage::Folder | Stage::Program))
+            && let Ok(Ok(started)) = timeout(DIES_WITHIN, &mut started).await
+            && !is_killed
+        {
+            return Ok(Ok(started));
         }
         Err((cause, stage))
     }
 
-    /// Notes the next stage, and says whether to go on. It takes no lock, so a child can call it.
-    #[must_use]
-    pub(crate) fn reach(&self, stage: Stage) -> bool {
-        self.stage.store(stage as u8, SeqCst);
-        !self.is_abandoned.load(SeqCst)
+    pub(crate) fn progress(&self) -> &Progress {
+        self.mapped.get().map_or(&self.own, |mapped| mapped)
     }
 
-    /// As [`reach`](Self::reach), with an error that nobody is left to read.
+    /// The progress from now on, for a child that has only a copy of our memory.
+    #[cfg_attr(
+        not(target_os = "linux"),
+        allow(dead_code, reason = "only Linux clones")
+    )]
+    pub(crate) fn map_progress(&self) -> io::Result<&Progress> {
+        let mapped = Mapped::new()?;
+        let _ = mapped.reach(self.own.stage());
+        let mapped = self.mapped.get_or_init(|| mapped);
+        // With the fence in `abandon`, one of the two sees what the other has done.
+        fence(SeqCst);
+        mapped
+            .is_abandoned
+            .fetch_or(self.own.is_abandoned.load(SeqCst), SeqCst);
+        Ok(mapped)
+    }
+
+    /// Notes the next stage. If the start is given up, it fails with an error that nobody is left to read.
     pub(crate) fn enter(&self, stage: Stage) -> Result<(), String> {
-        (self.reach(stage).then_some(())).ok_or_else(|| "it was given up".into())
+        (self.progress().reach(stage).then_some(())).ok_or_else(|| "it was given up".into())
     }
 
-    /// A child calls this before its next stage, so it either sees that it is given up or is killed.
-    pub(crate) fn set_child(&self, session: Option<Pid>) {
-        self.child.store(Pid::as_raw(session), SeqCst);
+    /// Says whether there was a child to kill. One that outlives KILL dies as it leaves the kernel.
+    fn abandon(&self) -> bool {
+        self.own.is_abandoned.store(true, SeqCst);
+        fence(SeqCst);
+        let progress = self.progress();
+        progress.is_abandoned.store(true, SeqCst);
+        let child = progress.child();
+        child
+            .inspect(|&it| _ = kill_process(it, Signal::KILL))
+            .is_some()
     }
 
     pub(crate) fn set_watch(&self, watch: Option<Arc<Watch>>) {
         *self.watch.lock() = watch;
-    }
-
-    fn child(&self) -> Option<Pid> {
-        Pid::from_raw(self.child.load(SeqCst))
     }
 
     /// Tells the watchdog of a child that hangs, which has no variables yet to be known by.
@@ -132,7 +149,7 @@ impl Launch {
         loop {
             sleep(STARTS_WITHIN).await;
             let watch = self.watch.lock().clone();
-            if let Some((watch, child)) = watch.zip(self.child()) {
+            if let Some((watch, child)) = watch.zip(self.progress().child()) {
                 watch.running(child);
                 break;
             }
@@ -141,14 +158,11 @@ impl Launch {
     }
 }
 
-/// Gives a start up when it is dropped. A child that outlives KILL dies as it leaves the kernel.
+/// Gives a start up when it is dropped.
 struct AbandonOnDrop(Arc<Launch>);
 
 impl Drop for AbandonOnDrop {
     fn drop(&mut self) {
-        self.0.is_abandoned.store(true, SeqCst);
-        if let Some(child) = self.0.child() {
-            let _ = kill_process_group(child, Signal::KILL);
-        }
+        self.0.abandon();
     }
 }

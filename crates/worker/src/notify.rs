@@ -100,8 +100,9 @@ impl Messenger {
         let (env_file, timeout) = (notifier.env_file.clone(), notifier.timeout);
         let secrets = match env_file.first() {
             None => Secrets::load([])?,
-            Some(first) => {
-                let share = Share::of("notifier's env_file", first.path.as_path());
+            Some(_) => {
+                let paths: Vec<_> = env_file.iter().map(|it| it.path.as_path()).collect();
+                let share = Share::of("notifier's env_file", paths);
                 let load = share.run(move || Secrets::load(env_file.iter()));
                 let late = |_| text("it timed out while reading its env_file");
                 tokio::time::timeout(timeout, load)

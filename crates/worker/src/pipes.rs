@@ -79,6 +79,11 @@ impl<'a> Capture<'a> {
         Ok(Self { pipe, stream, sink })
     }
 
+    /// Whether output waits in the pipe.
+    pub(crate) fn has_unread(&self) -> bool {
+        rustix::io::ioctl_fionread(&self.pipe) != Ok(0)
+    }
+
     /// Passes output on until the pipe is closed. Dropping the future loses nothing.
     pub(crate) async fn follow(&mut self) {
         while self.pipe.ready(Interest::READABLE).await.is_ok() {

@@ -49,7 +49,7 @@ pub fn adopt_orphans() -> io::Result<()> {
         .map_err(|error| io::Error::new(error.kind(), error.to_string()))
 }
 
-/// Starts a child through `spawn`, and gives the means to wait for it.
+/// Starts a child through `spawn`, which must not wait for it, and gives the means to do so.
 pub(crate) fn start(
     spawn: impl FnOnce() -> io::Result<Pid>,
 ) -> io::Result<(Pid, oneshot::Receiver<Exit>)> {
@@ -83,8 +83,6 @@ fn start_collector() -> io::Result<()> {
             runtime.block_on(async {
                 collect();
                 while child_changed.recv().await.is_some() {
-                    // An end leads to a listing, a log and a pass, which would delay starts.
-                    blocking::give_way().await;
                     collect();
                 }
             });

@@ -12,6 +12,7 @@ mod limits;
 mod modules;
 mod response;
 mod result;
+mod stuck;
 mod syntax;
 mod timers;
 mod values;
@@ -21,14 +22,12 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use tocsin_engine::{Action, Assignment, Ending, JavaScript, JobName, Outcome};
+use tocsin_engine::{Action, Assignment, Ending, JavaScript, Outcome};
 use tokio::time::{Instant, sleep};
 
 use self::host::{Link, Wake};
 use self::limits::Limits;
 pub use self::syntax::syntax_error;
-use crate::blocking::MOST_THREADS;
 use crate::http::Client;
 use crate::log::{Log, MAX_ERROR_BYTES};
 use crate::secrets::{Mask, Secrets};
@@ -38,9 +37,6 @@ use crate::{Context, Runner, task};
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 /// Pieces of output that may wait for the log before the script has to.
 const OUTPUT_QUEUE: usize = 16;
-
-/// The threads of scripts that were stopped, and had not come back when their attempts ended.
-static STUCK: Mutex<Vec<(JobName, JoinHandle<()>)>> = Mutex::new(Vec::new());
 
 /// The runner for scripts, with the client for their requests.
 pub(crate) struct Scripts(pub(crate) Client);
@@ -105,23 +101,10 @@ async fn run(client: &Client, action: &JavaScript, context: Context<'_>) -> Endi
         () = sleep(kill_after) => {}
         () = stop.forced() => {}
     }
-    let job = assignment.id.run.job.clone();
-    STUCK
-        .lock()
-        .extend(script.thread.take().map(|it| (job, it)));
-    ending
-}
-
-/// Keeps a job whose scripts hang from taking ever more threads.
-fn check_stuck(job: &JobName) -> Result<(), String> {
-    let mut stuck = STUCK.lock();
-    stuck.retain(|(_, thread)| !thread.is_finished());
-    match stuck.iter().filter(|it| it.0 == *job).count() {
-        ..MOST_THREADS => Ok(()),
-        count => Err(format!(
-            "{count} of its earlier attempts still wait for the system, as for a file on a mount that hangs"
-        )),
+    if let Some(thread) = script.thread.take() {
+        stuck::add(&assignment.id.run.job, thread);
     }
+    ending
 }
 
 fn succeeded(json: Option<Json>, mask: &Mask) -> Ending {
@@ -167,7 +150,7 @@ impl Script {
         assignment: &Assignment,
         env: globals::Variables,
     ) -> Result<Self, String> {
-        check_stuck(&assignment.id.run.job)?;
+        stuck::check(&assignment.id.run.job)?;
         let limits = Arc::new(Limits::new(action.memory));
         let (wake, wakes) = mpsc::channel();
         let (report, reports) = tokio::sync::mpsc::channel(OUTPUT_QUEUE);

@@ -105,6 +105,7 @@ impl Secrets {
     /// As [`read`](Self::read), on another thread if it would block.
     pub(crate) async fn of(assignment: &Arc<Assignment>) -> Result<Self, String> {
         let of_notifiers = NotifierVariables::read(&assignment.notifier_files).await;
+        of_notifiers.first_read().await;
         if assignment.env_file().is_empty() {
             return Self::read(assignment, of_notifiers);
         }

@@ -91,7 +91,7 @@ impl Session {
         std::future::pending().await
     }
 
-    /// The leader's exit if it has happened, though the reaper may be giving way to starts.
+    /// The leader's exit if it has happened, though the reaper may not have woken yet.
     pub(crate) fn past_exit(&mut self) -> Option<Exit> {
         reaper::collect();
         let exit = self.leader.as_mut()?.try_recv().ok()?;

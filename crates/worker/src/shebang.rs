@@ -16,7 +16,7 @@ use crate::inspection::inspect;
 /// As much as Linux reads of a `#!` line.
 const HEAD_BYTES: u64 = 256;
 /// A folder that hangs must not keep an attempt from ending.
-const PATIENCE: Duration = Duration::from_secs(2);
+const DIAGNOSED_WITHIN: Duration = Duration::from_secs(2);
 /// Others, such as Perl and Python, take a carriage return after their options in their stride.
 const SHELLS: [&str; 6] = ["sh", "ash", "bash", "dash", "ksh", "zsh"];
 
@@ -82,5 +82,8 @@ pub(crate) async fn diagnose(job: &JobName, action: &Command, path: OsString) ->
             Some(format!("{}; {}", fault.message(name), fault.help()))
         })
     });
-    tokio::time::timeout(PATIENCE, search).await.ok()?.ok()?
+    tokio::time::timeout(DIAGNOSED_WITHIN, search)
+        .await
+        .ok()?
+        .ok()?
 }

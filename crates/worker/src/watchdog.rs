@@ -19,6 +19,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::oneshot;
 
 use self::protocol::{KEY_VARIABLE, Key, Message, Orders, SERVER_SESSION, Stage};
+use crate::launch::Launch;
 use crate::reaper::{self, Exit};
 use crate::{RunPermit, Uptime, platform, spawn};
 
@@ -207,7 +208,7 @@ impl Link {
             .stdin(reader)
             .stdout(lock.map_or_else(Stdio::null, Stdio::from))
             .stderr(Stdio::null());
-        let (pid, exit) = reaper::start(move || Ok(Pid::from_child(&command.spawn()?)))?;
+        let (pid, exit) = reaper::start(|| spawn::fork(command, &Launch::default()))?;
         self.process = Some((pid, writer));
         Ok(exit)
     }

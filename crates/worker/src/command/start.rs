@@ -16,7 +16,7 @@ use crate::pipes::Pipes;
 use crate::secrets::{Mask, NotifierVariables, Secrets};
 use crate::session::Session;
 use crate::task::{Loan, Member, TaskFiles};
-use crate::{RunPermit, Watchdog, reaper};
+use crate::{RunPermit, Watchdog};
 
 /// The program in its folder, with the variables that it inherits.
 pub(crate) fn process_of(
@@ -99,10 +99,6 @@ impl Start {
         }
         launch.enter(Stage::Inputs)?;
         let loan_share = self.member.as_ref().map(Member::share);
-        if loan_share.is_some() {
-            // Ends otherwise give way to starts, but here they save the next starts a copy.
-            reaper::collect();
-        }
         let task = assignment.task.as_ref();
         let files = task.map(|task| TaskFiles::new(task, account, self.member, &mut command));
         let (files, loan) = files.transpose()?.unzip();
@@ -124,7 +120,8 @@ impl Start {
             // It has not failed if it was given up.
             launch.enter(Stage::Program)?;
         }
-        let share = Share::of_job(assignment);
+        // In the job's own share, a task's end would wait behind the starts of the others.
+        let share = Share::of("endings", &assignment.id.run.job);
         Ok(Started {
             files: (files.filter(|_| process.is_ok())).map(|it| DroppedElsewhere::new(share, it)),
             loan: (loan_share.zip(loan.flatten()).filter(|_| process.is_ok()))

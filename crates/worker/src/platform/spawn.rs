@@ -1,7 +1,8 @@
 //! Starting a program in a session of its own, without copying this process first.
 //!
 //! As under `posix_spawn`, the child borrows our memory while the calling thread waits. Unlike
-//! there, it can be killed while it hangs, holds none of our files meanwhile, and can change user.
+//! there, it can be killed while it hangs, and holds none of our files meanwhile. Only one that
+//! changes user gets a copy of the memory.
 
 #![expect(
     unsafe_code,
@@ -17,7 +18,7 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::Ordering;
 
 use libc::c_char;
 use rustix::process::{Pid, getpid};
@@ -90,7 +91,11 @@ fn spawn(
     let words = words.pointers();
     let mut shell_words = has_shell.then(|| [&[c"/bin/sh".as_ptr()], &words[..]].concat());
 
-    let error = AtomicI32::new(0);
+    // A change of user makes the memory that it happens in undumpable, and the child that user's.
+    let (progress, memory) = match account {
+        Some(_) => (launch.map_progress()?, 0),
+        None => (launch.progress(), libc::CLONE_VM),
+    };
     let mut stack = [MaybeUninit::<u128>::uninit(); STACK_BYTES / size_of::<u128>()];
     // SAFETY: an empty set of signals is all zeros.
     let (mut all, mut signals) = unsafe { std::mem::zeroed() };
@@ -100,7 +105,7 @@ fn spawn(
         libc::pthread_sigmask(libc::SIG_SETMASK, &raw const all, &raw mut signals);
     }
     let mut plan = Plan {
-        launch,
+        progress,
         parent: getpid(),
         input: streams.input.as_raw_fd(),
         output: streams.output.as_ref().map(AsRawFd::as_raw_fd),
@@ -113,7 +118,6 @@ fn spawn(
         words: &words,
         shell_words: shell_words.as_deref_mut(),
         variables: &variables.pointers(),
-        error: &error,
     };
     // SAFETY: this thread is suspended until the child has left our memory, so the stack and all
     // that the plan points to outlive its use of them. The stack's top is aligned for any call.
@@ -121,15 +125,15 @@ fn spawn(
         let pid = libc::clone(
             child::main,
             stack.as_mut_ptr_range().end.cast(),
-            libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD,
+            memory | libc::CLONE_VFORK | libc::SIGCHLD,
             (&raw mut plan).cast(),
         );
         let started = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
         libc::pthread_sigmask(libc::SIG_SETMASK, &raw const signals, std::ptr::null_mut());
         started
     };
-    launch.set_child(None);
-    match error.load(Ordering::SeqCst) {
+    progress.set_child(None);
+    match progress.error.load(Ordering::SeqCst) {
         0 => started,
         error => Err(io::Error::from_raw_os_error(error)),
     }
@@ -161,5 +165,29 @@ impl Texts {
     fn pointers(&self) -> Vec<*const c_char> {
         let each = (self.starts.iter()).map(|&start| self.bytes[start..].as_ptr().cast());
         each.chain([std::ptr::null()]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::io::Errno;
+    use rustix::process::{DumpableBehavior, dumpable_behavior, geteuid};
+
+    use super::*;
+
+    #[test]
+    fn a_change_of_user_leaves_our_memory_alone_and_still_reports_its_error() {
+        let (user, expected) = match geteuid().is_root() {
+            true => ("nobody", Errno::NOENT),
+            false => ("root", Errno::PERM),
+        };
+        let (account, streams) = (
+            Account::find(user).unwrap(),
+            Streams::new(None, None).unwrap(),
+        );
+        let command = Command::new("/no/such/program");
+        let error = spawn(&command, &streams, Some(&account), &Launch::default()).unwrap_err();
+        assert_eq!(Errno::from_io_error(&error), Some(expected));
+        assert_eq!(dumpable_behavior(), Ok(DumpableBehavior::Dumpable));
     }
 }

@@ -20,15 +20,17 @@ pub fn syntax_error(script: &JavaScript, is_step: bool) -> Option<(usize, String
         Code::File(path) => (path.as_path(), true),
         _ => (script.cwd.as_path(), false),
     };
-    // Reading a pipe or a device might never end, and nor might a look at a mount that hangs.
-    let path = subject.to_owned();
-    if !crate::inspection::inspect(subject, move || path.is_file() || !is_file)? {
-        return None;
-    }
-    let script = script.clone();
-    let thread = std::thread::Builder::new().stack_size(THREAD_STACK);
-    let compiling = thread.spawn(move || compile(&script, is_step));
-    compiling.ok()?.join().ok()?
+    let (path, script) = (subject.to_owned(), script.clone());
+    // The script, and whatever it imports, may be on a mount that hangs.
+    crate::inspection::inspect(subject, move || {
+        // Reading a pipe or a device might never end.
+        if is_file && !path.is_file() {
+            return None;
+        }
+        let thread = std::thread::Builder::new().stack_size(THREAD_STACK);
+        let compiling = thread.spawn(move || compile(&script, is_step));
+        compiling.ok()?.join().ok()?
+    })?
 }
 
 fn compile(script: &JavaScript, is_step: bool) -> Option<(usize, String)> {

@@ -102,8 +102,9 @@ pub(crate) async fn check_version(
     };
     let reading = Arc::new(Reading::default());
     let shared = reading.clone();
-    let answer =
-        Share::of_job(assignment).run(move || has_changed(path.as_path(), &settled, &shared));
+    // A long read must not take the threads of the job's starts.
+    let share = Share::of("file version", &assignment.id.run.job);
+    let answer = share.run(move || has_changed(path.as_path(), &settled, &shared));
     let failed =
         |cause: String| Ending::because(Outcome::Failed, format!("cannot check its file: {cause}"));
     let checked = tokio::select! {

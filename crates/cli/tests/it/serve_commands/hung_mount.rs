@@ -8,7 +8,7 @@ use reqwest::Method;
 use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
-use super::{run, start_under, trigger};
+use super::{output, run, start_under, trigger};
 use crate::process::{eventually, exists};
 use crate::server::{Server, folder_with};
 use crate::support::finish;
@@ -190,6 +190,58 @@ fn a_notifier_a_watched_folder_and_a_jobs_file_that_hang_hold_up_nobody() {
     other_goes_on(&server);
     let job = json!({ "javascript": { "source": "1" }, "cwd": server.path("hung") });
     assert_eq!(server.send(Method::PUT, "/jobs/posted", Some(job)).0, 201);
+    other_goes_on(&server);
+    server.stop(Signal::TERM).0.exits(0);
+}
+
+#[test]
+fn a_notifiers_file_is_read_again_after_a_read_has_hung() {
+    let server = start(
+        "
+        notifiers.reads = { command = ['true'], env_file = 'env' }
+        jobs.prints = { command = ['cat', 'real'] }
+        ",
+    );
+    let point_at = |target| {
+        symlink(target, server.path("link")).expect("a link");
+        fs::rename(server.path("link"), server.path("env")).expect("the file is replaced");
+    };
+    other_goes_on(&server);
+    point_at("hung/env");
+    other_goes_on(&server);
+    fs::write(server.path("real"), "API_TOKEN=correct-horse-battery").expect("a file");
+    point_at("real");
+    eventually("the new secret is masked", || {
+        (output(&server, "prints") == "API_TOKEN=***").then_some(())
+    });
+    server.stop(Signal::TERM).0.exits(0);
+}
+
+#[test]
+fn a_script_whose_import_hangs_is_accepted_unchecked() {
+    let server = start("");
+    let script = json!({ "source": "import './hung/module.js'" });
+    let job = json!({ "javascript": script, "cwd": server.folder.path() });
+    assert_eq!(server.send(Method::PUT, "/jobs/posted", Some(job)).0, 201);
+    server.stop(Signal::TERM).0.exits(0);
+}
+
+#[test]
+fn a_notifier_that_hangs_takes_no_threads_from_one_with_the_same_first_file() {
+    let server = start(
+        "
+        notifiers.hangs = { command = ['true'], env_file = ['/dev/null', 'hung/env'] }
+        notifiers.works = { command = ['true'], env_file = '/dev/null' }
+        jobs.many = { command = ['true'], overlap = 'allow' }
+        ",
+    );
+    let attempts = 2 * THREADS;
+    for _ in 0..attempts {
+        trigger(&server, "many");
+    }
+    eventually("every attempt succeeds", || {
+        (count(&server, "many", "succeeded") == attempts).then_some(())
+    });
     other_goes_on(&server);
     server.stop(Signal::TERM).0.exits(0);
 }

@@ -1,6 +1,6 @@
 //! What a child does before it becomes its program.
 //!
-//! It runs in the server's memory, beside the server's threads. So nothing here may allocate, lock
+//! It may run in the server's memory, beside the server's threads. So nothing here may allocate, lock
 //! or panic, or call a function of the C library that acts on all threads, such as `setuid`.
 
 use std::convert::Infallible;
@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::Ordering;
 
 #[cfg(not(any(target_arch = "arm", target_arch = "x86")))]
 use libc::{SYS_setgid, SYS_setgroups, SYS_setuid};
@@ -21,11 +21,11 @@ use rustix::fs::{Mode, OFlags, RawDir};
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, Resource, Rlimit, chdir, getppid, setrlimit, setsid};
 
-use crate::launch::{Launch, Stage};
+use crate::launch::{Progress, Stage};
 
 /// All that the child needs, made ready by its parent. Each list of texts is ended by a null.
 pub(super) struct Plan<'a> {
-    pub(super) launch: &'a Launch,
+    pub(super) progress: &'a Progress,
     pub(super) parent: Pid,
     pub(super) input: RawFd,
     pub(super) output: Option<RawFd>,
@@ -41,21 +41,21 @@ pub(super) struct Plan<'a> {
     /// A shell and then `words`, if a file of no known format is given to one.
     pub(super) shell_words: Option<&'a mut [*const c_char]>,
     pub(super) variables: &'a [*const c_char],
-    /// Where it leaves the reason why it could not start.
-    pub(super) error: &'a AtomicI32,
 }
 
 pub(super) extern "C" fn main(plan: *mut c_void) -> c_int {
     // SAFETY: the parent passes a plan, and is suspended for as long as we use it.
     let plan = unsafe { &mut *plan.cast::<Plan<'_>>() };
     let Err(error) = plan.follow();
-    plan.error.store(error.raw_os_error(), Ordering::SeqCst);
+    plan.progress
+        .error
+        .store(error.raw_os_error(), Ordering::SeqCst);
     127
 }
 
 impl Plan<'_> {
     fn follow(&mut self) -> Result<Infallible> {
-        self.launch.set_child(Some(setsid()?));
+        self.progress.set_child(Some(setsid()?));
         // Rust keeps 0, 1 and 2 open, so no source is also a target.
         for (source, target) in [(Some(self.input), 0), (self.output, 1), (self.output, 2)] {
             if let Some(source) = source {
@@ -89,7 +89,7 @@ impl Plan<'_> {
 
     /// Nobody would watch a command whose start was given up, or whose server has died meanwhile.
     fn reach(&self, stage: Stage) -> Result<()> {
-        let goes_on = self.launch.reach(stage) && getppid() == Some(self.parent);
+        let goes_on = self.progress.reach(stage) && getppid() == Some(self.parent);
         goes_on.then_some(()).ok_or(Errno::CANCELED)
     }
 
