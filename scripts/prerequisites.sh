@@ -77,24 +77,13 @@ need_pgbouncer() {
   fi
 }
 
-# Lets this user mount FUSE in a namespace of its own. What it changes lasts until the next boot.
+# Checks that this user can mount FUSE in a namespace of its own. Granting that is for the machine's owner.
 need_private_mounts() {
-  local as_root=(env) namespaces=-m setting
-  ((EUID == 0)) || as_root=(sudo) namespaces=-rm
-  if [[ ! -r /dev/fuse || ! -w /dev/fuse ]]; then
-    echo "opening /dev/fuse to all users" >&2
-    [[ -e /dev/fuse ]] || "${as_root[@]}" mknod /dev/fuse c 10 229 || true
-    "${as_root[@]}" chmod a+rw /dev/fuse || true
-  fi
-  for setting in unprivileged_userns_clone=1 apparmor_restrict_unprivileged_userns=0; do
-    if ((EUID != 0)) && [[ -e /proc/sys/kernel/${setting%=*} ]] && ! unshare -rm true 2>/dev/null; then
-      echo "setting kernel.$setting" >&2
-      "${as_root[@]}" sysctl -qw "kernel.$setting" || true
-    fi
-  done
-  if ! unshare "$namespaces" sh -c ': <>/dev/fuse'; then
+  local namespaces=-m
+  ((EUID == 0)) || namespaces=-rm
+  if ! unshare "$namespaces" sh -c 'test -c /dev/fuse && : <>/dev/fuse'; then
     echo "error: $0 needs to run \`unshare $namespaces\`, and to read and write /dev/fuse." >&2
-    echo "Allow both, or run this script where it can do so as root or through sudo." >&2
+    echo "Allow both, or run it as root. A container needs --device /dev/fuse and the right to mount." >&2
     exit 2
   fi
 }
