@@ -38,6 +38,9 @@ pub struct Assignment {
     pub scheduled_at: Timestamp,
     /// When this attempt fell due.
     pub due_at: Timestamp,
+    /// Many jobs fell due with it, so a worker lets other starts pass it. Whoever gives it a slot fills this in.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_crowd: bool,
     /// The installation's seed, which tells this run from one of the same id elsewhere.
     pub seed: u64,
     /// Data that came with the trigger.

@@ -13,7 +13,7 @@ use tocsin_store::{ClaimVersion, Definition, Error as StoreError, JobChanges, Lo
 use crate::claims::Claimed;
 use crate::effort::Effort;
 use crate::large_runs::LargeRuns;
-use crate::scheduler::Definitions;
+use crate::scheduler::{Definitions, Frequent};
 use crate::{Error, JobUpdate, Report};
 
 /// How soon to look again at a job or a pool that another server was holding.
@@ -36,7 +36,7 @@ pub struct Pass<'a, 'db> {
     /// Attempts whose slots have yet to be given back.
     ended: Vec<AttemptId>,
     /// It has left no job due that it could have taken.
-    has_all_due: bool,
+    pub(crate) has_all_due: bool,
     /// Another server was holding a pool that it wanted.
     pub(crate) is_contended: bool,
     /// It has started attempts, and left slots that another pass could fill.
@@ -278,8 +278,8 @@ impl<'a, 'db> Pass<'a, 'db> {
     }
 
     /// Deals with the occurrences of the `limit` jobs that have been due longest, of as many that have
-    /// only just fallen due, and of every job that is already claimed.
-    pub(crate) fn tick(&mut self, limit: usize) -> Result<(), StoreError> {
+    /// only just fallen due, of the `frequent` ones, and of every job that is already claimed.
+    pub(crate) fn tick(&mut self, limit: usize, frequent: &Frequent) -> Result<(), StoreError> {
         let has = self.jobs.keys().collect();
         let (due, is_all) = self.db.claim_due(self.moment.now, limit, &has)?;
         self.has_all_due = is_all;
@@ -288,6 +288,10 @@ impl<'a, 'db> Pass<'a, 'db> {
             let has = self.jobs.keys().collect();
             let newest = self.db.claim_newly_due(self.moment.now, limit, &has)?;
             self.admit_readable(newest)?;
+            // Neither look finds a job that ties with a crowd.
+            let tied = (frequent.due(self.moment.now)).filter(|&it| !self.jobs.contains_key(it));
+            let tied = self.db.claim_if_free(tied)?;
+            self.admit_readable(tied)?;
         }
         let mut machines: Vec<_> = self.jobs.values_mut().map(|it| &mut it.machine).collect();
         machines.sort_by_key(|it| (it.slices_taken(), Reverse(it.due_since())));

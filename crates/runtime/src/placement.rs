@@ -1,16 +1,18 @@
 //! Giving ready attempts a slot: pools, priorities, labels and the server's own limit.
 
+mod crowds;
 mod turns;
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use jiff::Timestamp;
 use tocsin_engine::{JobName, Machine, Overlap};
-use tocsin_store::{Claims, Error, Holders, Node, ReadyQueue, Room, Seeker, Slot};
+use tocsin_store::{Claims, Error, Holders, Node, ReadyQueue, Room, Seeker, Slot, WaitingJob};
 
+use self::crowds::Crowds;
 use self::turns::{Lineup, Turn};
 use crate::Pass;
-use crate::scheduler::Running;
+use crate::scheduler::{Frequent, Running};
 
 /// The next pass follows at once, and gives a job that has fallen due meanwhile its turn.
 const STARTS_A_PASS: usize = 256;
@@ -30,8 +32,12 @@ impl FreeSlots {
     pub(crate) fn new(max_running: usize, running: usize) -> Self {
         Self {
             count: max_running.saturating_sub(running),
-            reserved: max_running / 10,
+            reserved: Self::reserve_of(max_running),
         }
+    }
+
+    pub(crate) fn reserve_of(max_running: usize) -> usize {
+        max_running / 10
     }
 
     /// How many of them any job may take.
@@ -43,6 +49,11 @@ impl FreeSlots {
     fn admits(self, held: usize) -> bool {
         self.unreserved() > 0 || held <= self.count / FREE_FOR_EACH_HELD
     }
+}
+
+/// How many more attempts `pool` allows.
+fn room_in(pools: &BTreeMap<String, usize>, pool: Option<&String>) -> usize {
+    (pool.and_then(|pool| pools.get(pool).copied())).unwrap_or(usize::MAX)
 }
 
 /// `None` unless the job has an attempt for `node`.
@@ -73,6 +84,7 @@ impl Pass<'_, '_> {
         &mut self,
         node: &Node,
         running: &Running,
+        frequent: &Frequent,
         mut free: FreeSlots,
     ) -> Result<(), Error> {
         let has_freed = self.free_slots()?;
@@ -89,19 +101,34 @@ impl Pass<'_, '_> {
 
         let mut pools = self.reserve_pools(&queues, node)?;
         let most = free.count.min(STARTS_A_PASS);
+        let mut crowds = Crowds::new(running, frequent, free.reserved);
+        // A frequent job keeps a slot between its runs.
+        let mut kept = frequent.names().filter(|it| running.of(it) == 0).count();
+        let fronts = self.fronts(&queues, &pools, node, free)?;
+        let waiting = self.count_waiting(&fronts, &pools, node, frequent);
+        // A crowd gets the reserve only if nothing is then left waiting.
+        let all_fit = self.has_all_due && waiting + kept <= free.count;
         let mut has_left_holders = false;
-        for queue in &queues {
-            let room = queue.pool.as_ref().and_then(|pool| pools.get(pool));
-            let wanted = room.map_or(most, |&room| room.min(most));
+        for (queue, front) in queues.iter().zip(&fronts) {
+            let mut wanted = room_in(&pools, queue.pool.as_ref()).min(most);
+            if !all_fit && !front.is_empty() {
+                // Claiming more of a crowd than can start would cost each pass the size of the reserve.
+                let last_other = front
+                    .iter()
+                    .rposition(|it| !crowds.include(&it.name, it.since));
+                wanted = wanted.min(free.unreserved().max(last_other.unwrap_or(0) + 1));
+            }
             has_left_holders |= self.claim_fairly(queue, node, running, wanted, free)?;
         }
 
         let (mut turns, mut taken) = (Lineup::new(self.pool_holders(&pools)?), Vec::new());
-        let mut has_held_back = false;
+        let (mut has_held_back, mut has_met_crowd) = (false, false);
         for (name, claimed) in &self.jobs {
             line_up(&mut turns, name, &claimed.machine, node, running.of(name));
         }
-        while taken.len() < most
+        // What a crowd kept out of this pass would have to queue behind all of it.
+        while free.count > 0
+            && taken.len() < STARTS_A_PASS + if has_met_crowd { free.reserved } else { 0 }
             && let Some(turn) = turns.pop()
             && let Some(claimed) = self.jobs.get_mut(turn.name())
         {
@@ -111,17 +138,32 @@ impl Pass<'_, '_> {
                 claimed.waits_for_pool = true;
                 continue;
             }
-            if !free.admits(turn.held()) {
+            let is_in_crowd = crowds.include(turn.name(), turn.since());
+            has_met_crowd |= is_in_crowd;
+            let holds_many = turn.held() > free.reserved / FREE_FOR_EACH_HELD;
+            if taken.len() >= STARTS_A_PASS && (is_in_crowd || holds_many) {
+                continue;
+            }
+            let has_kept_slot = turn.held() == 0 && frequent.contains(turn.name());
+            if !free.admits(turn.held())
+                || (is_in_crowd && !all_fit && free.unreserved() == 0)
+                || (free.count <= kept && !has_kept_slot)
+            {
                 has_held_back = true;
                 continue;
             }
-            let Some(assignment) = claimed.machine.start_next(&node.name) else {
+            let Some(mut assignment) = claimed.machine.start_next(&node.name) else {
                 continue;
             };
             if let Some(room) = room {
                 *room -= 1;
             }
             free.count -= 1;
+            kept -= usize::from(has_kept_slot);
+            if turn.held() == 0 {
+                crowds.add(turn.since());
+            }
+            assignment.is_in_crowd = is_in_crowd;
             taken.push((assignment.id.clone(), job, assignment.expiry));
             self.report.assignments.push(assignment);
             let (name, machine) = (turn.name(), &claimed.machine);
@@ -134,14 +176,56 @@ impl Pass<'_, '_> {
         }
         // Jobs that these starts have put out of the running may have been claimed in place of others.
         let may_have_hidden = has_held_back && has_left_holders && !taken.is_empty();
+        // Only a pass that has all the due jobs can tell that a crowd fits.
+        let may_yet_fit = has_held_back && has_met_crowd && !self.has_all_due;
         self.has_more_to_start =
-            (taken.len() == STARTS_A_PASS || may_have_hidden) && free.count > 0;
+            (taken.len() >= STARTS_A_PASS || may_have_hidden || may_yet_fit) && free.count > 0;
         let slots = taken.iter().map(|(attempt, job, expiry)| Slot {
             attempt,
             pool: job.pool.as_deref(),
             expiry: *expiry,
         });
         self.db.take_slots(node.id, self.moment.now, slots)
+    }
+
+    /// The unclaimed jobs at the front of each queue: enough to show whether they outnumber the free slots.
+    ///
+    /// It looks only if this pass could get as far as the reserve.
+    fn fronts(
+        &mut self,
+        queues: &[ReadyQueue],
+        pools: &BTreeMap<String, usize>,
+        node: &Node,
+        free: FreeSlots,
+    ) -> Result<Vec<Vec<WaitingJob>>, Error> {
+        let is_near = free.reserved > 0 && free.unreserved() < STARTS_A_PASS;
+        let front = |queue: &ReadyQueue| {
+            let limit = room_in(pools, queue.pool.as_ref()).min(free.count + 1);
+            if !is_near || limit == 0 {
+                return Ok(Vec::new());
+            }
+            let mut jobs = self.db.first_waiting(queue, node.lacks, limit)?;
+            jobs.retain(|it| !self.jobs.contains_key(&it.name));
+            Ok(jobs)
+        };
+        queues.iter().map(front).collect()
+    }
+
+    /// How many jobs could use a slot here, of those claimed and in `fronts`, but for the frequent ones.
+    fn count_waiting(
+        &self,
+        fronts: &[Vec<WaitingJob>],
+        pools: &BTreeMap<String, usize>,
+        node: &Node,
+        frequent: &Frequent,
+    ) -> usize {
+        let claimed = self.jobs.iter().filter(|(_, it)| {
+            ready_since(&it.machine, node).is_some()
+                && room_in(pools, it.machine.job().pool.as_ref()) > 0
+        });
+        let queued = fronts.iter().flatten().map(|it| &it.name);
+        let names = claimed.map(|(name, _)| name).chain(queued);
+        names.filter(|it| !frequent.contains(it)).count()
     }
 
     /// The free slots of each pool in which this server could start something.

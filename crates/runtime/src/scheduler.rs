@@ -1,6 +1,7 @@
 //! One server's share of the scheduling, without a clock.
 
 mod cluster;
+mod frequent;
 mod reconcile;
 mod recovery;
 mod restore;
@@ -16,6 +17,7 @@ use tocsin_engine::{
 };
 use tocsin_store::{Error, NewNode, Node, Outdated, Renamed, Store, Writer};
 
+pub(crate) use self::frequent::Frequent;
 pub use self::recovery::Unstored;
 pub(crate) use self::running::Running;
 use crate::Pass;
@@ -168,6 +170,7 @@ pub struct Scheduler {
     running: Running,
     /// Theirs, on PostgreSQL.
     permits: HashMap<AttemptId, Arc<Permit>>,
+    frequent: Frequent,
     /// Reports that have yet to be committed.
     endings: Vec<(AttemptId, Ending)>,
     /// Attempts from commits whose fate is unknown. Those that the store turns out to list are started.
@@ -224,6 +227,7 @@ impl Scheduler {
             definitions: HashMap::new(),
             large_runs: LargeRuns::default(),
             running: Running::default(),
+            frequent: Frequent::new(FreeSlots::reserve_of(settings.max_running)),
             permits: HashMap::new(),
             spool: None,
             leftovers: Vec::new(),
@@ -369,7 +373,8 @@ impl Scheduler {
         self.unconfirmed.clear();
         self.node.draining = self.draining;
         let launched = passed.report.assignments.iter();
-        launched.for_each(|it| self.running.insert(&it.id));
+        launched.for_each(|it| self.running.insert(&it.id, it.due_at));
+        self.frequent.note(&passed.report, &self.node);
         self.remember(&passed.report, passed.revisions);
         self.announce(&passed.report, passed.has_news);
         passed.report.stops.extend(passed.asked_stops);
@@ -489,13 +494,13 @@ impl Scheduler {
         let value = work(&mut pass)?;
         let schedules = !self.draining && !self.is_preparing;
         if schedules {
-            pass.tick(BATCH)?;
+            pass.tick(BATCH, &self.frequent)?;
         }
         let has_claimed = !pass.jobs.is_empty();
         if schedules {
             let busy = self.running.len() + differences.confirmed.len();
             let free = FreeSlots::new(self.max_running, busy);
-            pass.start_attempts(&self.node, &self.running, free)?;
+            pass.start_attempts(&self.node, &self.running, &self.frequent, free)?;
         }
         let (mut report, revisions) = pass.save()?;
         let stops: Vec<_> = report.stops.drain(..).collect();

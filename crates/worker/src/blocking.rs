@@ -22,16 +22,26 @@ pub(crate) const BEGINS_WITHIN: Duration = Duration::from_secs(10);
 
 /// Whose work it is. Shares take turns, and each has at most [`MOST_THREADS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Share(u64);
+pub(crate) struct Share {
+    owner: u64,
+    /// Its job fell due with many others, which together get only every other turn.
+    is_in_crowd: bool,
+}
 
 impl Share {
     pub(crate) fn of(kind: &str, name: impl Hash) -> Self {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        Self(HASHER.hash_one((kind, name)))
+        Self {
+            owner: HASHER.hash_one((kind, name)),
+            is_in_crowd: false,
+        }
     }
 
     pub(crate) fn of_job(assignment: &tocsin_engine::Assignment) -> Self {
-        Self::of("job", &assignment.id.run.job)
+        Self {
+            is_in_crowd: assignment.is_in_crowd,
+            ..Self::of("job", &assignment.id.run.job)
+        }
     }
 
     /// Does `work` on a thread. If the future is dropped before the work begins, it never does.

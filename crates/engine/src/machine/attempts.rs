@@ -143,6 +143,7 @@ pub(super) fn begin_attempt(
         excerpt: Excerpt::Shared(job, None),
         scheduled_at: run.scheduled_at,
         due_at,
+        is_in_crowd: false,
         seed: moment.seed,
         payload: run.payload.clone(),
         event: run.event.clone(),

@@ -29,6 +29,11 @@ impl Turn {
         &self.name.0
     }
 
+    /// When its attempt fell due.
+    pub(super) fn since(&self) -> Timestamp {
+        self.since.0
+    }
+
     /// How many of this server's slots the job holds.
     pub(super) fn held(&self) -> usize {
         self.held.0

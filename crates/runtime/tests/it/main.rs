@@ -6,6 +6,7 @@ mod backlogs;
 mod catch_up;
 mod clock;
 mod control;
+mod crowds;
 mod edits;
 mod events;
 mod files;

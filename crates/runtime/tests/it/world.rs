@@ -1,7 +1,7 @@
 //! A simulated server, with short ways to write times and read what happened.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -97,6 +97,8 @@ pub(crate) struct World {
     behaviour: Rc<RefCell<Behaviour>>,
     /// What tasks do in its place, by `step` or `step[item]`.
     pub(crate) tasks: Rc<RefCell<BTreeMap<String, Behaviour>>>,
+    /// Jobs whose attempts succeed at once, whatever the others do.
+    pub(crate) quick_jobs: Rc<RefCell<BTreeSet<JobName>>>,
     pub(crate) assignments: Rc<RefCell<Vec<(Timestamp, Assignment)>>>,
     _database: Option<Database>,
 }
@@ -132,8 +134,13 @@ impl World {
         let (told, log) = (behaviour.clone(), assignments.clone());
         let tasks = Rc::<RefCell<BTreeMap<String, Behaviour>>>::default();
         let told_tasks = tasks.clone();
+        let quick_jobs = Rc::<RefCell<BTreeSet<JobName>>>::default();
+        let quick = quick_jobs.clone();
         let behave: Behave = Box::new(move |assignment, now| {
             log.borrow_mut().push((now, assignment.clone()));
+            if quick.borrow().contains(&assignment.id.run.job) {
+                return Behaviour::default();
+            }
             let tasks = told_tasks.borrow();
             let own = assignment.task.as_ref().and_then(|task| {
                 (tasks.get(&task_name(assignment))).or_else(|| tasks.get(task.step.as_str()))
@@ -149,6 +156,7 @@ impl World {
             simulation,
             behaviour,
             tasks,
+            quick_jobs,
             assignments,
             _database: database,
         }

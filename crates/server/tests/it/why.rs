@@ -139,6 +139,11 @@ fn waiting_for_a_pool() {
             "The occurrence at 09:00:00 is queued as a-1, waiting for a place in the pool `narrow`.",
         )],
     );
+    server.set_clock("10:00");
+    assert_eq!(
+        why(&server, "10:00"),
+        "The occurrence at 10:00:00 was skipped, because a-1 was still waiting for a place to start."
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use tocsin_engine::{JobName, Runners};
 
 use super::{CLAIMS, Claims, ReadyQueue, claim};
 use crate::batch::{Batch, row};
-use crate::driver::{Value, params};
+use crate::driver::{Row, Value, params};
 use crate::{NodeId, Result, Writer};
 
 /// What a server passes over when it looks through a queue.
@@ -60,6 +60,14 @@ pub struct WaitingJob {
     pub priority: i32,
     /// When its next attempt fell due.
     pub since: Timestamp,
+}
+
+fn waiting_job(row: Row<'_>) -> Result<WaitingJob> {
+    Ok(WaitingJob {
+        name: row.parse(0)?,
+        priority: row.number(1)?,
+        since: row.time(2)?,
+    })
 }
 
 /// The jobs in the queue of the pool `?1` and the labels `?2`, but for those that need what a server `lacks`.
@@ -128,13 +136,23 @@ impl Writer<'_> {
         let labels = Value::json(&queue.labels)?;
         let mut params = params![pool, labels, above].to_vec();
         params.extend(holders.node().map(|node| node.0.into()));
-        self.all(&sql, &params, |row| {
-            Ok(WaitingJob {
-                name: row.parse(0)?,
-                priority: row.number(1)?,
-                since: row.time(2)?,
-            })
-        })
+        self.all(&sql, &params, waiting_job)
+    }
+
+    /// The first `limit` jobs in a queue. It takes none.
+    pub fn first_waiting(
+        &mut self,
+        queue: &ReadyQueue,
+        lacks: Runners,
+        limit: usize,
+    ) -> Result<Vec<WaitingJob>> {
+        let sql = format!(
+            "SELECT name, priority, ready_since FROM job_states {} ORDER BY priority DESC, ready_since LIMIT ?3",
+            in_queue(lacks)
+        );
+        let pool = queue.pool.as_deref().unwrap_or_default();
+        let labels = Value::json(&queue.labels)?;
+        self.all(&sql, params![pool, labels, limit], waiting_job)
     }
 
     /// Takes those of these jobs that no other server holds.

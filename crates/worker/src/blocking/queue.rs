@@ -18,9 +18,12 @@ pub(super) type Work = Box<dyn FnOnce() + Send>;
 
 pub(super) struct Queue {
     pub(super) cores: usize,
-    shares: HashMap<Share, Backlog>,
+    shares: HashMap<u64, Backlog>,
     /// The shares that have work waiting, and may have another thread.
     turns: VecDeque<Share>,
+    /// Likewise, those of crowds. The two lines alternate.
+    crowd_turns: VecDeque<Share>,
+    is_crowd_next: bool,
     /// When each piece of work under way began, oldest first.
     began: BTreeMap<u64, Instant>,
     count: u64,
@@ -39,6 +42,8 @@ impl Queue {
             cores,
             shares: HashMap::new(),
             turns: VecDeque::new(),
+            crowd_turns: VecDeque::new(),
+            is_crowd_next: false,
             began: BTreeMap::new(),
             count: 0,
         }
@@ -47,20 +52,20 @@ impl Queue {
     /// Gives the number by which the work can be withdrawn.
     pub(super) fn push(&mut self, share: Share, work: Work) -> u64 {
         self.count += 1;
-        let backlog = self.shares.entry(share).or_default();
+        let backlog = self.shares.entry(share.owner).or_default();
         backlog.waiting.insert(self.count, work);
         self.settle(share);
         self.count
     }
 
     pub(super) fn withdraw(&mut self, share: Share, number: u64) -> Option<Work> {
-        let work = self.shares.get_mut(&share)?.waiting.remove(&number)?;
+        let work = self.shares.get_mut(&share.owner)?.waiting.remove(&number)?;
         self.settle(share);
         Some(work)
     }
 
     pub(super) fn has_ready(&self) -> bool {
-        !self.turns.is_empty()
+        !self.turns.is_empty() || !self.crowd_turns.is_empty()
     }
 
     /// How many threads have just begun their work, and how many have just become slow.
@@ -84,8 +89,11 @@ impl Queue {
         if !self.has_ready() || !self.has_room(now) {
             return None;
         }
-        let share = self.turns.pop_front()?;
-        let backlog = self.shares.get_mut(&share)?;
+        let is_crowd =
+            self.turns.is_empty() || (self.is_crowd_next && !self.crowd_turns.is_empty());
+        self.is_crowd_next = !is_crowd;
+        let share = self.line(is_crowd).pop_front()?;
+        let backlog = self.shares.get_mut(&share.owner)?;
         let (_, work) = backlog.waiting.pop_first()?;
         backlog.threads += 1;
         backlog.has_turn = false;
@@ -97,23 +105,36 @@ impl Queue {
 
     pub(super) fn done(&mut self, share: Share, number: u64) {
         self.began.remove(&number);
-        self.shares.entry(share).and_modify(|it| it.threads -= 1);
+        self.shares
+            .entry(share.owner)
+            .and_modify(|it| it.threads -= 1);
         self.settle(share);
     }
 
     /// Gives a share a turn exactly if it can use one, and forgets it once it has no work.
     fn settle(&mut self, share: Share) {
-        let Some(backlog) = self.shares.get_mut(&share) else {
+        let Some(backlog) = self.shares.get_mut(&share.owner) else {
             return;
         };
         let is_ready = !backlog.waiting.is_empty() && backlog.threads < MOST_THREADS;
-        match (std::mem::replace(&mut backlog.has_turn, is_ready), is_ready) {
-            (false, true) => self.turns.push_back(share),
-            (true, false) => self.turns.retain(|&it| it != share),
+        let had_turn = std::mem::replace(&mut backlog.has_turn, is_ready);
+        if backlog.waiting.is_empty() && backlog.threads == 0 {
+            self.shares.remove(&share.owner);
+        }
+        match (had_turn, is_ready) {
+            (false, true) => self.line(share.is_in_crowd).push_back(share),
+            (true, false) => {
+                self.turns.retain(|it| it.owner != share.owner);
+                self.crowd_turns.retain(|it| it.owner != share.owner);
+            }
             _ => {}
         }
-        if backlog.waiting.is_empty() && backlog.threads == 0 {
-            self.shares.remove(&share);
+    }
+
+    fn line(&mut self, of_crowds: bool) -> &mut VecDeque<Share> {
+        match of_crowds {
+            true => &mut self.crowd_turns,
+            false => &mut self.turns,
         }
     }
 }
@@ -122,13 +143,20 @@ impl Queue {
 mod tests {
     use super::*;
 
+    fn lone(owner: u64) -> Share {
+        Share {
+            owner,
+            is_in_crowd: false,
+        }
+    }
+
     fn push(queue: &mut Queue, share: u64) -> u64 {
-        queue.push(Share(share), Box::new(|| {}))
+        queue.push(lone(share), Box::new(|| {}))
     }
 
     /// The shares whose work begins at `now`, and never comes back.
     fn hang(queue: &mut Queue, now: Instant) -> Vec<u64> {
-        std::iter::from_fn(|| Some(queue.take(now)?.0.0)).collect()
+        std::iter::from_fn(|| Some(queue.take(now)?.0.owner)).collect()
     }
 
     #[test]
@@ -141,6 +169,24 @@ mod tests {
     }
 
     #[test]
+    fn a_crowd_and_the_other_shares_alternate() {
+        let (mut queue, now) = (Queue::new(6), Instant::now());
+        for owner in 10..1000 {
+            queue.push(
+                Share {
+                    owner,
+                    is_in_crowd: true,
+                },
+                Box::new(|| {}),
+            );
+        }
+        for share in [1, 2] {
+            push(&mut queue, share);
+        }
+        assert_eq!(hang(&mut queue, now), [1, 10, 2, 11, 12, 13]);
+    }
+
+    #[test]
     fn a_share_that_hangs_loses_only_its_own_threads_and_keeps_no_withdrawn_work() {
         let (mut queue, now) = (Queue::new(2), Instant::now());
         let numbers: Vec<_> = (0..100).map(|_| push(&mut queue, 1)).collect();
@@ -149,9 +195,7 @@ mod tests {
         assert!(!queue.has_ready());
         push(&mut queue, 2);
         assert_eq!(hang(&mut queue, now + SLOW_AFTER * 100), [2]);
-        let withdrawn = numbers
-            .iter()
-            .filter_map(|&it| queue.withdraw(Share(1), it));
+        let withdrawn = numbers.iter().filter_map(|&it| queue.withdraw(lone(1), it));
         assert_eq!(withdrawn.count(), 100 - MOST_THREADS);
     }
 
@@ -169,7 +213,7 @@ mod tests {
         let [_, second] = [1, 2].map(|share| push(&mut queue, share));
         let (share, number, _) = queue.take(Instant::now()).expect("work");
         queue.done(share, number);
-        assert!(queue.withdraw(Share(2), second).is_some());
+        assert!(queue.withdraw(lone(2), second).is_some());
         assert!(queue.shares.is_empty() && queue.began.is_empty() && !queue.has_ready());
     }
 }

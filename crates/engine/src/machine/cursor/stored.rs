@@ -137,6 +137,12 @@ impl JobState {
             })
     }
 
+    /// The time from the last occurrence to the next run; `None` until this schedule has had one.
+    pub fn period(&self, job: &Job) -> Option<std::time::Duration> {
+        let last = Some(self.cursor.handled_until).filter(|&at| at > self.scheduled_since())?;
+        last.duration_until(self.next_run(job)?).try_into().ok()
+    }
+
     /// Under a holiday calendar, the nominal occurrence that is handled next, and when.
     pub fn next_on_calendar(&self, job: &Job) -> Option<(Occurrence, Timestamp)> {
         self.upcoming(job)

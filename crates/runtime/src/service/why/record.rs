@@ -122,6 +122,11 @@ impl Case<'_> {
                         other.id
                     )
                 }
+                Some(other)
+                    if other.due() <= at && steps::began(&other).is_none_or(|it| it > at) =>
+                {
+                    format!("{} was still waiting for a place to start", other.id)
+                }
                 Some(other) => format!("{} had not finished{}", other.id, awaited(&other)),
                 None => "the job was busy".into(),
             },
