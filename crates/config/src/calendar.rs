@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use jiff::civil::{Date, Weekday};
 use tocsin_schedule::WorkingDays;
 
+use crate::disk::Pipes;
 use crate::{Diagnostic, Source};
 
 const WEEKDAYS: [&str; 7] = [
@@ -40,7 +41,7 @@ impl HolidayList {
         path: &Path,
         matching: &[String],
     ) -> Result<Vec<Diagnostic>, Diagnostic> {
-        let source = Source::read_lossy_after(path, crate::ics::close_characters)?;
+        let source = Source::read_promptly(path, Pipes::Refuse, crate::ics::close_characters)?;
         let start = source.text.trim_start().get(..6);
         if start.is_some_and(|start| start.eq_ignore_ascii_case("BEGIN:"))
             || path

@@ -10,7 +10,6 @@ mod single;
 mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,6 +23,7 @@ use self::calendars::CalendarSpec;
 pub use self::findings::MAX_DIAGNOSTICS;
 use self::loader::Loader;
 pub use self::single::{JobText, Place, job_as_toml};
+use crate::disk::{self, Pipes};
 use crate::fault::Faults;
 use crate::job::{NotifierSpec, Text};
 use crate::shape::{Field, Shape, expected, table};
@@ -72,6 +72,8 @@ pub struct LoadOptions {
     pub advises: bool,
     /// Whether the zone that is given for the host's was chosen, and so is that of each file that names none.
     pub is_zone_stated: bool,
+    /// What to do if the path is a pipe. One in a folder is always refused.
+    pub pipes: Pipes,
 }
 
 impl JobsFile {
@@ -82,19 +84,24 @@ impl JobsFile {
     pub fn files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
         let unreadable =
             |error| Diagnostic::error(format!("cannot read `{}`: {error}", path.display()));
-        if !fs::metadata(path).map_err(unreadable)?.is_dir() {
+        if !disk::metadata(path).map_err(unreadable)?.is_dir() {
             return Ok(vec![path.into()]);
         }
-        let mut files = Vec::new();
-        for entry in fs::read_dir(path).map_err(unreadable)? {
-            let entry = entry.map_err(unreadable)?;
-            let (name, file) = (entry.file_name(), entry.path());
-            let name = name.as_encoded_bytes();
-            if name.ends_with(b".toml") && !name.starts_with(b".") && !file.is_dir() {
-                files.push(file);
-            }
-        }
+        let mut files = disk::list(path).map_err(unreadable)?;
         files.sort();
+        let mut has_given_up = false;
+        files.retain(|file| {
+            let name = file.file_name().unwrap_or_default().as_encoded_bytes();
+            if !name.ends_with(b".toml") || name.starts_with(b".") {
+                return false;
+            }
+            // Whatever cannot be looked at stays, so that reading it tells why.
+            has_given_up || {
+                let found = disk::metadata(file);
+                has_given_up = found.is_err() && disk::is_silent(file);
+                !found.is_ok_and(|it| it.is_dir())
+            }
+        });
         Ok(files)
     }
 
@@ -136,8 +143,19 @@ impl JobsFile {
     ) -> Result<Self, Vec<Diagnostic>> {
         let paths = Self::files(path).map_err(|error| vec![error])?;
         let mut loader = Loader::new(options);
-        let open = |path: &PathBuf| loader.open(path, host_zone, now);
-        let files: Vec<_> = paths.iter().filter_map(open).collect();
+        let mut files = Vec::new();
+        for file in &paths {
+            let pipes = if file == path {
+                options.pipes
+            } else {
+                Pipes::Refuse
+            };
+            match loader.open(file, pipes, host_zone, now) {
+                Some(file) => files.push(file),
+                None if disk::is_silent(file) => break,
+                None => {}
+            }
+        }
         *named = std::mem::take(&mut loader.calendars.files);
         loader.read_jobs(&files)
     }

@@ -3,6 +3,7 @@
 
 mod calendar;
 mod diagnostic;
+pub mod disk;
 mod duration;
 mod fault;
 mod host;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::Diagnostic;
+use crate::disk::{self, Pipes};
 
 /// The size of the largest file that Tocsin reads.
 pub const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
@@ -86,21 +87,24 @@ impl Source {
     /// # Errors
     /// If it cannot be read, is larger than [`MAX_FILE_BYTES`], or holds a NUL.
     pub fn read_lossy(path: impl AsRef<Path>) -> Result<Self, Diagnostic> {
-        Self::read_lossy_after(path, |_| {})
-    }
-
-    /// Like [`Source::read_lossy`], for a format whose bytes need `prepare` before they are text.
-    pub(crate) fn read_lossy_after(
-        path: impl AsRef<Path>,
-        prepare: fn(&mut [u8]),
-    ) -> Result<Self, Diagnostic> {
         let name = path.as_ref().display().to_string();
         let file = File::open(path).map_err(|error| unreadable(&name, &error))?;
         let metadata = file.metadata().map_err(|error| unreadable(&name, &error))?;
         if metadata.len() > MAX_FILE_BYTES {
             return Err(too_large(&name));
         }
-        Self::decode(name, file, prepare)
+        Self::from_reader_lossy(name, file)
+    }
+
+    /// Like [`Source::read_lossy`], but gives up on a file that does not answer. `prepare` gets the bytes before they are text.
+    pub(crate) fn read_promptly(
+        path: &Path,
+        pipes: Pipes,
+        prepare: fn(&mut [u8]),
+    ) -> Result<Self, Diagnostic> {
+        let name = path.display().to_string();
+        let bytes = disk::read(path, pipes).map_err(|error| unreadable(&name, &error))?;
+        Self::from_bytes(name, bytes, prepare)
     }
 
     /// Reads a stream to its end, as [`Source::read_lossy`] reads a file.
@@ -111,19 +115,20 @@ impl Source {
         name: impl Into<String>,
         reader: impl Read,
     ) -> Result<Self, Diagnostic> {
-        Self::decode(name.into(), reader, |_| {})
+        let (name, mut bytes) = (name.into(), Vec::new());
+        (reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| unreadable(&name, &error))?;
+        Self::from_bytes(name, bytes, |_| {})
     }
 
-    fn decode(name: String, reader: impl Read, prepare: fn(&mut [u8])) -> Result<Self, Diagnostic> {
-        let mut bytes = Vec::new();
-        let mut limited = reader.take(MAX_FILE_BYTES + 1);
-        limited
-            .read_to_end(&mut bytes)
-            .map_err(|error| unreadable(&name, &error))?;
-        if limited.limit() == 0 {
+    fn from_bytes(
+        name: String,
+        mut bytes: Vec<u8>,
+        prepare: fn(&mut [u8]),
+    ) -> Result<Self, Diagnostic> {
+        if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(too_large(&name));
         }
-
         prepare(&mut bytes);
         let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         let source = Self {

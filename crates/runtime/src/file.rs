@@ -13,6 +13,7 @@ mod staging;
 #[cfg(feature = "testing")]
 mod testing;
 mod turns;
+mod unfinished;
 mod versions;
 
 pub(crate) use self::owners::{JobOwners, speaks_for};
@@ -21,6 +22,7 @@ pub(crate) use self::program::program_of;
 pub(crate) use self::renames::late_rename_warning;
 pub use self::source::JobsSource;
 pub(crate) use self::source::refused;
+pub(crate) use self::staging::FileFate;
 pub(crate) use self::turns::Turns;
 
 /// What loading the jobs files did, in numbers of jobs.

@@ -68,7 +68,7 @@ pub use runtime::Runtime;
 pub use scheduler::{JobUpdate, Report, Scheduler, Settings, Unstored};
 pub use simulation::{Behaviour, Simulation};
 pub use spool::{spool_of, spooled_results};
-pub use startup::StartError;
+pub use startup::{StartError, StartGate};
 pub use upkeep::prune_idle_jobs;
 pub use verdict::read_verdict;
 #[cfg(feature = "testing")]

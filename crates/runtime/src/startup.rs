@@ -1,14 +1,14 @@
 //! What a server does before anything runs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use tocsin_config::Diagnostic;
 use tocsin_engine::{Definition, Job, JobName, Origin};
-use tocsin_store::Node;
+use tocsin_store::{LoadState, Node};
 
-use crate::file::{JobOwners, Turns, refused};
+use crate::file::{FileFate, JobOwners, Turns, refused};
 use crate::{Clock, Error, JobsSource, Pass, Program, Report, Scheduler};
 
 /// How many `@reboot` jobs one pass queues.
@@ -32,42 +32,81 @@ impl From<Error> for StartError {
     }
 }
 
+/// Decides between a start and a wish to stop, so that a process never leaves attempts behind that it has just stored.
+#[derive(Clone, Debug, Default)]
+pub struct StartGate {
+    is_open: Arc<OnceLock<bool>>,
+}
+
+impl StartGate {
+    /// Keeps the start from scheduling anything. Returns `false` if it is too late for that.
+    pub fn close(&self) -> bool {
+        !self.is_open.get_or_init(|| false)
+    }
+
+    fn is_closed(&self) -> bool {
+        self.is_open.get() == Some(&false)
+    }
+
+    fn enter(&self) -> Result<(), Error> {
+        match self.is_open.get_or_init(|| true) {
+            true => Ok(()),
+            false => Err(Error::Unavailable("the start was called off".into())),
+        }
+    }
+}
+
 impl Scheduler {
-    /// Loads the jobs before anything runs, so that no catch-up uses a definition that has been edited since.
+    /// Puts the jobs in force before anything runs, so that no catch-up uses a definition that has been edited since.
     pub fn first_pass(
         &mut self,
         clock: &dyn Clock,
         program: Option<&Program>,
         source: Option<&mut JobsSource>,
+        gate: &StartGate,
     ) -> Result<Report, StartError> {
         let (node, mut report) = (self.node().name.clone(), Report::default());
         let Some(source) = source else {
-            self.start(clock, program, &mut report, |turns| match program {
+            self.start(clock, program, gate, &mut report, |turns| match program {
                 Some(_) => Ok(()),
                 None => turns.pass(move |pass| pass.accept_file(&node, &BTreeMap::new())),
             })?;
             return Ok(report);
         };
         source.reading.id = Some(self.node().id);
+        source.is_resuming = self.has_unfinished_load()?;
         let loaded = (source.read(clock.now()).map_err(StartError::Invalid)).and_then(|file| {
-            Ok(self.start(clock, program, &mut report, |turns| {
-                turns.load(&source.reading, file)
+            Ok(self.start(clock, program, gate, &mut report, |turns| {
+                let fate = turns.load_at_start(&source.reading, file)?;
+                // If no job goes on from before, none is held up, and the first request finds them all.
+                let is_all_new = matches!(fate, FileFate::Loaded(it) if it.unchanged + it.changed + it.renamed == 0);
+                if is_all_new || turns.read(|db| db.load())?.state != LoadState::Applying {
+                    turns.complete_load()?;
+                }
+                Ok(fate)
             })?)
         });
         match loaded {
             Ok(fate) => source.settle(fate),
             // After a reboot, a slip in the file must not stop the jobs that were running before it.
             Err(StartError::Invalid(found))
-                if self.store().read(|db| source.has_last_good(db))? =>
+                if !gate.is_closed() && self.store().read(|db| source.has_last_good(db))? =>
             {
                 let alert = refused(&found, &node, clock.now());
-                self.start(clock, program, &mut report, |turns| {
+                self.start(clock, program, gate, &mut report, |turns| {
                     turns.pass(move |pass| pass.refuse_file(&node, alert))
                 })?;
             }
             Err(error) => return Err(error),
         }
+        if !self.has_unfinished_load()? {
+            source.tell_of_load();
+        }
         Ok(report)
+    }
+
+    fn has_unfinished_load(&self) -> Result<bool, Error> {
+        Ok(self.store().read(|db| db.load())?.state == LoadState::Applying)
     }
 
     /// A first pass that defines one job, and triggers it if it has no schedule.
@@ -95,11 +134,12 @@ impl Scheduler {
 
     /// Loads the program's jobs, does `work`, queues the `@reboot` jobs, and only then schedules.
     ///
-    /// Where other servers may be scheduling meanwhile, it goes in slices.
+    /// Where other servers may be scheduling meanwhile, or a load is unfinished, it goes in slices.
     fn start<T>(
         &mut self,
         clock: &dyn Clock,
         program: Option<&Program>,
+        gate: &StartGate,
         report: &mut Report,
         work: impl FnOnce(&mut Turns<'_, '_, '_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
@@ -107,11 +147,11 @@ impl Scheduler {
         let prepare = |turns: &mut Turns<'_, '_, '_>| {
             program.map_or(Ok(()), |it| it.offer_at_start(turns))?;
             let value = work(turns)?;
-            turns.finish_load()?;
+            turns.edit_reboot_jobs()?;
             queue_own_reboot_jobs(turns, &node, program)?;
-            Ok::<_, Error>(value)
+            gate.enter().map(|()| value)
         };
-        let (value, last) = if self.store().is_shared() {
+        let (value, last) = if self.store().is_shared() || self.has_unfinished_load()? {
             let value = prepare(&mut Turns::Starting(self, clock, report))?;
             self.pass(clock.now(), |_| Ok::<_, Error>(value))?
         } else {

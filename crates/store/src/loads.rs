@@ -205,6 +205,27 @@ impl Writer<'_> {
     /// Adds edits to the load of this number. Returns `false` if that has been given up, as it is
     /// when one of these names belongs to a job of the API.
     pub fn stage(&mut self, number: i64, edits: &[StagedEdit], now: Timestamp) -> Result<bool> {
+        let sql =
+            "UPDATE loads SET staged_at = ?2 WHERE id = 1 AND number = ?1 AND state = 'staging'";
+        if self.execute(sql, params![number, now])? == 0 {
+            return Ok(false);
+        }
+        let is_added = self.add_edits(number, edits)?;
+        if !is_added {
+            self.end_load(number)?;
+        }
+        Ok(is_added)
+    }
+
+    /// Adds edits of further jobs to the load of this number, with effect at once. Returns `false`,
+    /// and changes nothing, unless that is being applied and no name belongs to a job of the API.
+    pub fn amend_load(&mut self, number: i64, edits: &[StagedEdit]) -> Result<bool> {
+        let load = self.load()?;
+        Ok((load.number, load.state) == (number, LoadState::Applying)
+            && self.add_edits(number, edits)?)
+    }
+
+    fn add_edits(&mut self, number: i64, edits: &[StagedEdit]) -> Result<bool> {
         static TAKEN: Batch<1> = Batch::query("name TEXT", |[name]| {
             format!(
                 "SELECT name FROM jobs WHERE name = {name} AND origin = 'api' \
@@ -215,18 +236,13 @@ impl Writer<'_> {
             "staged_edits",
             "load BIGINT, name TEXT, action TEXT, partner TEXT, spec TEXT, inherited TEXT, definition TEXT",
         );
-        let sql =
-            "UPDATE loads SET staged_at = ?2 WHERE id = 1 AND number = ?1 AND state = 'staging'";
-        if self.execute(sql, params![number, now])? == 0 {
-            return Ok(false);
-        }
         let mut is_taken = false;
         self.query_batch(&TAKEN, edits.iter().map(|it| row![&it.name]), |_| {
             is_taken = true;
             Ok(())
         })?;
         if is_taken {
-            return self.end_load(number).map(|()| false);
+            return Ok(false);
         }
         let rows = edits.iter().map(|it| {
             let [spec, inherited, job] = it.texts.each_ref().map(String::as_str);

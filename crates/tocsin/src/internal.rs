@@ -12,6 +12,8 @@ use crate::{Builder, Error, Scheduler};
 
 /// How `tocsin serve` differs from a program.
 pub struct Server {
+    /// Lets a signal call the start off.
+    pub gate: tocsin_runtime::StartGate,
     /// It is opened first, so that a second server is told of the first.
     pub database: Database,
     /// How its jobs file is read.

@@ -28,6 +28,7 @@ mod import;
 mod inspect;
 mod javascript;
 mod jobs_file;
+mod loading;
 mod manual;
 mod mistakes;
 mod poller;

@@ -66,6 +66,8 @@ pub(super) struct Calendars {
     defined: BTreeMap<String, Calendar>,
     /// Every file that a calendar names, even if it could not be read.
     pub(super) files: Vec<PathBuf>,
+    /// The last of them did not answer. The load has failed, and waits for no other.
+    has_given_up: bool,
 }
 
 impl Calendars {
@@ -114,9 +116,13 @@ impl Calendars {
                 .blame_key();
         }
         if let Some(path) = spec.ics.get().map(|path| base_dir.join(&path.0)) {
+            if self.has_given_up {
+                return None;
+            }
             let matching = (spec.r#match.get())
                 .and_then(|texts| texts.each(faults, |text, _| Some(text.to_owned())));
             let read = list.read(&path, &matching.unwrap_or_default());
+            self.has_given_up = read.is_err() && crate::disk::is_silent(&path);
             let name = self.files.push_mut(path).display().to_string();
             match read {
                 Ok(warnings) => (warnings.into_iter())

@@ -20,6 +20,7 @@ use super::notifiers::Notifiers;
 use super::sections::{Part, Sections};
 use super::tree::{self, Node};
 use super::{FileSpec, JobsFile, LoadOptions};
+use crate::disk::Pipes;
 use crate::fault::Faults;
 use crate::job::{Name, read_job};
 use crate::shape::{Shape, did_you_mean};
@@ -84,11 +85,12 @@ impl Loader {
     pub(super) fn open(
         &mut self,
         path: &Path,
+        pipes: Pipes,
         host_zone: &TimeZone,
         now: Timestamp,
     ) -> Option<File> {
         let name = path.display().to_string();
-        let opened = Source::read_lossy(path).and_then(|source| {
+        let opened = Source::read_promptly(path, pipes, |_| {}).and_then(|source| {
             let is_crontab = crontab::is_crontab(path, &source.text);
             // TOML allows no such byte, even in a comment.
             if !is_crontab {

@@ -19,18 +19,21 @@ pub(super) const JOBS_A_READ: usize = 512;
 pub(super) struct Plan {
     pub(super) edits: Vec<(JobName, JobEdit)>,
     pub(super) changes_calendars: bool,
+    /// A job that appears could continue one whose edit is pending.
+    pub(super) may_miss_renames: bool,
     pub(super) changes: FileChanges,
     /// Jobs whose `renamed_from` has come too late, with that name.
     pub(super) late_renames: Vec<(JobName, JobName)>,
 }
 
 impl Plan {
-    /// Whatever `absorbed` holds counts as `owner`'s.
+    /// Whatever `absorbed` holds counts as `owner`'s. The jobs in `pending` have their edits already, and are only counted.
     pub(super) fn make(
         turns: &mut Turns<'_, '_, '_>,
         owner: &Owner,
         absorbed: Option<&Owner>,
         file: &JobsFile,
+        pending: &BTreeMap<JobName, JobEdit>,
     ) -> Result<Self, Error> {
         check_references(file)?;
         let (owners, calendars) = turns.read(|db| Ok((JobOwners::read(db)?, db.calendars()?)))?;
@@ -46,6 +49,14 @@ impl Plan {
         for slice in Vec::from_iter(&file.jobs).chunks(JOBS_A_READ) {
             let stored = turns.read(|db| db.compare(&slice.iter().copied().collect()))?;
             for &(name, definition) in slice {
+                if let Some(edit) = pending.get(name) {
+                    match edit.partner() {
+                        Some(_) => plan.changes.renamed += 1,
+                        None if stored.contains_key(name) => plan.changes.changed += 1,
+                        None => plan.changes.added += 1,
+                    }
+                    continue;
+                }
                 let is_same = match stored.get(name) {
                     Some((Origin::Api, _)) => return Err(Error::NameTaken(name.clone())),
                     Some(&(_, is_same)) => is_same,
@@ -70,7 +81,9 @@ impl Plan {
             }
         }
 
-        let stays = |name: &JobName| file.jobs.contains_key(name) || !is_own(name);
+        let stays = |name: &JobName| {
+            file.jobs.contains_key(name) || pending.contains_key(name) || !is_own(name)
+        };
         let defined = turns.read(|db| db.job_names(Origin::File))?;
         let mut leaving: BTreeSet<_> = defined.into_iter().filter(|it| !stays(it)).collect();
         let renames = Renames::find(turns, file, &leaving, &appearing, stays)?;
@@ -82,9 +95,12 @@ impl Plan {
             plan.add(&old, JobEdit::Leave { to });
             old_names.insert(new, old);
         }
-        plan.changes.renamed = old_names.len();
-        plan.changes.added = appearing.len() - old_names.len();
-        plan.changes.absent = leaving.len();
+        plan.changes.renamed += old_names.len();
+        plan.changes.added += appearing.len() - old_names.len();
+        let is_leaving = |it: &&JobEdit| matches!(it, JobEdit::Leave { to: None });
+        let left = pending.values().filter(is_leaving).count();
+        plan.changes.absent = leaving.len() + left;
+        plan.may_miss_renames = left > 0 && !appearing.is_empty();
         for (name, definition) in appearing {
             let (definition, from) = (definition.clone(), old_names.remove(name));
             plan.add(name, JobEdit::Define { definition, from });

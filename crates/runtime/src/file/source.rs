@@ -1,7 +1,6 @@
 //! Loading the jobs file, and loading it again when it changes.
 
-use std::fs::File;
-use std::io::Read;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -10,15 +9,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use sha2::{Digest, Sha256};
-use tocsin_config::{Diagnostic, JobsFile, LoadOptions, MAX_FILE_BYTES};
+use tocsin_config::disk::{self, Pipes};
+use tocsin_config::{Diagnostic, JobsFile, LoadOptions};
 use tocsin_engine::{Alert, AlertKind};
 use tocsin_store::{Origin, Owner, Reader};
 use tocsin_worker::release_memory;
-use tracing::{error, warn};
+use tracing::{error, info, warn};
 
 use super::staging::FileFate;
 use super::versions::{FileDigests, FileReading, Peers};
-use super::{JobOwners, Turns};
+use super::{FileChanges, JobOwners, Turns};
 use crate::{Error, Handle, Health, Program};
 
 /// Polling works on network folders, and through the links that container platforms swap.
@@ -31,7 +31,7 @@ const QUIET: Duration = Duration::from_millis(200);
 const JOBS_FILE: &str = "the jobs file";
 
 /// Enough of each file's metadata to tell that it has changed.
-type Stamp = Vec<(PathBuf, Option<[i64; 4]>)>;
+type Stamp = Vec<(PathBuf, Option<[i64; 5]>)>;
 
 /// A jobs file, a folder of them or a crontab, and how it was when last read.
 pub struct JobsSource {
@@ -44,6 +44,10 @@ pub struct JobsSource {
     calendars: Vec<PathBuf>,
     /// Whether they were passed over for another process's.
     is_superseded: bool,
+    /// Whether the start found a load unfinished, and the log has yet to tell of its end.
+    pub(crate) is_resuming: bool,
+    /// What the last load did, until the log has told of it.
+    untold: Option<FileChanges>,
     /// The last reading that was valid.
     pub(crate) reading: FileReading,
 }
@@ -53,10 +57,11 @@ impl JobsSource {
     pub fn new(
         path: PathBuf,
         host_zone: TimeZone,
-        options: LoadOptions,
+        mut options: LoadOptions,
         node: String,
         program: Option<&Program>,
     ) -> Self {
+        options.pipes = Pipes::RequireWriter;
         Self {
             path,
             host_zone,
@@ -64,6 +69,8 @@ impl JobsSource {
             read: Stamp::new(),
             calendars: Vec::new(),
             is_superseded: false,
+            is_resuming: false,
+            untold: None,
             reading: FileReading {
                 node,
                 owner: program.map_or(Owner::Servers, |it| Owner::File(it.name.clone())),
@@ -75,9 +82,15 @@ impl JobsSource {
     pub(crate) fn read(&mut self, now: Timestamp) -> Result<JobsFile, Vec<Diagnostic>> {
         (self.read, self.is_superseded) = (self.stamp(), false);
         // A deploy may move a link, so the path counts both as it is written and as it resolves.
-        let paths = [std::path::absolute(&self.path), self.path.canonicalize()];
+        let paths = [
+            std::path::absolute(&self.path),
+            disk::canonicalize(&self.path),
+        ];
         let hash = |path: PathBuf| hex::encode(Sha256::digest(path.as_os_str().as_encoded_bytes()));
         self.reading.paths = paths.into_iter().flatten().map(hash).collect();
+        // Those that come after one that does not answer have no stamp.
+        (self.calendars).retain(|path| self.read.iter().any(|it| it.0 == *path));
+        let is_pipe = disk::metadata(&self.path).is_ok_and(|it| !it.is_file() && !it.is_dir());
         let (known, digests) = (self.calendars.clone(), self.digests());
         let file = JobsFile::load_noting(
             &self.path,
@@ -86,13 +99,16 @@ impl JobsSource {
             self.options,
             &mut self.calendars,
         );
-        // A calendar's file must be stamped before it is read, or a change in between would be missed.
-        if self.calendars != known {
+        // A pipe can be read only once.
+        if is_pipe {
+            self.read = self.stamp();
+        } else if self.calendars != known {
+            // A calendar's file must be stamped before it is read, or a change in between would be missed.
             return self.read(now);
         }
         let file = file?;
         // The digests must be those of what was parsed.
-        if self.stamp() != self.read {
+        if !is_pipe && self.stamp() != self.read {
             std::thread::sleep(QUIET);
             return self.read(now);
         }
@@ -116,7 +132,8 @@ impl JobsSource {
             (Owner::File(_), Owner::File(_)) if !is_shared => true,
             (holder, own) => holder == own,
         };
-        Ok(is_same_path.unwrap_or_else(|| self.path.exists())
+        Ok(is_same_path
+            .unwrap_or_else(|| disk::metadata(&self.path).is_ok() || disk::is_silent(&self.path))
             && db.job_names(Origin::File)?.iter().any(is_own))
     }
 
@@ -149,7 +166,7 @@ impl JobsSource {
         self.reading.previous.clone_from(&self.reading.digests);
         self.is_superseded = matches!(fate, FileFate::Superseded(_));
         match fate {
-            FileFate::Loaded(changes) => changes.log(),
+            FileFate::Loaded(changes) => self.untold = Some(changes),
             FileFate::Superseded(file) => warn!(
                 "{file} has been superseded through another server, so nothing is loaded from here; \
                  bring it up to date, or send HUP to load it as it is"
@@ -157,6 +174,16 @@ impl JobsSource {
         }
         // Reading a large file is the peak of a server's memory.
         release_memory();
+    }
+
+    /// Logs that every job follows the load.
+    pub(crate) fn tell_of_load(&mut self) {
+        if std::mem::take(&mut self.is_resuming) {
+            info!("a load that was unfinished at the start has been finished");
+        }
+        if let Some(changes) = self.untold.take() {
+            changes.log();
+        }
     }
 
     /// Whether a program's files were passed over for those of processes that have all gone since.
@@ -170,26 +197,33 @@ impl JobsSource {
     }
 
     fn stamp(&self) -> Stamp {
-        let stamp = |path: PathBuf| {
-            let file = path.metadata().ok();
-            (
-                path,
-                file.map(|it| {
-                    [
-                        it.ino().cast_signed(),
-                        it.len().cast_signed(),
-                        it.ctime(),
-                        it.ctime_nsec(),
-                    ]
-                }),
-            )
-        };
-        JobsFile::files(&self.path)
-            .unwrap_or_default()
-            .into_iter()
-            .chain(self.calendars.iter().cloned())
-            .map(stamp)
-            .collect()
+        let mut stamp = Stamp::new();
+        let files = JobsFile::files(&self.path).unwrap_or_default();
+        for paths in [&files, &self.calendars] {
+            for path in paths {
+                let found = disk::metadata(path).ok().map(|it| {
+                    let (inode, length) = (it.ino().cast_signed(), it.len().cast_signed());
+                    match it.is_file() {
+                        // A read that returns at last counts as a change.
+                        true => [
+                            inode,
+                            length,
+                            it.ctime(),
+                            it.ctime_nsec(),
+                            disk::is_silent(path).into(),
+                        ],
+                        // Writing to a pipe changes its times.
+                        false => [inode, 0, 0, 0, 0],
+                    }
+                });
+                stamp.push((path.clone(), found));
+                // Each of the rest could cost another wait and another thread.
+                if found.is_none() && disk::is_silent(path) {
+                    break;
+                }
+            }
+        }
+        stamp
     }
 
     /// Reloads on each change and each message of `hangups`, until that is closed.
@@ -199,12 +233,22 @@ impl JobsSource {
         hangups: &mpsc::Receiver<()>,
         tokio: &tokio::runtime::Handle,
     ) {
+        self.options.pipes = Pipes::Refuse;
         let mut unsaved = false;
         loop {
+            // The start may have left its load to the passes.
+            if (self.is_resuming || self.untold.is_some())
+                && Turns::Running(handle, tokio).complete_load().is_ok()
+            {
+                self.tell_of_load();
+            }
             let asked = match hangups.recv_timeout(POLL) {
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 message => message.is_ok(),
             };
+            if asked {
+                disk::try_again();
+            }
             let mut stamp = self.stamp();
             if !asked && !unsaved && stamp == self.read && !self.is_left_alone(handle) {
                 continue;
@@ -229,7 +273,10 @@ impl JobsSource {
                 }
             };
             match result {
-                Ok(Ok(fate)) => self.settle(fate),
+                Ok(Ok(fate)) => {
+                    self.settle(fate);
+                    self.tell_of_load();
+                }
                 Ok(Err(Error::Unavailable(_))) => {}
                 Ok(Err(error)) => refuse(&[Diagnostic::error(error.to_string())]),
                 Err(diagnostics) => refuse(&diagnostics),
@@ -242,12 +289,11 @@ impl JobsSource {
 fn digest<'p>(files: impl IntoIterator<Item = &'p Path>) -> String {
     let mut all = Sha256::new();
     for path in files {
-        let mut bytes = Vec::new();
         // Reading a pipe would leave nothing to parse.
-        if path.is_file() {
-            let _ = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
+        match disk::read(path, Pipes::Refuse) {
+            Err(error) if error.kind() == ErrorKind::TimedOut => break,
+            bytes => all.update(Sha256::digest(bytes.unwrap_or_default())),
         }
-        all.update(Sha256::digest(bytes));
     }
     hex::encode(all.finalize())
 }

@@ -55,23 +55,53 @@ pub(crate) enum FileFate {
 
 impl Turns<'_, '_, '_> {
     /// Makes `file` all that the offer's owner defines, and returns once every job follows it.
-    pub(crate) fn load(
+    pub(crate) fn load(&mut self, offer: &impl Offer, file: JobsFile) -> Result<FileFate, Error> {
+        let fate = self.enforce(offer, file, None)?;
+        self.complete_load()?;
+        Ok(fate)
+    }
+
+    /// Like [`load`](Self::load), but waits for no other load if it can help it, and returns once `file` is in force.
+    pub(crate) fn load_at_start(
+        &mut self,
+        offer: &impl Offer,
+        file: JobsFile,
+    ) -> Result<FileFate, Error> {
+        let found = self.read(|db| db.load())?;
+        // Its server may be dead. One that is not begins again.
+        if let LoadState::Staging(_) = found.state {
+            self.pass(move |pass| match pass.db.load()?.state {
+                LoadState::Staging(_) => Ok(pass.db.end_load(found.number)?),
+                _ => Ok(()),
+            })?;
+        }
+        let is_own = found.state == LoadState::Applying && found.owner == offer.owner();
+        self.enforce(offer, file, is_own.then_some(found))
+    }
+
+    /// Returns once every job follows the load in force, and nothing is left of earlier ones.
+    pub(crate) fn complete_load(&mut self) -> Result<(), Error> {
+        self.finish_load()?;
+        self.forget_abandoned_edits()
+    }
+
+    /// Puts `file` in force, if possible as a part of the `unfinished` load.
+    fn enforce(
         &mut self,
         offer: &impl Offer,
         mut file: JobsFile,
+        mut unfinished: Option<Load>,
     ) -> Result<FileFate, Error> {
         let is_shared = self.read(|db| Ok(db.is_shared()))?;
         if let Some(program) = offer.owner().program().filter(|_| is_shared) {
             reserve_handlers(program, &mut file);
         }
         loop {
-            let seen = self.await_other_loads(is_shared)?;
+            let seen = unfinished
+                .take()
+                .map_or_else(|| self.await_other_loads(is_shared), Ok)?;
             match self.try_load(offer, &file, &seen) {
-                Ok(Some(fate)) => {
-                    self.finish_load()?;
-                    self.forget_abandoned_edits()?;
-                    return Ok(fate);
-                }
+                Ok(Some(fate)) => return Ok(fate),
                 Ok(None) => {}
                 // A name may have seemed taken only because another load was half applied.
                 Err(Error::Owned(..)) if self.read(|db| db.load())?.in_force != seen.in_force => {}
@@ -114,7 +144,13 @@ impl Turns<'_, '_, '_> {
         if self.read(|db| offer.superseded(db))?.is_some() {
             return self.pass(move |pass| pass.pass_over(&own));
         }
-        let plan = Plan::make(self, &owner, offer.absorbs().as_ref(), file)?;
+        let pending = self.keep_agreeing_edits(seen, file)?;
+        let plan = Plan::make(self, &owner, offer.absorbs().as_ref(), file, &pending)?;
+        // What is added to a load in force counts at once, so one pass must add it all.
+        let amends = seen.state == LoadState::Applying;
+        if amends && (plan.may_miss_renames || plan.edits.len() > EDITS_A_SLICE) {
+            return Ok(None);
+        }
         let has_work = plan.changes_calendars || !plan.edits.is_empty();
         let mut staging = Staging {
             owner,
@@ -123,7 +159,7 @@ impl Turns<'_, '_, '_> {
         };
         let (mut slice, mut bytes) = (Vec::new(), 0);
         for (name, edit) in plan.edits {
-            if slice.len() == EDITS_A_SLICE || bytes >= BYTES_A_SLICE {
+            if !amends && (slice.len() == EDITS_A_SLICE || bytes >= BYTES_A_SLICE) {
                 let full = std::mem::take(&mut slice);
                 match self.pass(move |pass| Ok(staging.add(pass, &full)?))? {
                     Some(further) => (staging, bytes) = (further, 0),
@@ -207,6 +243,9 @@ impl Staging {
         pass: &mut Pass<'_, '_>,
         edits: &[StagedEdit],
     ) -> Result<Option<Self>, StoreError> {
+        if self.seen.state == LoadState::Applying {
+            return Ok(pass.db.amend_load(self.seen.number, edits)?.then_some(self));
+        }
         let now = pass.now();
         let number = match self.number {
             Some(number) => number,

@@ -1,5 +1,7 @@
 //! Loads that take many passes.
 
+mod restarts;
+
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex};
 

@@ -51,6 +51,7 @@ impl Builder {
         let base_dir = std::env::current_dir().map_err(Error::unavailable)?;
         let now = self.clock.as_deref().unwrap_or(&SystemClock).now();
         let is_test = self.clock.is_some();
+        let gate = (self.server.as_ref().map(|it| it.gate.clone())).unwrap_or_default();
         let (database, program, options, output) = match self.server.take() {
             Some(server) => (server.database, None, server.options, server.output),
             None => {
@@ -85,7 +86,7 @@ impl Builder {
         let mut source = (self.jobs_file).map(|path| {
             JobsSource::new(path, zone.clone(), options, node.clone(), program.as_ref())
         });
-        let first = core.first_pass(&*clock, program.as_ref(), source.as_mut());
+        let first = core.first_pass(&*clock, program.as_ref(), source.as_mut(), &gate);
         let (bell, run_ended) = watch::channel(());
         let observe = move |report: Report| {
             journal::record(&report);

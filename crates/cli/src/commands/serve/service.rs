@@ -1,9 +1,12 @@
 //! The life of a server: start, serve, drain.
 
+use std::pin::pin;
+
 use rustix::process::Signal;
 use tocsin::Outcome;
 use tocsin::internal::{self, Database, Server};
 use tocsin_config::Diagnostic;
+use tocsin_runtime::StartGate;
 use tocsin_worker::Output;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -34,7 +37,9 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         database.name.clone(),
         args.node.unwrap_or_else(internal::host_name),
     );
+    let gate = StartGate::default();
     let server = Server {
+        gate: gate.clone(),
         database,
         options: args.crontab.load_options(),
         output: match args.echo_output {
@@ -50,18 +55,35 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
     if let Some(url) = args.public_url {
         builder = builder.public_url(url.to_string());
     }
-    let scheduler = builder.start().await?;
+    let (mut start, mut must_reload, mut must_stop) = (pin!(builder.start()), false, false);
+    let scheduler = loop {
+        tokio::select! {
+            biased;
+            started = &mut start => break started?,
+            signal = signals.next(), if !must_stop => match signal {
+                Received::Hangup => must_reload = true,
+                Received::Stop if gate.close() => {
+                    tracing::info!("stopped before anything was scheduled");
+                    return Ok(());
+                }
+                Received::Stop => must_stop = true,
+            },
+        }
+    };
+    if must_reload {
+        scheduler.reload();
+    }
     let handle = internal::handle(&scheduler);
     tokio::spawn(systemd::keep_alive(handle.clone()));
     tracing::info!(database = name, node, "listening on http://{address}");
     systemd::ready();
 
-    loop {
+    while !must_stop {
         tokio::select! {
             biased;
-            Some(_) = handle.outdated() => break,
+            Some(_) = handle.outdated() => must_stop = true,
             signal = signals.next() => match signal {
-                Received::Stop => break,
+                Received::Stop => must_stop = true,
                 Received::Hangup => scheduler.reload(),
             },
             () = handle.stopped() => return Err(failed("the scheduler has stopped unexpectedly")),

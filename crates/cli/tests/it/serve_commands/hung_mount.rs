@@ -98,6 +98,30 @@ fn starts_that_hang_hold_up_no_other_job_and_are_killed_by_a_cancel_and_by_a_shu
     });
 }
 
+#[test]
+fn calendars_that_hang_are_refused_at_the_cost_of_one_thread_and_later_deploys_work() {
+    let server = start("");
+    let deploy = |jobs: &str| fs::write(server.path("jobs.toml"), jobs).expect("it is written");
+    let calendar = |n| format!("calendars.c{n} = {{ ics = 'hung/{n}.ics' }}\n");
+    deploy(&(0..20).map(calendar).collect::<String>());
+    server.has_logged("0.ics`: no answer within 5 seconds", 1);
+    eventually("the status tells of it", || {
+        (server.get("/status")["refused_files"] != json!([])).then_some(())
+    });
+    other_goes_on(&server);
+
+    deploy("jobs.later = { command = ['true'] }");
+    server.has_logged("jobs loaded", 2);
+    server.get("/jobs/later");
+    assert_eq!(server.get("/status")["refused_files"], json!([]));
+    let threads = fs::read_dir(format!("/proc/{}/task", server.process.pid()));
+    let readers = threads.expect("its threads").flatten().filter(|it| {
+        fs::read_to_string(it.path().join("comm")).is_ok_and(|name| name == "file reader\n")
+    });
+    // The others serve the thread that started the server, and the one that watches the file.
+    assert!((2..=3).contains(&readers.count()));
+}
+
 /// An orphan stays a zombie where process 1 collects none.
 fn is_alive(pid: &Pid) -> bool {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
