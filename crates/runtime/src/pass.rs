@@ -1,7 +1,7 @@
 //! One transaction over the jobs that need a step.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -268,6 +268,11 @@ impl<'a, 'db> Pass<'a, 'db> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// How many jobs have slots that are yet to be [given back](Self::free_slots).
+    pub(crate) fn jobs_with_endings(&self) -> usize {
+        HashSet::<_>::from_iter(self.ended.iter().map(|id| &id.run.job)).len()
     }
 
     /// Gives back the slots of the attempts that have ended, and says whether there were any.

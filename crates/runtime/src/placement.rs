@@ -87,6 +87,8 @@ impl Pass<'_, '_> {
         frequent: &Frequent,
         mut free: FreeSlots,
     ) -> Result<(), Error> {
+        // A job that has just given up a slot is at hand. Left waiting, it would take two steps for each run.
+        let starts = STARTS_A_PASS + self.jobs_with_endings();
         let has_freed = self.free_slots()?;
         let mut queues = self.db.ready_queues()?;
         let is_own = |queue: &ReadyQueue| queue.labels.is_subset(&node.labels);
@@ -104,7 +106,7 @@ impl Pass<'_, '_> {
         let mut crowds = Crowds::new(running, frequent, free.reserved);
         // A frequent job keeps a slot between its runs.
         let mut kept = frequent.names().filter(|it| running.of(it) == 0).count();
-        let fronts = self.fronts(&queues, &pools, node, free)?;
+        let fronts = self.fronts(&queues, &pools, node, free, starts)?;
         let waiting = self.count_waiting(&fronts, &pools, node, frequent);
         // A crowd gets the reserve only if nothing is then left waiting.
         let all_fit = self.has_all_due && waiting + kept <= free.count;
@@ -128,7 +130,7 @@ impl Pass<'_, '_> {
         }
         // What a crowd kept out of this pass would have to queue behind all of it.
         while free.count > 0
-            && taken.len() < STARTS_A_PASS + if has_met_crowd { free.reserved } else { 0 }
+            && taken.len() < starts + if has_met_crowd { free.reserved } else { 0 }
             && let Some(turn) = turns.pop()
             && let Some(claimed) = self.jobs.get_mut(turn.name())
         {
@@ -141,7 +143,7 @@ impl Pass<'_, '_> {
             let is_in_crowd = crowds.include(turn.name(), turn.since());
             has_met_crowd |= is_in_crowd;
             let holds_many = turn.held() > free.reserved / FREE_FOR_EACH_HELD;
-            if taken.len() >= STARTS_A_PASS && (is_in_crowd || holds_many) {
+            if taken.len() >= starts && (is_in_crowd || holds_many) {
                 continue;
             }
             let has_kept_slot = turn.held() == 0 && frequent.contains(turn.name());
@@ -179,7 +181,7 @@ impl Pass<'_, '_> {
         // Only a pass that has all the due jobs can tell that a crowd fits.
         let may_yet_fit = has_held_back && has_met_crowd && !self.has_all_due;
         self.has_more_to_start =
-            (taken.len() >= STARTS_A_PASS || may_have_hidden || may_yet_fit) && free.count > 0;
+            (taken.len() >= starts || may_have_hidden || may_yet_fit) && free.count > 0;
         let slots = taken.iter().map(|(attempt, job, expiry)| Slot {
             attempt,
             pool: job.pool.as_deref(),
@@ -197,8 +199,9 @@ impl Pass<'_, '_> {
         pools: &BTreeMap<String, usize>,
         node: &Node,
         free: FreeSlots,
+        starts: usize,
     ) -> Result<Vec<Vec<WaitingJob>>, Error> {
-        let is_near = free.reserved > 0 && free.unreserved() < STARTS_A_PASS;
+        let is_near = free.reserved > 0 && free.unreserved() < starts;
         let front = |queue: &ReadyQueue| {
             let limit = room_in(pools, queue.pool.as_ref()).min(free.count + 1);
             if !is_near || limit == 0 {

@@ -250,3 +250,24 @@ fn a_pools_freed_slot_goes_to_the_first_job_that_holds_none_of_its_priority() {
         assert_eq!(world.until("10:36").held(), "a 3");
     }
 }
+
+#[test]
+fn many_backlogs_take_about_one_step_for_each_run() {
+    let (jobs, runs) = (600, 12);
+    let mut world = World::empty("00:00");
+    let mut backlog = job("0 * * * *", |_| {});
+    backlog.catch_up = tocsin_engine::CatchUp::All {
+        window: crate::world::span("1d"),
+        limit: 1000.try_into().unwrap(),
+    };
+    let backlog = crate::world::definition(backlog);
+    let define = |pass: &mut tocsin_runtime::Pass<'_, '_>| {
+        (0..jobs).try_for_each(|n| pass.define(&name(&format!("j{n}")), &backlog).map(drop))
+    };
+    world.simulation.act(define).unwrap();
+    world.takes("1s");
+    let (work, _) = world.work_of(|world| _ = world.down_until("12:10").until("12:11"));
+    assert_eq!(world.starts().len(), jobs * runs);
+    // A step writes its job's row, and a run is written twice and takes and frees a slot.
+    assert!(work.rows_written < (6 * jobs * runs) as u64, "{work:?}");
+}
