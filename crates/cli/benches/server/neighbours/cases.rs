@@ -12,7 +12,10 @@ use crate::{Result, scaled};
 
 type Case = fn(&mut Trial) -> Result<()>;
 
-pub(super) const ALL: [(&str, Case); 9] = [
+const OTHERS_FINISHED: &str =
+    "SELECT count(*) FROM job_states WHERE finished > 0 AND name <> 'tick'";
+
+pub(super) const ALL: [(&str, Case); 11] = [
     ("nothing", nothing),
     ("a `cwd` on a mount that hangs", hung_mount),
     ("a fan-out of 3,000 `sleep 8`", fan_out),
@@ -22,6 +25,8 @@ pub(super) const ALL: [(&str, Case); 9] = [
     ("a new date in a calendar of 2,000 jobs", shared_calendar),
     ("a posted body that nests 125 deep", deep_body),
     ("a workflow of 100,000 steps", long_workflow),
+    ("10,000 commands due in the same second", crowd),
+    ("an event that 10,000 jobs wait for", event),
 ];
 
 fn nothing(trial: &mut Trial) -> Result<()> {
@@ -137,4 +142,26 @@ fn long_workflow(trial: &mut Trial) -> Result<()> {
     trial.servers[0].wait_until(PAUSE, |server| {
         Ok(server.log()?.contains("steps, found 100000"))
     })
+}
+
+fn crowd(trial: &mut Trial) -> Result<()> {
+    let (count, due) = (scaled(10_000), Timestamp::now().as_second() + 12);
+    let start = Timestamp::from_second(due)?;
+    let job = |n| {
+        format!(
+            "[jobs.job-{n}]\nschedule = '{} * * * * *'\nstart = {start}\nrepeat = 1\ncommand = ['true']\n",
+            due % 60
+        )
+    };
+    trial.serve(&(0..count).map(job).collect::<String>())?;
+    trial.await_count(OTHERS_FINISHED, count)
+}
+
+fn event(trial: &mut Trial) -> Result<()> {
+    let count = scaled(10_000);
+    let job = |n| format!("[jobs.job-{n}]\nschedule = 'on new file arrives'\nnoop = true\n");
+    trial.serve(&(0..count).map(job).collect::<String>())?;
+    trial.await_count("SELECT count(*) FROM job_states", count + 1)?;
+    (trial.server()).post("/events", &json!({ "type": "file_arrives" }))?;
+    trial.await_count(OTHERS_FINISHED, count)
 }
