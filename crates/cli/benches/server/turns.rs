@@ -83,8 +83,10 @@ impl Load {
     }
 
     fn turns_after<const N: usize>(self, delay: Duration) -> Result<[Turns; N]> {
-        let first = Timestamp::from_millisecond((Timestamp::now() + delay).as_millisecond())?;
         let turn = SignedDuration::from_millis(self.turn_ms);
+        // An interval counts from its job's `start` only if that is yet to come.
+        let first = Timestamp::now() + delay + turn * N as i32;
+        let first = Timestamp::from_millisecond(first.as_millisecond())?;
         Ok(std::array::from_fn(|place| Turns {
             commands: self.commands,
             rounds: scaled(self.rounds),
