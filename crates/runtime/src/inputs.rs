@@ -12,7 +12,9 @@ pub(crate) type Held = Option<Arc<RunOutputs>>;
 
 /// Those of one run's outputs that have been read, by the index of their step.
 #[derive(Default)]
-pub(crate) struct RunOutputs(parking_lot::Mutex<Vec<Option<(Input, Arc<InputValue>)>>>);
+pub(crate) struct RunOutputs(parking_lot::Mutex<Vec<Option<ReadOutput>>>);
+
+type ReadOutput = (Input, Arc<InputValue>);
 
 /// The outputs that are in memory, so that each is read and parsed once however many tasks want it.
 #[derive(Default)]

@@ -122,7 +122,7 @@ impl Run {
             notes: RunNotes {
                 flow: Some(Box::new(flow)),
                 retry_cursor: self.notes.retry_cursor.clone(),
-                expectation: self.notes.expectation.clone(),
+                expectation: self.notes.expectation,
                 definition: self.notes.definition.clone(),
                 version: self.notes.version.clone(),
                 ..self.notes

@@ -19,7 +19,7 @@ use crate::world::{World, at, definition, job, name, span};
 
 /// Two intervals cannot be counted together, so each occurrence is a step.
 pub(crate) fn costly() -> Job {
-    let members = ["every 2s", "every 3s"].map(|it| it.parse::<Schedule>().unwrap());
+    let members = ["every 2s", "every 3s"].map(|it| it.parse::<Schedule>().expect("a schedule"));
     job("", |job| job.schedule = Schedule::union(members))
 }
 
@@ -37,19 +37,19 @@ fn any_job(rng: &mut Rng) -> Job {
         "0 6,16 * * SAT",
         "DTSTART:20200101T000000Z\nRRULE:FREQ=MINUTELY;INTERVAL=29",
     ];
-    let members = rng.choose_multiple(members.into_iter(), 2);
+    let members = rng.choose_multiple(members, 2);
     let rules = [HolidayRule::Skip, HolidayRule::Next, HolidayRule::Previous];
     let all = CatchUp::All {
-        window: span(rng.choice(["1h", "3d", "1y"]).unwrap()),
-        limit: NonZeroU64::new(rng.choice([1, 20, u64::MAX]).unwrap()).unwrap(),
+        window: span(rng.choice(["1h", "3d", "1y"]).expect("a window")),
+        limit: NonZeroU64::new(rng.choice([1, 20, u64::MAX]).expect("a limit")).expect("a limit"),
     };
     job("", |job| {
-        job.schedule = Schedule::union(members.iter().map(|it| it.parse().unwrap()));
+        job.schedule = Schedule::union(members.iter().map(|it| it.parse().expect("a schedule")));
         job.holidays = rules.get(rng.usize(..6)).copied().and_then(weekends);
         job.catch_up = rng
             .choice([CatchUp::Latest, CatchUp::None, all, all])
-            .unwrap();
-        job.jitter = span(rng.choice(["0s", "2h"]).unwrap());
+            .expect("a policy");
+        job.jitter = span(rng.choice(["0s", "2h"]).expect("a jitter"));
         job.enabled = rng.u8(..5) > 0;
         job.until = (rng.u8(..5) == 0).then(|| at("Sun 12:00"));
     })
@@ -78,7 +78,7 @@ impl Fate {
             self.0.sort_by_key(|run| run.id.number);
             let skips = (changes.notices.iter()).filter(|it| matches!(it, Notice::Skipped { .. }));
             self.1.extend(skips.map(|notice| format!("{notice:?}")));
-            self.2 = serde_json::from_value(serde_json::json!(changes.state)).unwrap();
+            self.2 = serde_json::from_value(serde_json::json!(changes.state)).expect("a state");
             if !is_slice {
                 return passes;
             }
@@ -134,7 +134,8 @@ fn a_reset_after_a_year_with_holidays_counts_a_day_at_a_time() {
 
 /// A scheduler with `count` jobs like `crowd` from 00:00, and a job called `tick` that is due just after `now`.
 fn crowded(store: Store, count: usize, crowd: &Job, now: Timestamp) -> Scheduler {
-    let mut scheduler = Scheduler::join(store, &Settings::new("here", 7), at("00:00")).unwrap();
+    let mut scheduler =
+        Scheduler::join(store, &Settings::new("here", 7), at("00:00")).expect("it joins");
     let tick = job("* * * * * *", |job| {
         (job.start, job.overlap) = (Some(now + span("1ms")), Overlap::Allow)
     });
@@ -143,14 +144,14 @@ fn crowded(store: Store, count: usize, crowd: &Job, now: Timestamp) -> Scheduler
         (jobs.chain([("tick".into(), tick)]))
             .try_for_each(|(called, job)| pass.define(&name(&called), &definition(job)).map(drop))
     });
-    added.unwrap();
+    added.expect("they are added");
     scheduler
 }
 
 fn on_both_databases(test: impl Fn(Store)) {
-    test(Store::in_memory().unwrap());
+    test(Store::in_memory().expect("a store"));
     let database = Database::fresh();
-    test(Store::postgres(database.url().parse().unwrap()).unwrap());
+    test(Store::postgres(database.url().parse().expect("an address")).expect("a store"));
 }
 
 fn starts_tick(report: &Report) -> bool {
