@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::{Arc, OnceLock, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tocsin_engine::{ON_TIME, Outcome, later};
@@ -28,6 +28,11 @@ const FIRST_RETRY: Duration = Duration::from_millis(25);
 
 /// A flood of messages must not keep a pass from being committed.
 const MESSAGES_A_PASS: usize = 1024;
+
+/// While a job has this many more attempts running, the end of one waits this long for others.
+/// They then share a pass and its sync.
+const MANY_ATTEMPTS: usize = 8;
+const ENDINGS_GATHERED: Duration = Duration::from_millis(10);
 
 /// Fewer steps than this leave too little memory behind to be worth giving back.
 const STEPS_OF_A_BURST: usize = 1000;
@@ -180,11 +185,7 @@ impl Runtime {
     fn run(&mut self) {
         let (mut last_seen, mut may_be_ahead) = (self.clock.now(), true);
         while !self.has_drained() {
-            let first = self.messages.recv_timeout(self.sleep()).ok();
-            let messages: Vec<Message> = first
-                .into_iter()
-                .chain(self.messages.try_iter().take(MESSAGES_A_PASS))
-                .collect();
+            let messages = self.await_messages();
             let now = self.clock.now();
             let has_stepped = last_seen.duration_until(now).unsigned_abs() > ON_TIME;
             if has_stepped {
@@ -211,6 +212,21 @@ impl Runtime {
         if let Some(unstored) = self.scheduler.finish() {
             self.unstored.get_or_init(|| unstored);
         }
+    }
+
+    /// The messages for the next pass. There are none if its time has come first.
+    fn await_messages(&self) -> Vec<Message> {
+        let mut messages = Vec::from_iter(self.messages.recv_timeout(self.sleep()).ok());
+        let until = Instant::now() + self.sleep().min(ENDINGS_GATHERED);
+        while let Some(Message::Ended(id, ..)) = messages.last()
+            && self.scheduler.running_of(&id.run.job) >= messages.len() + MANY_ATTEMPTS
+            && let Some(left) = until.checked_duration_since(Instant::now())
+            && let Ok(next) = self.messages.recv_timeout(left)
+        {
+            messages.push(next);
+        }
+        messages.extend(self.messages.try_iter().take(MESSAGES_A_PASS));
+        messages
     }
 
     /// The loop for a virtual clock, which would not wait for a thread. It jumps only to deadlines.

@@ -268,6 +268,10 @@ impl Scheduler {
         self.running.len()
     }
 
+    pub(crate) fn running_of(&self, job: &JobName) -> usize {
+        self.running.of(job)
+    }
+
     /// Notes that nothing could be stored until `now`.
     pub(crate) fn missed(&mut self, now: Timestamp) {
         (self.listening_since, self.doubts_store) = (now, true);
