@@ -79,7 +79,8 @@ impl Writer<'_> {
     /// Stores the changes of different jobs and prunes their history, unless some job has changed since its claim.
     pub fn save(&mut self, jobs: &[JobChanges]) -> Result<()> {
         let finish_orders = self.finish_orders(jobs)?;
-        let mut counts = Vec::with_capacity(jobs.len());
+        // The row of a job that may be pruned is written afterwards, so that it is written only once.
+        let (mut states, mut pruning) = (Vec::with_capacity(jobs.len()), Vec::new());
         let mut new_runs = Vec::with_capacity(jobs.len());
         let mut old_runs = Vec::with_capacity(jobs.len());
         let (mut released, mut succeeded) = (BTreeSet::new(), Vec::new());
@@ -119,7 +120,7 @@ impl Writer<'_> {
                     new_runs.push(row);
                 }
             }
-            counts.push(finished);
+
             if (job.claim_version.finished..finished).contains(&ALWAYS_KEPT) {
                 grown.insert(&job.name);
             }
@@ -137,6 +138,7 @@ impl Writer<'_> {
                     )
                     .grown_from(job.claim_version.finished)
                 };
+                pruning.push((job, finished));
                 histories.push(history(Records::Ordinary));
                 if job.claim_version.is_recovering()
                     || job
@@ -149,9 +151,12 @@ impl Writer<'_> {
                         job.claim_version.opened_failures,
                     )));
                 }
+            } else {
+                states.push(state_row(job, finished, job.claim_version.pruned_until)?);
             }
         }
 
+        self.update_states(states)?;
         self.execute_batch(&UPDATE_RUNS, old_runs)?;
         self.execute_batch(&INSERT_RUNS, new_runs)?;
         self.release_definitions(released)?;
@@ -169,16 +174,20 @@ impl Writer<'_> {
         let states = jobs.iter().map(|job| (&job.name, &job.changes.state));
         self.withdraw(&Vec::from_iter(states.filter(|it| !it.1.is_defined())))?;
         let pruned = self.prune(histories)?;
-        // Last, so that a job at its bound has its row rewritten only once.
-        let states = jobs.iter().zip(counts).map(|(job, finished)| {
+        let states = pruning.into_iter().map(|(job, finished)| {
             state_row(job, finished, pruned.until(&job.name, &job.claim_version))
         });
-        let states = states.collect::<Result<Vec<_>>>()?;
-        if self.execute_batch(&UPDATE_STATES, states)? != jobs.len() as u64 {
-            return Err(Error::Conflict);
-        }
+        self.update_states(states.collect::<Result<_>>()?)?;
         grown.extend(pruned.unfinished);
         self.prune_soon(grown)
+    }
+
+    fn update_states(&mut self, rows: Vec<[Value<'_>; 14]>) -> Result<()> {
+        let count = rows.len() as u64;
+        match self.execute_batch(&UPDATE_STATES, rows)? == count {
+            true => Ok(()),
+            false => Err(Error::Conflict),
+        }
     }
 
     /// For each stored run that its claim does not know, its position among the finished ones, if it has one.

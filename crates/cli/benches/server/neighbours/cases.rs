@@ -140,7 +140,7 @@ fn long_workflow(trial: &mut Trial) -> Result<()> {
     trial.serve("")?;
     trial.deploy(&format!("[jobs.long]\nsteps.s0.noop = true\n{steps}"))?;
     trial.servers[0].wait_until(PAUSE, |server| {
-        Ok(server.log()?.contains("steps, found 100000"))
+        Ok(server.log()?.contains("at most 1000 steps"))
     })
 }
 
