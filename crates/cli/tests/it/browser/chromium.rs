@@ -37,12 +37,7 @@ impl Chromium {
         let mut command = Command::new("chromedriver");
         command.arg("--port=0").env("TZ", VIEWER_ZONE);
         command.envs(["HOME", "TMPDIR"].map(|name| (name, home.path())));
-        let process = Running::start(&mut command);
-        let port: u16 = eventually("chromedriver listens", || {
-            let said = process.stdout();
-            let (_, rest) = said.split_once("successfully on port ")?;
-            rest.split_once('.')?.0.parse().ok()
-        });
+        let (process, port) = listening(&mut command);
         let http = Client::builder().no_proxy().tls_certs_only([]);
         let http = http.timeout(Duration::from_secs(120)).build();
         let mut chromium = Self {
@@ -63,6 +58,20 @@ impl Chromium {
         chromium.session = format!("{}/{id}", chromium.session);
         chromium
     }
+}
+
+/// chromedriver takes a port that is free for IPv6, and exits if that port is in use for IPv4.
+fn listening(command: &mut Command) -> (Running, u16) {
+    let mut process = Running::start(command);
+    let port = eventually("chromedriver listens", || {
+        let said = process.stdout();
+        if said.contains("port not available") {
+            process = Running::start(command);
+        }
+        let (_, rest) = said.split_once("successfully on port ")?;
+        rest.split_once('.')?.0.parse().ok()
+    });
+    (process, port)
 }
 
 impl Driver for Chromium {
