@@ -266,6 +266,11 @@ impl Handle {
         trouble.map_or_else(|| self.health.borrow().clone(), Health::Failing)
     }
 
+    /// Follows the passes, so that a duty can sleep while nothing can have changed.
+    pub(crate) fn changes(&self) -> Changes {
+        Changes((!self.is_shared()).then(|| self.health.clone()))
+    }
+
     /// Waits until a later release has migrated the database, which makes the runtime drain, and says so.
     ///
     /// `None` if the runtime has ended without that.
@@ -305,5 +310,18 @@ impl Handle {
         // A runtime that has ended needs no telling.
         let _ = self.messages.send(message);
         self.message_bell.iter().for_each(|bell| bell.notify_one());
+    }
+}
+
+/// Unset on PostgreSQL, where other servers change things and the lease fails without a pass.
+pub(crate) struct Changes(Option<watch::Receiver<Health>>);
+
+impl Changes {
+    /// Waits until the database or its health may have changed since the last call.
+    pub(crate) async fn next(&mut self) {
+        if let Some(passes) = &mut self.0 {
+            // The end of the runtime is a change too.
+            let _ = passes.changed().await;
+        }
     }
 }

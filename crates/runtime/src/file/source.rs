@@ -1,5 +1,6 @@
 //! Loading the jobs file, and loading it again when it changes.
 
+use std::fs::Metadata;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -197,28 +198,22 @@ impl JobsSource {
     }
 
     fn stamp(&self) -> Stamp {
-        let mut stamp = Stamp::new();
-        let files = JobsFile::files(&self.path).unwrap_or_default();
+        // Each look wakes another thread, so a lone file gets only one.
+        let itself = disk::metadata(&self.path).ok();
+        let (mut stamp, files) = match itself.filter(|it| !it.is_dir()) {
+            Some(it) => (vec![mark(&self.path, Some(it))], Vec::new()),
+            None => (
+                Stamp::new(),
+                JobsFile::files(&self.path).unwrap_or_default(),
+            ),
+        };
         for paths in [&files, &self.calendars] {
             for path in paths {
-                let found = disk::metadata(path).ok().map(|it| {
-                    let (inode, length) = (it.ino().cast_signed(), it.len().cast_signed());
-                    match it.is_file() {
-                        // A read that returns at last counts as a change.
-                        true => [
-                            inode,
-                            length,
-                            it.ctime(),
-                            it.ctime_nsec(),
-                            disk::is_silent(path).into(),
-                        ],
-                        // Writing to a pipe changes its times.
-                        false => [inode, 0, 0, 0, 0],
-                    }
-                });
-                stamp.push((path.clone(), found));
+                let found = disk::metadata(path).ok();
                 // Each of the rest could cost another wait and another thread.
-                if found.is_none() && disk::is_silent(path) {
+                let hangs = found.is_none() && disk::is_silent(path);
+                stamp.push(mark(path, found));
+                if hangs {
                     break;
                 }
             }
@@ -311,4 +306,18 @@ pub(crate) fn refused(diagnostics: &[Diagnostic], node: &str, now: Timestamp) ->
         "The log of {node} and `tocsin check --jobs` show the errors."
     ));
     alert
+}
+
+fn mark(path: &Path, found: Option<Metadata>) -> (PathBuf, Option<[i64; 5]>) {
+    let found = found.map(|it| {
+        let (inode, length) = (it.ino().cast_signed(), it.len().cast_signed());
+        // A read that returns at last counts as a change.
+        let is_silent = disk::is_silent(path).into();
+        match it.is_file() {
+            true => [inode, length, it.ctime(), it.ctime_nsec(), is_silent],
+            // Writing to a pipe changes its times.
+            false => [inode, 0, 0, 0, 0],
+        }
+    });
+    (path.into(), found)
 }

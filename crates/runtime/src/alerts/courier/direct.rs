@@ -32,8 +32,11 @@ impl Courier {
         // No database numbers these alerts, and other servers send theirs at the same time.
         let sender = RandomState::new().hash_one(&node);
         let mut outages = Outages::new(node);
-        let mut lines = BTreeMap::new();
+        let (mut lines, mut changes) = (BTreeMap::new(), self.handle.changes());
         loop {
+            if outages.is_quiet() {
+                changes.next().await;
+            }
             sleep(LOOK_EVERY).await;
             let is_failing = matches!(self.handle.health(), Health::Failing(_));
             let Some(mut alert) = outages.observe(is_failing, self.handle.now()) else {
@@ -54,6 +57,7 @@ impl Courier {
     }
 
     async fn remember_audience(self, keep: watch::Sender<Audience>) {
+        let mut changes = self.handle.changes();
         loop {
             let program = self.program.clone();
             let read = move |store: &Store| {
@@ -68,6 +72,7 @@ impl Courier {
             };
             if let Ok(audience) = self.handle.with_store(read).await {
                 keep.send_replace(audience);
+                changes.next().await;
             }
             sleep(READ_EVERY).await;
         }

@@ -35,6 +35,11 @@ impl Outages {
         }
     }
 
+    /// Whether time alone can bring nothing to send.
+    pub(super) fn is_quiet(&self) -> bool {
+        self.current.is_none() && self.gate.release_at().is_none()
+    }
+
     /// Takes the database's present state, and gives what is to be sent now.
     pub(super) fn observe(&mut self, is_failing: bool, now: Timestamp) -> Option<Alert> {
         let mut alert = match self.news(is_failing, now) {
