@@ -32,7 +32,7 @@ const MESSAGES_A_PASS: usize = 1024;
 /// While a job has this many more attempts running, the end of one waits this long for others.
 /// They then share a pass and its sync.
 const MANY_ATTEMPTS: usize = 8;
-const ENDINGS_GATHERED: Duration = Duration::from_millis(10);
+const ENDINGS_GATHERED: Duration = Duration::from_millis(25);
 
 /// Fewer steps than this leave too little memory behind to be worth giving back.
 const STEPS_OF_A_BURST: usize = 1000;

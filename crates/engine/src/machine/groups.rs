@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 
 use super::Machine;
 use super::attempts::not_before;
@@ -18,6 +18,15 @@ const MANY: usize = 2 * RunGroup::HEAD;
 
 /// They stay so until they are this few, so that a job at the boundary does not rewrite them in each pass.
 const FEW: usize = RunGroup::HEAD / 2;
+
+/// When to wake for a retry that is one of `count`. Many share a pass, and its sync, every 100 ms.
+pub(super) fn gathered(at: Timestamp, count: usize) -> Timestamp {
+    let step = TimestampRound::new().smallest(Unit::Millisecond);
+    match count > MANY {
+        true => (at.round(step.increment(100).mode(RoundMode::Ceil))).unwrap_or(at),
+        false => at,
+    }
+}
 
 /// A change to all of a job's runs, which has yet to reach those that were not loaded.
 #[derive(Clone)]

@@ -32,7 +32,7 @@ use jiff::Timestamp;
 use self::cursor::Jumping;
 pub(crate) use self::cursor::{JobCursor, OpenSkip};
 use self::gate::Gate;
-use self::groups::PendingChange;
+use self::groups::{PendingChange, gathered};
 pub(crate) use self::occurrences::Backlog;
 use self::runs::Runs;
 use crate::state::Status;
@@ -203,7 +203,8 @@ impl Machine {
             .runs
             .unfinished()
             .filter_map(attempts::not_before)
-            .filter(|&at| at > now);
+            .filter(|&at| at > now)
+            .map(|at| gathered(at, self.state.unfinished()));
         waits
             .chain(self.schedule_deadline())
             .chain(self.wait_deadline())

@@ -17,6 +17,7 @@ use jiff::{SignedDuration, Timestamp};
 pub(super) use self::tasks::{count_task, next_task};
 use super::Machine;
 use super::endings::{Failed, retry_time};
+use super::groups::gathered;
 use crate::workflow::flow::Halt;
 use crate::{AttemptId, Ending, Job, Overlap, Progress, Run, later};
 
@@ -86,11 +87,10 @@ impl Machine {
     /// When a workflow next needs a pass, if no task ends first.
     pub(super) fn workflow_deadline(&self) -> Option<Timestamp> {
         let now = self.moment.now;
-        let flows = self
-            .runs
-            .unfinished()
-            .filter_map(|run| run.notes.flow.as_ref());
-        let retries = flows.filter_map(|flow| flow.summary().retry_after(now));
+        let retries = self.runs.unfinished().filter_map(|run| {
+            let at = run.notes.flow.as_ref()?.summary().retry_after(now)?;
+            Some(gathered(at, run.attempts.len()))
+        });
         let timeouts = self.runs.unfinished().filter_map(deadline);
         let begins = self.next_to_begin().map(|_| now);
         retries.chain(timeouts).chain(begins).min()

@@ -290,3 +290,13 @@ fn every_slow_run_becomes_stuck() {
     assert_eq!(notes.filter(|it| it["is_stuck"] == true).count(), MANY);
     assert!(told(&world).iter().any(|it| it.contains("stuck")));
 }
+
+#[test]
+fn many_retries_that_fall_due_apart_share_their_passes() {
+    let mut world = World::with("10:00", retried_hourly());
+    world.fails(true);
+    (0..500).for_each(|_| _ = world.trigger_many("job", 1).pass_time("2ms"));
+    let (work, _) = world.work_of(|world| _ = world.fails(false).until("11:00:01.1"));
+    assert_eq!(world.count(RunState::Succeeded), 500);
+    assert!(work.transactions < 250, "{work:?}");
+}
