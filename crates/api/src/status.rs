@@ -43,7 +43,7 @@ pub struct Late {
 
 #[rustfmt::skip]
 const CAUSES: &[&str] = &[
-    "absent", "paused", "paused_by_failure", "watch_fault", "overlap", "stuck", "retry",
+    "absent", "paused", "paused_by_failure", "watch_fault", "overlap", "stuck", "deadline", "retry",
     "behind", "slot", "backlog", "clock", "overdue", "stranded", "unreadable",
 ];
 

@@ -1,5 +1,6 @@
 //! Counts, instants, lengths of time, zones and failures inside a sentence.
 
+mod deadlines;
 mod runs;
 
 use std::time::Duration;
@@ -11,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 /// How a stranded job's warning begins.
 pub const NO_SERVER_HAS: &str = "no active server has";
 
+pub use self::deadlines::*;
 pub use self::runs::*;
 
 /// `Tue 2026-03-03 10:00:00 CET`.

@@ -2,6 +2,7 @@
 
 mod action;
 mod bounds;
+mod deadline;
 mod env_file;
 mod heartbeat;
 mod holidays;
@@ -116,6 +117,7 @@ fn read_leniently(table: &Value, context: &JobContext, faults: &mut Faults) -> O
     let spec = JobSpec::read(table, faults)?;
     let mut job = Job::default();
     let zone = set_times(&mut job, &spec, context, faults);
+    job.deadline = deadline::resolve(&spec, &zone);
     let retries = retry::Reader {
         parser: schedule::parser(&spec, context).zone(zone),
         regular: job.schedule.as_ref(),

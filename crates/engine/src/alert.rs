@@ -25,6 +25,8 @@ words! {
         Stuck = "stuck",
         /// No run of the job does any more.
         Unstuck = "unstuck",
+        /// An occurrence had not succeeded by its deadline.
+        Deadline = "deadline",
         /// The clock was set back, and jobs wait for it.
         ClockBehind = "clock_behind",
         /// None does any more.

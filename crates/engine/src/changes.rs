@@ -30,6 +30,8 @@ pub struct Changes {
     pub withdrawn: Vec<i64>,
     /// Outputs of workflows, to keep for later steps.
     pub outputs: Vec<TaskOutput>,
+    /// Open deadlines that the state has no room for, to keep until they are wanted.
+    pub deadlines: Vec<crate::OpenDeadline>,
     /// Running attempts to stop. Each is still reported when it has ended.
     pub stops: Vec<AttemptId>,
     /// Whether someone must look for the job's files, and tell [`Machine::polled`](crate::Machine::polled).
@@ -114,6 +116,19 @@ pub enum Notice {
     },
     /// The last of a job's stuck runs has ended.
     Unstuck,
+    /// Deadlines have passed before their work had succeeded.
+    MissedDeadline {
+        /// Whose they are.
+        job: JobName,
+        /// The record of the latest, if it has one.
+        run: Option<RunId>,
+        /// Its nominal time.
+        scheduled_at: Timestamp,
+        /// Its deadline.
+        deadline: Timestamp,
+        /// How many they are.
+        count: u64,
+    },
     /// A job's files cannot be seen, or can be again.
     WatchFault {
         /// Which job.

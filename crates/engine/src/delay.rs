@@ -27,6 +27,8 @@ pub enum Cause {
     },
     /// The run has held up others for an hour, or takes far longer than usual.
     Stuck,
+    /// A deadline was missed, and no success has made up for it.
+    Deadline,
     /// The run has failed, and will be tried again.
     Retry {
         /// When.
@@ -60,6 +62,7 @@ impl Cause {
             Self::WatchFault => "watch_fault",
             Self::Overlap { .. } => "overlap",
             Self::Stuck => "stuck",
+            Self::Deadline => "deadline",
             Self::Retry { .. } => "retry",
             Self::Behind { .. } => "behind",
             Self::Slot => "slot",
@@ -115,6 +118,9 @@ pub(crate) struct Displaced {
 
 const DURATIONS_KEPT: usize = 5;
 
+/// Fewer successes than this are too little history for an estimate.
+const FEWEST_DURATIONS: usize = 3;
+
 part! {
     /// What has held a job up.
     Delays {
@@ -126,6 +132,8 @@ part! {
         is_stuck: bool = "is_stuck",
         /// The number of each of the last runs, and the seconds of its longest attempt that succeeded.
         durations: Vec<(i64, u64)> = "durations",
+        /// The seconds of work in each of a workflow's last successes, if an estimate may need them.
+        workflow_durations: Vec<u64> = "workflow_durations",
     }
 }
 
@@ -165,16 +173,34 @@ impl Delays {
         durations.drain(..durations.len().saturating_sub(DURATIONS_KEPT));
     }
 
+    pub(crate) fn add_workflow_duration(&mut self, took: Duration) {
+        let durations = &mut self.workflow_durations;
+        durations.push(took.as_secs());
+        durations.drain(..durations.len().saturating_sub(DURATIONS_KEPT));
+    }
+
     /// The median among the runs other than `run`. Of two in the middle it is the longer.
     pub(crate) fn usual_duration(&self, run: i64) -> Option<Duration> {
         let others = self.durations.iter().filter(|(number, _)| *number != run);
-        let mut seconds: Vec<u64> = others.map(|&(_, seconds)| seconds).collect();
-        seconds.sort_unstable();
-        Some(Duration::from_secs(*seconds.get(seconds.len() / 2)?))
+        median(others.map(|&(_, seconds)| seconds).collect())
     }
 }
 
+fn median(mut seconds: Vec<u64>) -> Option<Duration> {
+    seconds.sort_unstable();
+    Some(Duration::from_secs(*seconds.get(seconds.len() / 2)?))
+}
+
 impl JobState {
+    /// How long a whole run usually takes, without its waits and failures. `None` with too little history.
+    pub fn usual_duration(&self, job: &Job) -> Option<Duration> {
+        let seconds = match job.workflow() {
+            Some(_) => self.delays.workflow_durations.clone(),
+            None => self.delays.durations.iter().map(|it| it.1).collect(),
+        };
+        (seconds.len() >= FEWEST_DURATIONS).then(|| median(seconds))?
+    }
+
     /// Why the job is late at `now`, if it is.
     pub fn delay(&self, job: &Job, now: Timestamp) -> Option<Delay> {
         // No pass can foresee these two.

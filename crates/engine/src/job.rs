@@ -38,6 +38,9 @@ pub struct Job {
     pub source: Option<String>,
     /// How long one attempt may take.
     pub timeout: Option<Duration>,
+    /// By when each occurrence must have succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<crate::Deadline>,
     /// The longest delay added to a scheduled run.
     pub jitter: Duration,
     /// When a failed attempt is followed by another.
@@ -96,6 +99,7 @@ impl Job {
             watch: None,
             source: None,
             timeout: None,
+            deadline: None,
             jitter: Duration::ZERO,
             retry: None,
             on_lost: OnLost::default(),

@@ -69,6 +69,16 @@ words! {
     }
 }
 
+impl SkipReason {
+    /// Whether the occurrence was not meant to run, so that nothing is amiss.
+    pub fn is_on_purpose(self) -> bool {
+        match self {
+            Self::Paused | Self::Absent | Self::NoFiles | Self::Superseded | Self::Holiday => true,
+            Self::Overlap | Self::Missed | Self::Restored => false,
+        }
+    }
+}
+
 impl RunState {
     /// Whether nothing more will happen unless someone asks.
     pub fn is_finished(self) -> bool {
@@ -135,6 +145,13 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<DateTime>")]
     pub due_at: Option<Timestamp>,
+    /// By when it must have succeeded. For several skipped occurrences, this is the first's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<DateTime>")]
+    pub deadline_at: Option<Timestamp>,
+    /// Whether its deadline passed before it had succeeded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub missed_deadline: bool,
     /// How far it has come.
     #[serde(flatten)]
     pub progress: Progress,
@@ -189,6 +206,8 @@ impl Run {
             trigger,
             scheduled_at,
             due_at: None,
+            deadline_at: None,
+            missed_deadline: false,
             progress,
             attempts: Vec::new(),
             steps: Vec::new(),

@@ -15,6 +15,7 @@ pub(crate) use self::part::part;
 pub(crate) use self::status::Status;
 pub use self::status::{Absence, Pause, PauseCause};
 use self::watching::Watching;
+use crate::deadline::Deadlines;
 use crate::delay::Delays;
 use crate::heartbeat::Beats;
 use crate::machine::{Backlog, JobCursor};
@@ -32,6 +33,7 @@ pub struct JobState {
     pub(crate) watching: Watching,
     pub(crate) beats: Beats,
     pub(crate) delays: Delays,
+    pub(crate) deadlines: Deadlines,
     pub(crate) groups: Groups,
 }
 

@@ -2,6 +2,7 @@
 
 mod audience;
 mod courier;
+mod deadlines;
 mod output;
 mod wording;
 
@@ -91,6 +92,7 @@ impl Pass<'_, '_> {
                 continue;
             }
             alerts.extend(wording::alert(name, job, step, notice));
+            alerts.extend(deadlines::alert(name, job, step, notice));
         }
         let may_recover = was_recovering || alerts.iter().any(|it| it.kind == AlertKind::Failed);
         if may_recover
@@ -165,6 +167,7 @@ impl Pass<'_, '_> {
                 AlertKind::Paused,
                 AlertKind::Lost,
                 AlertKind::Missed,
+                AlertKind::Deadline,
             ];
             self.db.calm_troubles(job, &kinds)?;
         }

@@ -32,7 +32,7 @@ impl Claimed {
     }
 
     /// Gives the machine a run as a claim would have brought it, unless it has that or it cannot be read.
-    fn include(
+    pub(crate) fn include(
         &mut self,
         db: &mut Writer<'_>,
         large_runs: &mut LargeRuns,

@@ -16,7 +16,9 @@ impl Pass<'_, '_> {
             return Ok(());
         } else if !run.state().is_finished() {
             return Err(Refusal::Unfinished(id.clone(), run.state()).into());
-        } else if !self.db.is_open_failure(id)? {
+        }
+        let was_late = self.job_of(id)?.acknowledge_deadline(Some(id.number));
+        if !was_late && !self.db.is_open_failure(id)? {
             return Err(Error::NoOpenFailure(id.clone(), run.state()));
         }
         if let Some(mut file) = self.db.file_of_run(id)?
@@ -42,6 +44,9 @@ impl Pass<'_, '_> {
             .filter(|it| !it.machine.state().is_removed());
         let claimed = claimed.ok_or_else(|| Error::UnknownJob(name.clone()))?;
         let has_files = !claimed.machine.state().is_given_up();
+        if matches!(choice, FileChoice::Failed) {
+            claimed.machine.acknowledge_deadline(None);
+        }
         let before = self.db.count_open_failures(name)?;
         let mut runs = Vec::new();
         if has_files {

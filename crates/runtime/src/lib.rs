@@ -26,6 +26,7 @@ mod alerts;
 mod calendars;
 mod claims;
 mod clock;
+mod deadlines;
 mod effort;
 mod error;
 mod events;

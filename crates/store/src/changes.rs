@@ -162,6 +162,7 @@ impl Writer<'_> {
         self.release_definitions(released)?;
         self.execute_batch(&DELETE_CHECKPOINTS, succeeded)?;
         self.drop_task_checkpoints(jobs)?;
+        self.put_deadlines(jobs)?;
         let recorded = self.follow_runs(jobs)?;
         (jobs.iter()).try_for_each(|job| self.follow_endings(job, &recorded))?;
         self.put_outputs(jobs.iter().flat_map(|job| &job.changes.outputs))?;

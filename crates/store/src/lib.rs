@@ -17,6 +17,7 @@ mod claims;
 mod clock;
 mod copy;
 mod damage;
+mod deadlines;
 mod definitions;
 mod driver;
 mod error;

@@ -9,11 +9,12 @@ use crate::driver::{Row, Value, params};
 use crate::{Error, Reader, Result, Writer, slots};
 
 /// The tables whose rows go with their `job`.
-static MOVED: [Batch<2>; 15] = [
+static MOVED: [Batch<2>; 16] = [
     moved("runs"),
     moved("logs"),
     moved("outputs"),
     moved("checkpoints"),
+    moved("deadlines"),
     moved("definitions"),
     moved("shelves"),
     moved("run_parts"),

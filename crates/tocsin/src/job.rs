@@ -96,6 +96,16 @@ impl Job {
         self.set("timeout", written(limit))
     }
 
+    /// How long after its scheduled time each occurrence must have succeeded. A miss raises an alert, and stops nothing.
+    pub fn deadline(self, after: Duration) -> Self {
+        self.set("deadline", written(after))
+    }
+
+    /// Like [`deadline`](Self::deadline), for a time of day in the job's zone, such as `07:00`.
+    pub fn deadline_at(self, time: impl Into<String>) -> Self {
+        self.set("deadline", time.into())
+    }
+
     /// The longest random delay added to a scheduled run.
     pub fn jitter(self, longest: Duration) -> Self {
         self.set("jitter", written(longest))

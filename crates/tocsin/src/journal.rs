@@ -78,6 +78,16 @@ fn notice(notice: &Notice) {
         Notice::StepFailed { run, step, error } => {
             warn!(job = %run.job, %run, %step, error, "a step failed");
         }
+        Notice::MissedDeadline {
+            job,
+            run,
+            deadline,
+            count,
+            ..
+        } => {
+            let run = run.as_ref().map(ToString::to_string);
+            warn!(%job, run, %deadline, count, "a deadline was missed");
+        }
         Notice::Absent { job, unfinished } => {
             warn!(%job, unfinished, "a job has left its file, and runs wait for it")
         }

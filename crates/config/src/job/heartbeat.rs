@@ -19,6 +19,7 @@ pub(super) fn resolve(spec: &JobSpec, faults: &mut Faults) -> Option<Heartbeat> 
         ("secrets", spec.secrets.is_written()),
         ("watch", spec.watch.is_written()),
         ("timeout", spec.timeout.is_written()),
+        ("deadline", spec.deadline.is_written()),
         ("jitter", spec.jitter.is_written()),
         ("retry", spec.retry.is_written()),
         ("on_lost", spec.on_lost.is_written()),

@@ -80,6 +80,9 @@ table_with_actions! {
         /// How long one attempt may take. The default is 1m for `http`, 5m for `javascript`, and no
         /// limit for a command. With `steps`, how long the whole run may take.
         timeout: Positive,
+        /// By when each occurrence must have succeeded: a duration from its scheduled time, or a
+        /// time of day. A miss raises an alert, and stops nothing.
+        deadline: tocsin_engine::DeadlineRule,
         /// The longest random delay added to a scheduled run.
         jitter: Duration,
         /// When a failed attempt is followed by another: by `attempts`, or by `schedule`.

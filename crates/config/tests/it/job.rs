@@ -180,3 +180,29 @@ fn only_retries_without_a_bound_are_warned_of() {
         );
     }
 }
+
+#[test]
+fn a_deadline_is_a_duration_or_a_time_of_day_in_the_jobs_zone() {
+    let start = "2026-07-01T05:00+02".parse().unwrap();
+    for (written, expected) in [
+        ("90m", "2026-07-01T06:30+02"),
+        ("7:00", "2026-07-01T07:00+02"),
+        ("04:59:30", "2026-07-02T04:59:30+02"),
+    ] {
+        let spec = json!({ "noop": true, "timezone": "Europe/Paris", "deadline": written });
+        let deadline = resolve(spec).unwrap().job.deadline.unwrap();
+        assert_eq!(deadline.of(start), expected.parse().unwrap());
+    }
+    for wrong in [
+        json!("0s"),
+        json!("24:00"),
+        json!("07:00Z"),
+        json!("7"),
+        json!(7),
+    ] {
+        let spec = json!({ "noop": true, "deadline": wrong });
+        assert_one_fault(resolve(spec), "/deadline", "or a time of day");
+    }
+    let spec = json!({ "schedule": "@daily", "heartbeat": { "grace": "1h" }, "deadline": "2h" });
+    assert_one_fault(resolve(spec), "/deadline", "not `heartbeat`");
+}

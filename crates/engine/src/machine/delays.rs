@@ -110,6 +110,7 @@ impl Machine {
         let [overlap, queue, cursor] = waits;
         let delays = [
             self.job_delay(),
+            self.deadline_delay(),
             overlap,
             self.stuck_delay(),
             self.retry_delay(),
@@ -158,6 +159,15 @@ impl Machine {
                 && self.job.heartbeat().is_none()
             {
                 self.state.delays.add_duration(id.run.number, took);
+            }
+            if let Notice::RunEnded { id, .. } = notice
+                && self.job.deadline.is_some()
+                && let Some(run) = self.runs.any(id.number)
+                && run.progress == Progress::Succeeded
+                && !run.steps.is_empty()
+            {
+                let took = run.worked(self.moment.now);
+                self.state.delays.add_workflow_duration(took);
             }
         }
     }

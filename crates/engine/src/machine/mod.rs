@@ -7,6 +7,7 @@ mod background;
 
 mod control;
 mod cursor;
+mod deadlines;
 mod delays;
 mod edits;
 mod endings;
@@ -164,8 +165,10 @@ impl Machine {
     /// Ends the pass.
     pub fn finish(mut self) -> Changes {
         self.note_clock();
+        let (deadline, deadlines) = self.follow_deadlines();
         let stuck_at = self.assess();
         let wake_at = self.wake_at().into_iter().chain(stuck_at).min();
+        let wake_at = wake_at.into_iter().chain(deadline).min();
         let ready_since = self.ready_since();
         let earlier = self
             .next_ready()
@@ -183,6 +186,7 @@ impl Machine {
             unchanged,
             polls: matches!(self.gate, Gate::Asking),
             outputs: self.outputs,
+            deadlines,
             withdrawn: self.withdrawn,
             stops: self.stops,
             notices: self.notices,
@@ -220,10 +224,11 @@ impl Machine {
     /// Adds a run to the end of a lane.
     fn enqueue(&mut self, trigger: Trigger, scheduled_at: Timestamp, notes: RunNotes) -> &mut Run {
         let number = self.state.counters.next_number();
-        let run = Run {
+        let mut run = Run {
             notes,
             ..Run::new(self.run_id(number), trigger, scheduled_at, Progress::Queued)
         };
+        self.open_deadline(&mut run);
         self.admit(run)
     }
 

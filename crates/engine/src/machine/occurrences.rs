@@ -288,8 +288,12 @@ impl Machine {
         }
         if self.holiday_position().is_some() {
             self.skip_kept(count, reason);
-        } else if let Some((first, last)) = self.pass_over(count) {
+        } else if count > 0
+            && let walk = self.walk_before_skip(reason)
+            && let Some((first, last)) = self.pass_over(count)
+        {
             self.record_skip(&Passed { count, first, last }, reason);
+            self.open_skipped_deadlines(walk, count);
         }
     }
 
@@ -317,8 +321,9 @@ impl Machine {
     pub(super) fn record_open_skip(&mut self, open: OpenSkip) {
         let id = self.run_id(open.number);
         let progress = Progress::Skipped(open.skip);
-        self.runs
-            .insert(Run::new(id, Trigger::Schedule, open.first, progress));
+        let mut record = Run::new(id, Trigger::Schedule, open.first, progress);
+        self.restore_deadline(&mut record);
+        self.runs.insert(record);
     }
 
     /// Ends the runs that were waiting when the job was given up, paused or ran out of time.

@@ -54,6 +54,7 @@ impl Serialize for JobState {
         self.counters.write(&mut map)?;
         self.beats.write(&mut map)?;
         self.delays.write(&mut map)?;
+        self.deadlines.write(&mut map)?;
         self.groups.write(&mut map)?;
         map.end()
     }
@@ -87,6 +88,7 @@ impl<'de> Visitor<'de> for Reader {
                 || state.delays.read(&key, &mut map)?
                 || state.watching.read(&key, &mut map)?
                 || state.beats.read(&key, &mut map)?
+                || state.deadlines.read(&key, &mut map)?
                 || state.groups.read(&key, &mut map)?
                 || state.labels.read(&key, &mut map)?;
             if !is_known {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{Attempt, Run, StepName, StepRecord, Workflow};
+use crate::{Attempt, Outcome, Run, StepName, StepRecord, Workflow};
 
 impl Workflow {
     /// The time that lies in at least one of `spans`, which may overlap.
@@ -46,6 +46,14 @@ impl Run {
         let mut spans = tasks.chain(approvals).peekable();
         spans.peek()?;
         Some(Workflow::time_in(spans))
+    }
+
+    /// How much of that time went into work that need not be done again.
+    pub(crate) fn worked(&self, now: Timestamp) -> Duration {
+        let counts = |it: &&Attempt| it.outcome.is_none_or(|it| it == Outcome::Succeeded);
+        let tasks = self.attempts.iter().filter(counts).map(|it| span(it, now));
+        let approvals = self.steps.iter().filter_map(|it| approval_span(it, now));
+        Workflow::time_in(tasks.chain(approvals))
     }
 
     /// How long each step that has begun took, by `now`.

@@ -207,7 +207,7 @@ pub(super) fn add_count(alert: &mut Alert) {
     }
 }
 
-fn on_file(run: &Run) -> Option<String> {
+pub(super) fn on_file(run: &Run) -> Option<String> {
     Some(format!(" on {}", short_path(run.file.as_ref()?)))
 }
 

@@ -102,6 +102,7 @@ impl Pass<'_, '_> {
         let (mut definitions, mut changed) = (Vec::new(), Vec::new());
         for (name, mut claimed) in jobs {
             claimed.settle_groups(self.db, self.large_runs, &name)?;
+            self.settle_deadlines(&name, &mut claimed)?;
             if let Some(pool) = claimed.machine.long_held_pool() {
                 let since = self.db.pool_awaited_since(pool, &name)?;
                 claimed.machine.pool_is_awaited(since);

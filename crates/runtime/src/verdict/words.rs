@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tocsin_api::words::{between, counted, how_it_failed};
+use tocsin_api::words::{between, counted, how_it_failed, instant, shortfall};
 use tocsin_engine::{Cause, Delay, Run, RunId, RunState, Straggler, later};
 use tocsin_store::{Error, OpenFailure, Reader, StoredJob};
 
@@ -104,6 +104,13 @@ pub(super) fn delay(
             "{subject} is stuck, and still {}",
             doing(db, stored, run.as_ref())?
         ),
+        Cause::Deadline => {
+            let deadline = stored.definition.job.deadline.as_ref();
+            let at = deadline.map(|it| format!(" of {}", instant(delay.since, &it.zone)));
+            let how = run.map(|run| format!(", and {}", shortfall(&run)));
+            let (at, how) = (at.unwrap_or_default(), how.unwrap_or_default());
+            format!("{subject} missed its deadline{at}{how}")
+        }
         Cause::Retry { at } => {
             let how = run.as_ref().map(how_it_failed).unwrap_or_default();
             let next = run.filter(|run| run.steps.is_empty()).map_or_else(

@@ -9,7 +9,7 @@ use tocsin_engine::{CatchUp, Job, JobHolidays, WorkingDays};
 
 use crate::world::{World, at, job, short, span};
 
-fn observing(schedule: &str, rule: HolidayRule, days_off: &[&str]) -> Job {
+pub(crate) fn observing(schedule: &str, rule: HolidayRule, days_off: &[&str]) -> Job {
     let date = |day| {
         TimeZone::UTC
             .to_datetime(at(&format!("{day} 00:00")))

@@ -20,7 +20,7 @@ fn id(number: i64) -> RunId {
     }
 }
 
-fn word() -> Acknowledgement {
+pub(crate) fn word() -> Acknowledgement {
     Acknowledgement {
         at: at("10:00"),
         by: "ops".into(),
@@ -46,7 +46,7 @@ impl World {
         self.verdict().failing.iter().map(|it| it.open).sum()
     }
 
-    fn lateness(&self) -> Vec<String> {
+    pub(crate) fn lateness(&self) -> Vec<String> {
         let late = self.verdict().late.into_iter();
         late.map(|it| format!("{}: {}", it.cause, it.summary))
             .collect()

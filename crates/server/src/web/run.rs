@@ -208,6 +208,13 @@ fn facts(run: &Run, zone: &TimeZone) -> Vec<(&'static str, String)> {
         ("Scheduled", Some(words::instant(run.scheduled_at, zone))),
         ("Due", run.due_at.map(|due| words::instant(due, zone))),
         (
+            "Deadline",
+            run.deadline_at.map(|at| {
+                let missed = if run.missed_deadline { ", missed" } else { "" };
+                words::instant(at, zone) + missed
+            }),
+        ),
+        (
             "Event",
             event.map(|it| format!("{} with {}", it.kind, it.outcome)),
         ),

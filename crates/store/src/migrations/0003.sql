@@ -106,6 +106,18 @@ ALTER TABLE job_states ADD COLUMN late_at BIGINT;
 CREATE INDEX job_states_late ON job_states (late_at) WHERE late_at IS NOT NULL;
 UPDATE job_states SET wake_at = 0 WHERE paused_by = 'failure' OR name IN (SELECT job FROM runs WHERE lane IS NOT NULL);
 
+-- The open deadlines that a job's state has no room for. The other columns repeat parts of `deadline`.
+CREATE TABLE deadlines (
+    job TEXT NOT NULL,
+    scheduled_at BIGINT NOT NULL,
+    is_occurrence BIGINT NOT NULL,
+    run BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    deadline TEXT NOT NULL,
+    PRIMARY KEY (job, scheduled_at, is_occurrence, run)
+);
+CREATE INDEX deadlines_due ON deadlines (job, due_at, run);
+
 -- Why the job's last step could not be taken.
 ALTER TABLE job_states ADD COLUMN unreadable TEXT;
 

@@ -103,6 +103,11 @@ pub(super) fn print_list(runs: &[Answer<Run>], session: &Session) -> Result<(), 
 
 /// What a run's state leaves unsaid.
 pub(super) fn detail(run: &Run, session: &Session) -> Option<String> {
+    let parts = [progress(run, session), words::missed_deadline(run)];
+    (parts.into_iter().flatten()).reduce(|all, part| format!("{all}; {part}"))
+}
+
+fn progress(run: &Run, session: &Session) -> Option<String> {
     let retry_at = match run.progress {
         Progress::Skipped(Skip {
             reason,
@@ -170,6 +175,10 @@ fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()>
             (
                 "Scheduled",
                 Some(session.time_and_distance(run.scheduled_at)),
+            ),
+            (
+                "Deadline",
+                run.deadline_at.map(|at| session.time_and_distance(at)),
             ),
             ("Payload", run.payload.as_ref().map(ToString::to_string)),
         ],

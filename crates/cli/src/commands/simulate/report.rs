@@ -128,6 +128,12 @@ fn notes(run: &Run, zone: &TimeZone) -> String {
         Progress::Skipped(skip) => notes.push(skip.reason.to_string()),
         _ => {}
     }
+    if let Some(at) = run.deadline_at.filter(|_| run.missed_deadline) {
+        notes.push(format!(
+            "missed the deadline of {}",
+            human::instant(at, zone)
+        ));
+    }
     notes.join("; ")
 }
 

@@ -97,6 +97,7 @@ impl Machine {
         self.state.cursor.position = Some(undo.position);
         self.state.cursor.handled_days = undo.handled_days;
         self.state.cursor.open_skip = undo.open_skip;
+        self.withdraw_deadlines();
         self.state.backlog.stop_catching_up();
         if self.state.absence().is_none() {
             // What has passed by the true clock as well stays skipped.

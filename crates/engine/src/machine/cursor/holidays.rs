@@ -159,9 +159,12 @@ impl Machine {
     /// Skips `count` occurrences that are not dropped. The dropped ones between keep their own reason.
     pub(in crate::machine) fn skip_kept(&mut self, mut count: u64, reason: SkipReason) {
         self.skip_holidays();
-        while let Some(passed) = self.pass_while(count, Timestamp::MAX, |next| !next.is_dropped) {
+        while let walk = self.walk_before_skip(reason)
+            && let Some(passed) = self.pass_while(count, Timestamp::MAX, |next| !next.is_dropped)
+        {
             count -= passed.count;
             self.record_skip(&passed, reason);
+            self.open_skipped_deadlines(walk, passed.count);
             self.skip_holidays();
         }
     }

@@ -80,6 +80,10 @@ impl JobCursor {
         )
     }
 
+    pub(crate) fn open_skip_number(&self) -> Option<i64> {
+        self.open_skip.map(|open| open.number)
+    }
+
     /// A run stands between the last skip and the next.
     pub(crate) fn close_skip(&mut self) {
         self.open_skip = None;

@@ -21,6 +21,11 @@ const LOOK_BACK: usize = 1000;
 impl Case<'_> {
     /// The rest of a sentence whose subject is the occurrence or trigger at `at`.
     pub(super) fn fate(&self, run: &Run, at: Timestamp) -> Result<String> {
+        let deadline = words::deadline_remark(run, &self.zone).map(|it| format!("; {it}"));
+        Ok(self.progress(run, at)? + &deadline.unwrap_or_default())
+    }
+
+    fn progress(&self, run: &Run, at: Timestamp) -> Result<String> {
         if run.unreadable {
             return Ok(format!("is {}, whose record cannot be read", run.id));
         }

@@ -75,6 +75,7 @@ fn note(run: &Run, zone: &TimeZone) -> String {
             .and_then(|(_, attempt)| ending(attempt)),
         attempts,
         progress,
+        words::missed_deadline(run),
         file,
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
