@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tocsin_engine::{DateTime, Run};
+use tocsin_engine::{DateTime, Params, Run};
 
 use crate::Page;
 
@@ -20,6 +20,9 @@ pub struct Backfill {
     /// Also run those that succeeded, are unfinished, or whose records have been pruned.
     #[serde(default)]
     pub force: bool,
+    /// Values for the job's parameters. With others than the defaults, only runs with the same ones count as done.
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     /// The `plan` of a preview. If the backfill would now do anything else, it is refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tocsin_engine::{Attempt, DateTime, JobName, StepName, StepState};
+use tocsin_engine::{Attempt, DateTime, JobName, Params, StepName, StepState};
 
 use crate::Page;
 
@@ -24,6 +24,15 @@ pub struct NewRun {
     /// How long to wait, such as `90s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delay: Option<String>,
+    /// Values for the job's parameters. A number or a boolean may be given as text.
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
+    /// The past occurrence to run: an instant, or in the job's zone a wall time or a date that has only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occurrence: Option<String>,
+    /// Run it even during maintenance, and without waiting for other jobs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub force: bool,
 }
 
 /// How to retry a run.

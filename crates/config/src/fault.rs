@@ -89,6 +89,8 @@ pub(crate) struct Faults {
     pub(crate) warnings: Vec<Fault>,
     /// Set inside a workflow's step.
     pub(crate) references: Option<Vec<Reference>>,
+    /// Whether there is a run to refer to, which a notifier does not have.
+    pub(crate) is_in_job: bool,
 }
 
 impl Faults {

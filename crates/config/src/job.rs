@@ -9,7 +9,9 @@ mod holidays;
 mod http;
 mod label;
 mod notifier;
+mod params;
 mod protocols;
+mod references;
 mod retry;
 mod schedule;
 mod script;
@@ -114,10 +116,12 @@ pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults)
 }
 
 fn read_leniently(table: &Value, context: &JobContext, faults: &mut Faults) -> Option<Job> {
-    let spec = JobSpec::read(table, faults)?;
+    let spec = template::Template::in_job(faults, |faults| JobSpec::read(table, faults))?;
     let mut job = Job::default();
     let zone = set_times(&mut job, &spec, context, faults);
     job.deadline = deadline::resolve(&spec, &zone);
+    job.timezone = (*job.zone() != zone).then(|| zone.clone());
+    job.params = params::resolve(&spec.params, table, faults);
     let retries = retry::Reader {
         parser: schedule::parser(&spec, context).zone(zone),
         regular: job.schedule.as_ref(),
@@ -134,6 +138,7 @@ fn read_leniently(table: &Value, context: &JobContext, faults: &mut Faults) -> O
     job.env_file = spec.env_file.resolve(&context.base_dir);
     let of_steps = spec.steps.get().into_iter().flat_map(steps::Steps::secrets);
     job.secrets = variables::names(&spec.secrets).chain(of_steps).collect();
+    references::check(table, &job, faults);
     job.timeout = spec.timeout.get().map(|timeout| timeout.0);
     job.jitter = spec.jitter.value().unwrap_or_default();
     job.on_lost = spec.on_lost.value().unwrap_or_default();

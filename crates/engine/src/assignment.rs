@@ -36,6 +36,14 @@ pub struct Assignment {
     pub notifier_files: Arc<BTreeSet<EnvFiles>>,
     /// The run's nominal time.
     pub scheduled_at: Timestamp,
+    /// The run's date, and the occurrence before it.
+    pub dates: crate::Dates,
+    /// What brought the run about.
+    pub trigger: crate::Trigger,
+    /// The value of each of the job's parameters.
+    pub params: Option<Arc<crate::Params>>,
+    /// A parameter that has neither a value nor a default, so that the attempt must fail.
+    pub missing_param: Option<String>,
     /// When this attempt fell due.
     pub due_at: Timestamp,
     /// Many jobs fell due with it, so a worker lets other starts pass it. Whoever gives it a slot fills this in.

@@ -27,6 +27,15 @@ pub struct Job {
     pub holidays: Option<JobHolidays>,
     /// What each attempt does.
     pub action: Action,
+    /// The values that whoever asks for a run may choose.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub params: Vec<crate::Param>,
+    /// Its zone, if it has no schedule to say so and that is not UTC: see [`Job::zone`].
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        with = "crate::dates::stored_zone"
+    )]
+    pub timezone: Option<jiff::tz::TimeZone>,
     /// Variables for the action and for its `${NAME}` references, read at each attempt.
     pub env_file: EnvFiles,
     /// The variables that it, or one of its steps, declares to be secret.
@@ -94,6 +103,8 @@ impl Job {
             schedule: None,
             holidays: None,
             action,
+            params: Vec::new(),
+            timezone: None,
             env_file: EnvFiles::default(),
             secrets: BTreeSet::new(),
             watch: None,

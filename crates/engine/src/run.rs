@@ -170,6 +170,19 @@ pub struct Run {
     /// Data that came with the trigger.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payload: Option<Arc<serde_json::Value>>,
+    /// The value of each of the job's parameters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub params: Option<Arc<crate::Params>>,
+    /// It was given values other than the defaults, so it does not do an occurrence's own work.
+    #[serde(
+        rename = "custom_params",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub has_custom_params: bool,
+    /// Its dates, once a later attempt may need the same ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dates: Option<Box<crate::Dates>>,
     /// The event that brought it about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub event: Option<Arc<Event>>,
@@ -214,6 +227,9 @@ impl Run {
             stored_chunks: Vec::new(),
             has_rows_apart: false,
             payload: None,
+            params: None,
+            has_custom_params: false,
+            dates: None,
             event: None,
             file: None,
             acknowledged: None,
@@ -292,9 +308,12 @@ impl Run {
         matches!(self.progress, Progress::Waiting { .. }) && self.failed_step().is_some()
     }
 
-    /// Whether it is for a file, an event or a payload, so that no other run does the same work.
+    /// Whether it is for a file, an event, a payload or custom parameters, so that no other run does the same work.
     pub fn is_own_work(&self) -> bool {
-        self.file.is_some() || self.event.is_some() || self.payload.is_some()
+        self.file.is_some()
+            || self.event.is_some()
+            || self.payload.is_some()
+            || self.has_custom_params
     }
 
     /// Whether its success makes up for earlier failures that were not [their own work](Self::is_own_work).

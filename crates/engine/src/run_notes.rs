@@ -51,6 +51,9 @@ pub struct RunNotes {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) retry_cursor: Option<Cursor>,
     pub(crate) cancelling: bool,
+    /// Someone has let it through whatever it would wait for: other jobs, and maintenance.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_forced: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) expectation: Option<Expectation>,
     /// The definition that the run started with, where the job has been edited since.

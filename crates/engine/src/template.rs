@@ -25,6 +25,14 @@ pub struct Reference<'a> {
 }
 
 impl Reference<'_> {
+    /// Whether it could name a run's data, as `${params.region}` and `${run.date}` do.
+    pub fn is_about_run(&self) -> bool {
+        let mut keys = self.name.split('.');
+        matches!(keys.next(), Some("params" | "run"))
+            && self.name.contains('.')
+            && keys.all(|key| !key.is_empty())
+    }
+
     /// Whether it could name a task's data, as `${item.id}` and `${inputs.build}` do.
     pub fn is_data(&self) -> bool {
         let mut keys = self.name.split('.');

@@ -1,6 +1,6 @@
 //! What a pass does about failures: acknowledging them, and keeping a retry from repeating work.
 
-use tocsin_engine::{Acknowledgement, FileState, JobName, Refusal, Run, RunId, RunState, Trigger};
+use tocsin_engine::{Acknowledgement, FileState, JobName, Refusal, Run, RunId, RunState};
 use tocsin_store::RunFilter;
 
 use crate::{Error, FileChoice, Pass};
@@ -95,8 +95,7 @@ impl Pass<'_, '_> {
                 refuse(format!("{}-{other} has taken its file since", id.job))
             });
         }
-        let is_occurrence =
-            |run: &Run| matches!(run.trigger, Trigger::Schedule | Trigger::Backfill);
+        let is_occurrence = |it: &Run| it.is_for_occurrence_with(run.custom_params());
         if is_occurrence(&run) {
             // A failure's record outlasts the success that made up for it.
             let pruned_until = self.db.job(&id.job)?.and_then(|stored| stored.pruned_until);

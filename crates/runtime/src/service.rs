@@ -20,6 +20,7 @@ pub mod metrics;
 pub mod nodes;
 pub mod once;
 pub mod overview;
+mod params;
 mod preview;
 mod queue;
 mod runs;

@@ -31,7 +31,7 @@ addEventListener("pageshow", () => {
 onSubmit("[data-backfill]", async ({ dataset }) => {
   const { backfill: job, from, to, force } = dataset;
   try {
-    const made = await post(`/jobs/${job}/backfill`, { from, to, force: force === "true", plan: dataset.plan });
+    const made = await post(`/jobs/${job}/backfill`, { from, to, force: force === "true", params: JSON.parse(dataset.params ?? "{}"), plan: dataset.plan });
     await leave(`/jobs/${job}`, `Backfill: ${made.items.length} queued, ${made.left_out} left out.`);
   } catch (/** @type {any} */ problem) {
     if (![404, 409, 422].includes(problem.status)) throw problem;

@@ -3,6 +3,9 @@
 import { Log } from "./log.js";
 import { leave, onSubmit, parseExactly, post } from "./tocsin.js";
 
+/** What the name of a parameter's field starts with. */
+const PARAM = "param.";
+
 /** @param {string} text */
 function payloadOf(text) {
   try {
@@ -14,7 +17,13 @@ function payloadOf(text) {
 
 onSubmit("[data-trigger]", async ({ dataset }, fields) => {
   const text = String(fields.get("payload")).trim();
-  const run = await post(`/jobs/${dataset.trigger}/runs`, text ? { payload: payloadOf(text) } : {});
+  const params = [...fields].filter(([name]) => name.startsWith(PARAM)).map(([name, value]) => [name.slice(PARAM.length), value]);
+  const run = await post(`/jobs/${dataset.trigger}/runs`, {
+    payload: text ? payloadOf(text) : undefined,
+    params: Object.fromEntries(params),
+    occurrence: fields.get("occurrence") || undefined,
+    force: fields.has("force"),
+  });
   await leave(`/runs/${run.id}`);
 });
 

@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use jiff::Timestamp;
-use tocsin_engine::{JobName, Notice, ON_TIME, OsText, Run, RunId, RunState, later};
+use sha2::{Digest, Sha256};
+use tocsin_engine::{JobName, Notice, ON_TIME, OsText, Run, RunId, RunState, Trigger, later};
 
 use crate::batch::{Batch, row};
 use crate::driver::{Row, Value, params};
@@ -65,7 +66,7 @@ impl<'a> NewFailure<'a> {
         let number = run.id.number;
         Self {
             subject: (run.file.as_ref()).map_or_else(
-                || format!("run {number}"),
+                || params_subject(run).unwrap_or_else(|| format!("run {number}")),
                 |file| path_subject(file.as_path()),
             ),
             run: Some(number),
@@ -75,6 +76,15 @@ impl<'a> NewFailure<'a> {
             at: run.scheduled_at,
         }
     }
+}
+
+/// For a run whose work only its custom parameters, and any occurrence, set apart.
+fn params_subject(run: &Run) -> Option<String> {
+    let params = run.custom_params().filter(|_| run.payload.is_none())?;
+    let occurrence = (run.trigger == Trigger::Backfill).then_some(run.scheduled_at);
+    let mut work = serde_json::json!([occurrence, params]);
+    work.sort_all_objects();
+    Some(format!("params {:x}", Sha256::digest(work.to_string())))
 }
 
 /// For the failure of a file whose record has gone on to another version.
@@ -202,6 +212,9 @@ impl Writer<'_> {
     /// Closes the failures that a success makes up for.
     fn mend(&mut self, success: &Run, now: Timestamp) -> Result<()> {
         if !success.mends_earlier_failures() {
+            if let Some(subject) = params_subject(success) {
+                self.close_failures("subject = ?2", params![&success.job, subject.as_str()])?;
+            }
             return self.close_failure(&success.id);
         }
         let (job, number, nominal) = (&success.job, success.id.number, success.scheduled_at);

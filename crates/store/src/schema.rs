@@ -2,6 +2,7 @@
 
 mod columns;
 mod files;
+mod zones;
 
 use crate::driver::{Backend, params};
 use crate::{Error, Reader, Result, Writer};
@@ -66,6 +67,7 @@ pub(crate) fn migrate(db: &mut Writer<'_>) -> Result<()> {
             db.migrate_calendars()?;
             columns::fill_from_jobs(db)?;
             columns::fill_from_runs(db)?;
+            zones::migrate(db)?;
             db.fold_tags()?;
             db.find_failures()?;
             files::migrate(db)?;

@@ -91,6 +91,13 @@ impl Job {
             .set("retry.backoff", written(backoff))
     }
 
+    /// Adds a parameter, whose `default` gives its type. A handler reads it with [`Run::param`](crate::Run::param).
+    ///
+    /// Its other keys are [`set`](Self::set) as in `params.region.choices`.
+    pub fn param(self, name: &str, default: impl Serialize) -> Self {
+        self.set(&format!("params.{name}.default"), default)
+    }
+
     /// How long one attempt may take. A handler has no limit by default.
     pub fn timeout(self, limit: Duration) -> Self {
         self.set("timeout", written(limit))

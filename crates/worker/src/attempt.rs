@@ -90,6 +90,11 @@ async fn execute<'a>(worker: &'a Worker, mut context: Context<'a>) -> Result<End
             }
         }
     }
+    crate::run_data::check_params(assignment).map_err(|cause| {
+        let mut ending = Ending::because(Outcome::Failed, cause);
+        ending.is_permanent = true;
+        ending
+    })?;
     crate::watch::check_version(assignment, &mut context.stop).await?;
     for runner in &worker.runners {
         context = match runner.start(context) {

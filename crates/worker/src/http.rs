@@ -8,12 +8,12 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{CONTENT_TYPE, DATE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
-use tocsin_engine::{Action, Assignment, Ending, Http, InexactNumber, Outcome, Workflow};
+use tocsin_engine::{Action, Assignment, Ending, Http, InexactNumber, Outcome, Workflow, template};
 use tokio::time::Instant;
 
 pub(crate) use self::client::{Client, Request, describe};
 use crate::log::Log;
-use crate::secrets::{self, Secrets};
+use crate::secrets::{self, Markup, Secrets};
 use crate::stop::reading_files;
 use crate::{Context, Runner, Sink, idempotency_key, task};
 
@@ -142,7 +142,16 @@ fn request(
         request.add_header("idempotency-key", &idempotency_key(assignment))?;
     }
     if let Some(mut body) = action.body.clone() {
-        expand_strings(&mut body, secrets).map_err(|error| format!("in `http.body`: {error}"))?;
+        let content_type = request.headers.get(CONTENT_TYPE);
+        let markup = content_type.and_then(|it| Markup::of(it.to_str().ok()?));
+        let has_run_data = |text: &str| template::references(text).any(|it| it.is_about_run());
+        let expanded = match (&mut body, markup) {
+            (Value::String(text), Some(markup)) if has_run_data(text) => {
+                secrets.expand_body(text, markup).map(|it| *text = it)
+            }
+            (body, _) => expand_strings(body, secrets),
+        };
+        expanded.map_err(|error| format!("in `http.body`: {error}"))?;
         let (text, media_type) = match body {
             Value::String(text) => (text, "text/plain; charset=utf-8"),
             json => (json.to_string(), "application/json"),

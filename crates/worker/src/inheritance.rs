@@ -20,6 +20,9 @@ const NEVER: &[&str] = &[
     "TOCSIN_EVENT_USER",
     "TOCSIN_FILE",
     "TOCSIN_PAYLOAD",
+    "TOCSIN_DATE",
+    "TOCSIN_PREVIOUS_AT",
+    "TOCSIN_PREVIOUS_DATE",
     "TOCSIN_STEP",
     "TOCSIN_INPUTS",
     "TOCSIN_OUTPUT",
@@ -49,7 +52,11 @@ pub(crate) fn inherited(
             Inherit::All => true,
             Inherit::Only(names) => BASIC.contains(&name) || names.contains(name),
         };
-        is_wanted && !NEVER.contains(&name) && !own.contains(&name) && !withheld.contains(name)
+        is_wanted
+            && !NEVER.contains(&name)
+            && !name.starts_with(crate::run_data::PARAM_PREFIX)
+            && !own.contains(&name)
+            && !withheld.contains(name)
     };
     std::env::vars_os()
         .filter(|(name, _)| passes(&name.to_string_lossy()))

@@ -33,6 +33,7 @@ mod pipes;
 mod platform;
 mod reaper;
 mod resolver;
+mod run_data;
 mod runner;
 #[cfg(feature = "javascript")]
 mod script;

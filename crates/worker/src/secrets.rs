@@ -3,6 +3,7 @@
 mod encoded;
 mod env_file;
 mod known;
+mod markup;
 mod mask;
 mod matcher;
 mod notifiers;
@@ -14,17 +15,18 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tocsin_engine::secrecy::{SHORTEST_ANYWHERE, Written};
-use tocsin_engine::template::{self, Piece};
-use tocsin_engine::{Assignment, EnvFile, Task};
+use tocsin_engine::template::{self, Piece, Reference};
+use tocsin_engine::{Assignment, EnvFile};
 
 use self::env_file::Variables;
 use self::known::Owner;
 
+pub(crate) use self::markup::Markup;
 pub use self::mask::{Mask, MaskedStream};
 pub(crate) use self::notifiers::NotifierVariables;
 use crate::blocking::Share;
 use crate::inspection::inspect;
-use crate::task;
+use crate::{run_data, task};
 
 /// Why a text could not be expanded. It never shows a value.
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +62,7 @@ pub enum Error {
     /// A task's data would send a request to another path than the one that was written.
     #[error("`${{{0}}}` would be `.` or `..` in the URL's path, which leads to another address")]
     DotSegment(String),
-    /// A reference to a task's item or inputs finds nothing.
+    /// A reference to a run's or a task's data finds nothing.
     #[error("`${{{reference}}}` has no value: {cause}")]
     NoData {
         /// As it was written.
@@ -75,8 +77,10 @@ pub struct Secrets {
     file: Variables,
     /// Each value with the name of its variable.
     used: BTreeMap<String, String>,
-    /// Its data can be referred to as well, and is no secret.
-    task: Option<Arc<Task>>,
+    /// The data of its run and its task can be referred to as well, and is no secret.
+    attempt: Option<Arc<Assignment>>,
+    /// Whether its task's data can be.
+    has_task: bool,
     owner: Owner,
     /// The variables that notifiers refer to.
     withheld: Arc<BTreeSet<String>>,
@@ -94,7 +98,8 @@ impl Secrets {
         Ok(Self {
             file,
             used: BTreeMap::new(),
-            task: None,
+            attempt: None,
+            has_task: false,
             owner: Owner::default(),
             withheld: Arc::default(),
             referred: Arc::default(),
@@ -117,11 +122,12 @@ impl Secrets {
 
     /// Those of an attempt. References may name its task's data, and its whole job's secrets are masked.
     pub(crate) fn read(
-        assignment: &Assignment,
+        assignment: &Arc<Assignment>,
         of_notifiers: NotifierVariables,
     ) -> Result<Self, String> {
         Ok(Self {
-            task: assignment.task.clone(),
+            attempt: Some(assignment.clone()),
+            has_task: true,
             owner: (assignment.job().cloned())
                 .map_or_else(|| Owner::Read(assignment.secrets()), Owner::Job),
             withheld: assignment.withheld.clone(),
@@ -158,12 +164,24 @@ impl Secrets {
 
     /// Replaces each `${NAME}` with its value, and each `$${` with `${`.
     pub fn expand(&mut self, written: &str) -> Result<String, Error> {
-        self.expand_with(written, |_, data| Some(data))
+        self.expand_with(written, |_, _, data| Some(task::text_of(data)))
     }
 
     /// As [`expand`](Self::expand), with a task's data percent-encoded unless it begins the URL.
     pub(crate) fn expand_url(&mut self, written: &str) -> Result<String, Error> {
-        self.expand_with(written, encoded::in_url)
+        self.expand_with(written, |before, _, data| {
+            encoded::in_url(before, task::text_of(data))
+        })
+    }
+
+    /// As [`expand`](Self::expand), with a run's data escaped for a body in `markup`.
+    pub(crate) fn expand_body(&mut self, written: &str, markup: Markup) -> Result<String, Error> {
+        self.expand_with(written, |before, reference, data| {
+            Some(match reference.is_about_run() {
+                true => markup.quote(before, data),
+                false => task::text_of(data),
+            })
+        })
     }
 
     /// As [`expand`](Self::expand), but a lone reference to a task's data keeps its type.
@@ -174,31 +192,35 @@ impl Secrets {
     }
 
     fn data(&self, reference: &str) -> Option<Result<Value, Error>> {
-        let found = task::look_up(self.task.as_ref()?, reference)?;
+        let attempt = self.attempt.as_ref()?;
+        let task = attempt.task.as_ref().filter(|_| self.has_task);
+        let found =
+            run_data::look_up(attempt, reference).or_else(|| task::look_up(task?, reference))?;
         Some(found.map_err(|cause| Error::NoData {
             reference: reference.into(),
             cause,
         }))
     }
 
-    /// `quote` is given the text so far, and a task's data that is to follow it. It may refuse that.
+    /// `quote` is given the text so far, and the reference and data that are to follow it. It may refuse that.
     fn expand_with(
         &mut self,
         written: &str,
-        quote: fn(&str, String) -> Option<String>,
+        quote: impl Fn(&str, &Reference<'_>, &Value) -> Option<String>,
     ) -> Result<String, Error> {
         let mut expanded = String::new();
         for piece in template::pieces(written) {
-            let name = match piece {
+            let reference = match piece {
                 Piece::Text(text) => {
                     expanded += text;
                     continue;
                 }
-                Piece::Reference(reference) => reference.name,
+                Piece::Reference(reference) => reference,
                 Piece::Unclosed(_) => return Err(Error::BadReference),
             };
+            let name = reference.name;
             if let Some(data) = self.data(name) {
-                let quoted = quote(&expanded, task::text_of(&data?));
+                let quoted = quote(&expanded, &reference, &data?);
                 expanded += &quoted.ok_or_else(|| Error::DotSegment(name.into()))?;
             } else if template::is_variable(name) {
                 let value = self.value(name)?;
@@ -225,7 +247,8 @@ impl Secrets {
         let copy = Self {
             file: self.file.clone(),
             used: self.used.clone(),
-            task: None,
+            attempt: self.attempt.clone(),
+            has_task: false,
             owner: self.owner.clone(),
             withheld: self.withheld.clone(),
             referred: self.referred.clone(),

@@ -11,6 +11,7 @@ mod jobs;
 mod logs;
 mod lookup;
 mod nodes;
+mod params;
 mod runs;
 mod session;
 mod status;

@@ -31,6 +31,7 @@ mod jobs_file;
 mod loading;
 mod manual;
 mod mistakes;
+mod params;
 mod poller;
 mod process;
 mod results;

@@ -17,6 +17,7 @@ pub(super) fn resolve(spec: &JobSpec, faults: &mut Faults) -> Option<Heartbeat> 
     let keys = [
         ("env_file", spec.env_file.is_written()),
         ("secrets", spec.secrets.is_written()),
+        ("params", spec.params.is_written()),
         ("watch", spec.watch.is_written()),
         ("timeout", spec.timeout.is_written()),
         ("deadline", spec.deadline.is_written()),

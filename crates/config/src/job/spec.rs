@@ -54,6 +54,8 @@ table_with_actions! {
     } {
         /// A workflow, in place of a command: steps by name, each with an action of its own.
         steps: Steps,
+        /// Values that whoever asks for a run may choose, by name. Each is a table, or just its default.
+        params: super::params::ParamsSpec,
         /// The working folder of the command or script. The default is the jobs file's folder.
         cwd: Text,
         /// Variables for the command or script. `${NAME}` in a value is expanded at each attempt.

@@ -19,6 +19,14 @@ pub(crate) struct Reference {
 }
 
 impl Template {
+    /// Does `read` with references to the run allowed. They are checked once the job is known.
+    pub(super) fn in_job<T>(faults: &mut Faults, read: impl FnOnce(&mut Faults) -> T) -> T {
+        faults.is_in_job = true;
+        let read = read(faults);
+        faults.is_in_job = false;
+        read
+    }
+
     /// Does `read` with references to items and inputs allowed, and gives those that it met.
     pub(super) fn in_step<T>(
         faults: &mut Faults,
@@ -41,6 +49,7 @@ impl Shape for Template {
                     (faults.references.get_or_insert_default()).push(Reference { path, place });
                     continue;
                 }
+                Piece::Reference(it) if it.is_about_run() && faults.is_in_job => continue,
                 Piece::Reference(it) if template::is_variable(it.name) => continue,
                 Piece::Reference(it) => it.span,
                 Piece::Unclosed(span) => span,

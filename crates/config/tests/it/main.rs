@@ -6,6 +6,7 @@ mod ics;
 mod job;
 mod jobs_file;
 mod manifest;
+mod params;
 mod source;
 mod steps;
 mod watch;

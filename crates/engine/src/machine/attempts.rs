@@ -36,7 +36,14 @@ impl Machine {
         let run = self.runs.dequeue(number)?;
         // The run was retried, and its job is a workflow no longer.
         run.steps.clear();
-        Some(begin_attempt(run, job, None, node, self.moment))
+        Some(begin_attempt(
+            run,
+            job,
+            None,
+            node,
+            self.moment,
+            &self.state,
+        ))
     }
 
     /// Whether a run that is waiting has reached its time.
@@ -123,7 +130,16 @@ pub(super) fn begin_attempt(
     task: Option<Task>,
     node: &str,
     moment: Moment,
+    state: &crate::JobState,
 ) -> Assignment {
+    // An edit may have added parameters since the run was made.
+    run.params = job.complete_params(run.params.as_ref());
+    let has_value = |name| (run.params.as_ref()).is_some_and(|it| it.contains_key(name));
+    let mut names = job.params.iter().map(|param| &param.name);
+    let missing_param = names.find(|&name| !has_value(name)).cloned();
+    if task.is_some() {
+        run.fix_dates(&job, state);
+    }
     let due_at = due_at(run, moment.now);
     run.progress = Progress::Running;
     run.attempts.push(Attempt {
@@ -140,6 +156,10 @@ pub(super) fn begin_attempt(
         notifier_files: Arc::default(),
         id: last_attempt(run),
         first_id: run.first_id.clone().unwrap_or_else(|| run.id.clone()),
+        dates: run.dates_under(&job, state),
+        trigger: run.trigger,
+        params: run.params.clone(),
+        missing_param,
         excerpt: Excerpt::Shared(job, None),
         scheduled_at: run.scheduled_at,
         due_at,

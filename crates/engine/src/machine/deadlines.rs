@@ -79,7 +79,7 @@ impl Machine {
             Some(Done {
                 run: run.id.number,
                 scheduled_at: run.scheduled_at,
-                is_occurrence: matches!(run.trigger, Trigger::Schedule | Trigger::Backfill),
+                is_occurrence: run.is_for_occurrence(),
                 before,
             })
         };

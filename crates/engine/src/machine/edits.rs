@@ -39,6 +39,9 @@ impl Machine {
         self.runs.edit_each(|run| {
             if run.is_under_way() {
                 run.notes.definition.get_or_insert_with(|| self.job.clone());
+                if repositions {
+                    run.fix_dates(&self.job, &self.state);
+                }
             }
             run.is_under_way()
         });

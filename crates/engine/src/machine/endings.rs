@@ -54,6 +54,9 @@ impl Machine {
         let job = self.definition_of(run).clone();
         let run = self.runs.edit(number)?;
         run.notes.superseded |= ending.is_superseded;
+        if ending.outcome != Outcome::Succeeded {
+            run.fix_dates(&job, &self.state);
+        }
         let position = id.number as usize - 1;
         let (mut tries, halt) = match &mut run.notes.flow {
             Some(flow) => (Some(flow.running.remove(&id.number)?), flow.halt),

@@ -2,6 +2,7 @@
 
 mod absence;
 mod arrivals;
+mod asked;
 mod attempts;
 mod background;
 
@@ -226,6 +227,7 @@ impl Machine {
         let number = self.state.counters.next_number();
         let mut run = Run {
             notes,
+            params: self.job.complete_params(None),
             ..Run::new(self.run_id(number), trigger, scheduled_at, Progress::Queued)
         };
         self.open_deadline(&mut run);

@@ -266,6 +266,7 @@ impl Machine {
         };
         let (nominal, occurrence, due_at) =
             (position.next.start, position.moved(), position.due_at);
+        let dates = self.dates_of_next(nominal);
         self.pass_over(1);
         self.state.counters.add_scheduled(1);
         self.state.cursor.close_skip();
@@ -278,6 +279,7 @@ impl Machine {
         let file = self.take_polled_file();
         let run = self.enqueue(Trigger::Schedule, nominal, notes);
         run.file = file;
+        run.dates = dates;
         run.due_at = (due_at != nominal).then_some(due_at);
     }
 

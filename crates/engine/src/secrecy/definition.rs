@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::input::secrets_in_input;
 use super::text::{hide, is_secret, may_be_secret, precedes_secret, scheme, secrets_in, unescaped};
 use super::{HIDDEN, SHORTEST_ANYWHERE, is_harmless, says_secret, tools};
+use crate::template::Piece;
 use crate::{Channel, Job, Notifier};
 
 /// What a definition says of secrets.
@@ -79,7 +80,12 @@ impl Written {
                 .into_iter()
                 .map(|at| text[at].to_owned());
             if place.is_template() {
-                written.templates.extend(secrets);
+                // A run's data alone is no secret, whatever it is the value of.
+                let is_run_data = |text: &str| {
+                    let is_data = |it| matches!(it, Piece::Reference(it) if it.is_about_run());
+                    crate::template::pieces(text).all(is_data)
+                };
+                (written.templates).extend(secrets.filter(|it| !is_run_data(it)));
                 let names = references(&text).map(|at| &text[at.start + 2..at.end - 1]);
                 written
                     .variables

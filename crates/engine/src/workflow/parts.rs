@@ -116,6 +116,8 @@ impl Run {
             steps: Vec::new(),
             stored_chunks: Vec::new(),
             payload: self.payload.clone(),
+            params: self.params.clone(),
+            dates: self.dates.clone(),
             event: self.event.clone(),
             file: self.file.clone(),
             acknowledged: self.acknowledged.clone(),

@@ -5,12 +5,14 @@ mod plan;
 
 use jiff::tz::TimeZone;
 use tocsin_api::{Backfill, Backfilled, Page, Plan};
-use tocsin_engine::JobName;
+use tocsin_engine::{JobName, Run};
+use tocsin_schedule::Occurrence;
 use tocsin_store::StoredJob;
 
 use self::plan::Candidates;
 
 use super::jobs;
+use crate::Pass;
 use crate::service::{ErrorKind, Result, Service, View};
 
 impl View {
@@ -44,21 +46,12 @@ pub(crate) async fn backfill(
             );
         }
         let stored = jobs::require(pass.db(), &name)?;
-        let mut records = known::records(pass.db(), &name, &candidates.occurrences)?;
-        // What this pass has done is not in the store yet.
-        let machine = pass.job(&name)?;
-        for record in &mut records {
-            if let Some(newer) = machine.run(record.id.number) {
-                record.clone_from(newer);
-            }
-        }
-        let new = stored.state.last_number() + 1..=machine.state().last_number();
-        records.extend(new.filter_map(|number| machine.run(number)).cloned());
-
+        let records = records_in_pass(pass, &stored, &candidates.occurrences)?;
         let (plan, occurrences) = candidates.plan(pass.db(), &stored, &records)?;
         let machine = pass.job(&name)?;
         let made = occurrences.into_iter().filter_map(|occurrence| {
             let id = machine.backfill(occurrence);
+            machine.give_params(&id, &candidates.params);
             machine.run(id.number).cloned()
         });
         Ok(Backfilled {
@@ -67,6 +60,24 @@ pub(crate) async fn backfill(
         })
     });
     made.await
+}
+
+/// The records that may account for some of `occurrences`, with what this pass has done and not yet stored.
+pub(super) fn records_in_pass(
+    pass: &mut Pass<'_, '_>,
+    stored: &StoredJob,
+    occurrences: &[Occurrence],
+) -> Result<Vec<Run>> {
+    let mut records = known::records(pass.db(), &stored.name, occurrences)?;
+    let machine = pass.job(&stored.name)?;
+    for record in &mut records {
+        if let Some(newer) = machine.run(record.id.number) {
+            record.clone_from(newer);
+        }
+    }
+    let new = stored.state.last_number() + 1..=machine.state().last_number();
+    records.extend(new.filter_map(|number| machine.run(number)).cloned());
+    Ok(records)
 }
 
 /// Evaluates the schedule, which is too slow for a pass or a read.

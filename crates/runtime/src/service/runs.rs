@@ -46,6 +46,20 @@ pub(super) fn last_scheduled(
     Ok(db.newest_run(&until(job, to), Trigger::Schedule)?)
 }
 
+/// The newest backfill in `range` that does its occurrence's own work.
+pub(super) fn last_backfill(
+    db: &mut Reader<'_>,
+    range: &RunFilter,
+) -> tocsin_store::Result<Option<Run>> {
+    let mut range = range.clone();
+    loop {
+        match db.newest_run(&range, Trigger::Backfill)? {
+            Some(run) if run.has_custom_params => range.after = Some(RunCursor::from(&run)),
+            found => return Ok(found),
+        }
+    }
+}
+
 pub(crate) async fn get(service: &Service, id: RunId) -> Result<Run> {
     service.read(move |db| require(db, &id)).await
 }

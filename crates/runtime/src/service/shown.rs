@@ -90,6 +90,11 @@ impl ShownJob {
         (job.start, job.until)
     }
 
+    /// Its parameters, which are no secrets.
+    pub fn params(&self) -> &[tocsin_engine::Param] {
+        &self.stored.definition.job.params
+    }
+
     /// Its tags.
     pub fn tags(&self) -> &[String] {
         &self.stored.definition.job.tags

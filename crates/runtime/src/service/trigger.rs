@@ -1,12 +1,19 @@
 //! Running a job on request, once however often the request is sent.
 
+mod occurrence;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use jiff::Timestamp;
 use serde_json::Value;
 use tocsin_api::NewRun;
-use tocsin_engine::{JobName, ON_TIME, Refusal, Run, TooDeep, earlier, later};
+use tocsin_engine::{
+    JobName, ON_TIME, Refusal, ResolvedParams, Run, RunId, TooDeep, earlier, later,
+};
 
 use super::once::{Once, once};
-use crate::service::{Result, Service, ServiceError};
+use crate::service::{Result, Service, ServiceError, params};
 use crate::{Error, Pass};
 
 /// Linux allows one environment variable 128 KiB.
@@ -37,6 +44,16 @@ pub(crate) async fn trigger(
             "expected a duration of up to 1000 years, such as `500ms`, `90s` or `1h 30m`",
         )
     })?;
+    let occurrence = match request.occurrence.clone() {
+        Some(_) if request.at.is_some() || delay.is_some() || request.payload.is_some() => {
+            let message = "an occurrence has its own time and no payload; leave out `at`, `delay` and `payload`";
+            return Err(ServiceError::invalid("/occurrence", message));
+        }
+        Some(text) => Some(occurrence::find(service, name.clone(), text).await?),
+        None => None,
+    };
+    let was_queued = Arc::new(AtomicBool::new(false));
+    let finds_queued = was_queued.clone();
     let (scope, body) = (
         tocsin_store::Receipt::scope_of(&name),
         serde_json::to_value(&request)?,
@@ -55,8 +72,18 @@ pub(crate) async fn trigger(
         body,
         refusal,
         move |pass| {
-            let at = request.at.or(delay.map(|delay| later(pass.now(), delay)));
-            enqueue(pass, &name, at, request.payload)
+            let params = params::resolve(pass.defined_job(&name)?.job(), &request.params)?;
+            let id = if let Some(occurrence) = occurrence {
+                let (id, is_new) =
+                    occurrence::queue(pass, &name, occurrence, &params, request.force)?;
+                finds_queued.store(!is_new, Ordering::Relaxed);
+                id
+            } else {
+                let at = request.at.or(delay.map(|delay| later(pass.now(), delay)));
+                enqueue(pass, &name, at, request, &params)?
+            };
+            let run = pass.job_of(&id)?.run(id.number).cloned();
+            Ok(run.ok_or(Error::Refused(Refusal::UnknownRun(id)))?)
         },
     )
     .await?;
@@ -65,6 +92,7 @@ pub(crate) async fn trigger(
         let present = service.read(move |db| Ok(db.run_once_called(&id)?)).await?;
         triggered.answer = present.unwrap_or(triggered.answer);
     }
+    triggered.is_repeat |= was_queued.load(Ordering::Relaxed);
     Ok(triggered)
 }
 
@@ -72,8 +100,9 @@ fn enqueue(
     pass: &mut Pass<'_, '_>,
     name: &JobName,
     at: Option<Timestamp>,
-    payload: Option<Value>,
-) -> Result<Run> {
+    request: NewRun,
+    params: &ResolvedParams,
+) -> Result<RunId> {
     let now = pass.now();
     let machine = pass.defined_job(name)?;
     // A mistyped date must not run the job at once, but a caller's clock may be a little slow.
@@ -82,11 +111,12 @@ fn enqueue(
             format!("expected a time after {now}, found {at}; backfill runs past occurrences");
         return Err(ServiceError::invalid("/at", message));
     }
-    let id = machine.trigger(at, payload);
-    Ok(machine
-        .run(id.number)
-        .cloned()
-        .ok_or(Error::Refused(Refusal::UnknownRun(id)))?)
+    let id = machine.trigger(at, request.payload);
+    machine.give_params(&id, params);
+    if request.force {
+        machine.force(&id);
+    }
+    Ok(id)
 }
 
 fn check_payload(payload: &Value) -> Result<()> {

@@ -7,6 +7,7 @@ mod catch_up;
 mod clock;
 mod control;
 mod crowds;
+mod dates;
 mod deadlines;
 mod edits;
 mod events;

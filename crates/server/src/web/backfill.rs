@@ -16,6 +16,7 @@ use tocsin_engine::JobName;
 use tocsin_runtime::service::ServiceError;
 
 use super::job::{given, instant};
+use super::params::{self, Field};
 use super::{Page, PageError, Visit};
 use crate::problem::{Problem, Result};
 use crate::site::Site;
@@ -31,6 +32,9 @@ struct Asked {
     from: String,
     to: String,
     force: Option<String>,
+    /// The parameters' fields.
+    #[serde(flatten)]
+    others: std::collections::BTreeMap<String, String>,
 }
 
 impl Asked {
@@ -41,6 +45,7 @@ impl Asked {
             from: read("/from", self.from.trim())?,
             to: given(&self.to).map_or(Ok(now), |text| read("/to", text))?,
             force: self.force.is_some(),
+            params: params::typed(&self.others),
             plan: None,
         })
     }
@@ -54,6 +59,7 @@ struct BackfillPage {
     zone: TimeZone,
     zone_name: String,
     asked: Asked,
+    fields: Vec<Field>,
     /// The plan, or why there is none. Unset until a range is given.
     preview: Option<Result<Plan, String>>,
     /// The job's `start` and `until`, where they cut the range.
@@ -94,6 +100,7 @@ async fn show(
         name,
         zone_name: words::zone_name(&zone),
         zone,
+        fields: Field::all(job.params(), &params::typed(&asked.others)),
         asked,
         preview,
         cut,
@@ -101,6 +108,11 @@ async fn show(
 }
 
 impl BackfillPage {
+    /// The values that were previewed, as JSON.
+    fn params(&self) -> serde_json::Value {
+        params::typed(&self.asked.others).into()
+    }
+
     fn time(&self, at: &Timestamp) -> String {
         words::instant(*at, &self.zone)
     }

@@ -9,6 +9,7 @@ mod graph;
 mod job;
 mod layout;
 mod overview;
+mod params;
 mod run;
 mod security;
 mod servers;

@@ -78,6 +78,7 @@ struct RunPage {
     is_open_failure: bool,
     facts: Vec<(&'static str, String)>,
     payload: Option<String>,
+    params: Vec<(String, String)>,
     graph: Option<Graph>,
     step: Option<Chosen>,
     /// The attempts that are listed.
@@ -138,6 +139,9 @@ async fn show(
             && matches!(run.state(), RunState::Failed | RunState::Cancelled),
         facts: facts(&run, zone),
         payload: run.payload.as_ref().map(|payload| format!("{payload:#}")),
+        params: (run.params.as_deref().into_iter().flatten())
+            .map(|(name, value)| (name.clone(), tocsin_engine::Param::text(value)))
+            .collect(),
         attempts: Attempts::of(&run, &listed, &asked.only, number, zone, page.now),
         only: asked.only,
         source: source.trim_end_matches(['?', '&']).to_owned(),

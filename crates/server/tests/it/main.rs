@@ -18,6 +18,7 @@ mod metrics;
 mod nesting;
 mod overview;
 mod pages;
+mod params;
 mod releases;
 mod requests;
 mod runs;

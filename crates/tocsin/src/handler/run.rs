@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -97,6 +98,9 @@ pub enum RunError {
     /// The output of the step of this name was over a limit.
     #[error("the output of step `{0}` was not kept")]
     InputNotKept(String),
+    /// The job has no parameter of this name.
+    #[error("the job has no parameter `{0}`")]
+    NoParam(String),
     /// The handler is not that of a step with `for_each`.
     #[error("there is no item; only a step with `for_each` has one")]
     NoItem,
@@ -163,6 +167,28 @@ impl Run {
     /// The time that the run is for. It stays the same in a retry, and when the run is caught up late.
     pub fn scheduled_at(&self) -> Timestamp {
         self.0.assignment.scheduled_at
+    }
+
+    /// The date of [`scheduled_at`](Self::scheduled_at), in the job's zone.
+    pub fn date(&self) -> Date {
+        self.0.assignment.dates.date
+    }
+
+    /// The occurrence before [`scheduled_at`](Self::scheduled_at), leaving out holidays.
+    pub fn previous_at(&self) -> Option<Timestamp> {
+        self.0.assignment.dates.previous_at
+    }
+
+    /// The date of [`previous_at`](Self::previous_at), in the job's zone.
+    pub fn previous_date(&self) -> Option<Date> {
+        self.0.assignment.dates.previous_date
+    }
+
+    /// The value of one of the job's [parameters](crate::Job::param).
+    pub fn param<T: DeserializeOwned>(&self, name: &str) -> Result<T, RunError> {
+        let value = (self.0.assignment.params.as_ref()).and_then(|it| it.get(name));
+        let value = value.ok_or_else(|| RunError::NoParam(name.into()))?;
+        read(&format!("the parameter `{name}`"), value)
     }
 
     /// A key that all attempts of this run or task share, and nothing else has.

@@ -15,6 +15,8 @@ pub struct RunRecord {
     pub state: RunState,
     /// The nominal time, before jitter.
     pub scheduled_at: Timestamp,
+    /// The value of each of the job's parameters.
+    pub params: serde_json::Map<String, serde_json::Value>,
     /// Oldest first.
     pub attempts: Vec<AttemptRecord>,
 }
@@ -81,6 +83,7 @@ impl RunRecord {
             id: run.id,
             state,
             scheduled_at: run.scheduled_at,
+            params: run.params.as_deref().cloned().unwrap_or_default(),
             attempts: attempts.collect(),
         }
     }

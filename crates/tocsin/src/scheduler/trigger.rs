@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 use tocsin_api::NewRun;
+use tocsin_engine::Params;
 
 use crate::Error;
 
@@ -27,6 +28,9 @@ const MAX_KEY_BYTES: usize = 255;
 pub struct Trigger {
     pub(super) job: String,
     payload: Result<Value, Error>,
+    params: Result<Params, Error>,
+    occurrence: Option<Timestamp>,
+    is_forced: bool,
     at: Option<Timestamp>,
     delay: Option<Duration>,
     key: Option<String>,
@@ -38,6 +42,9 @@ impl Trigger {
         Self {
             job: job.into(),
             payload: Ok(Value::Null),
+            params: Ok(Params::new()),
+            occurrence: None,
+            is_forced: false,
             at: None,
             delay: None,
             key: None,
@@ -48,6 +55,28 @@ impl Trigger {
     pub fn payload(mut self, payload: impl Serialize) -> Self {
         self.payload = serde_json::to_value(payload)
             .map_err(|error| Error::invalid(format!("the payload cannot be JSON: {error}")));
+        self
+    }
+
+    /// A value for one of the job's [parameters](crate::Job::param).
+    pub fn param(mut self, name: &str, value: impl Serialize) -> Self {
+        self.params = self.params.and_then(|mut params| {
+            let invalid = |error| Error::invalid(format!("`{name}` cannot be JSON: {error}"));
+            params.insert(name.into(), serde_json::to_value(value).map_err(invalid)?);
+            Ok(params)
+        });
+        self
+    }
+
+    /// Runs the past occurrence at `time`, whatever became of it. If it has an unfinished run, that is the answer.
+    pub fn occurrence(mut self, time: Timestamp) -> Self {
+        self.occurrence = Some(time);
+        self
+    }
+
+    /// Runs even during maintenance, and without waiting for other jobs.
+    pub fn force(mut self) -> Self {
+        self.is_forced = true;
         self
     }
 
@@ -85,6 +114,9 @@ impl Trigger {
         }
         let run = NewRun {
             payload: Some(self.payload.clone()?).filter(|it| !it.is_null()),
+            params: self.params.clone()?,
+            occurrence: self.occurrence.map(|at| at.to_string()),
+            force: self.is_forced,
             at: self.at,
             delay: self.delay.map(crate::job::written),
         };

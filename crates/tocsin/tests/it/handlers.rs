@@ -77,6 +77,31 @@ async fn payloads_and_outputs_have_the_programs_types() -> Done {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_handler_gets_parameters_and_dates() -> Done {
+    let echo = |run: Run| async move {
+        let dates = [Some(run.date()), run.previous_date()].map(|it| it.map(|it| it.to_string()));
+        run.param::<u32>("rows").map(|rows| (rows, dates))
+    };
+    let scheduler = with(
+        |job| job.schedule("0 5 * * MON-FRI").param("rows", 10),
+        echo,
+    )
+    .await;
+    let monday = tocsin::Trigger::new("job").occurrence("2029-12-31T05:00Z".parse()?);
+    assert!(
+        scheduler
+            .queue(monday.clone().param("rows", "x"))
+            .await
+            .is_err()
+    );
+    let id = scheduler.queue(monday.param("rows", 7)).await?;
+    assert_eq!(scheduler.wait(&id).await?.params["rows"], 7);
+    let output: serde_json::Value = scheduler.output(&id).await?;
+    assert_eq!(output, json!([7, ["2029-12-31", "2029-12-28"]]));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_retry_has_the_same_time_and_key_and_the_last_checkpoint() -> Done {
     let keys = Arc::new(Mutex::new(Vec::new()));
     let seen = keys.clone();

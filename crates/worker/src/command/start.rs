@@ -74,7 +74,7 @@ impl Start {
         let mut command = process_of(action, account, &assignment.withheld);
 
         launch.enter(Stage::EnvFiles)?;
-        let mut secrets = Secrets::read(assignment, self.of_notifiers)?;
+        let mut secrets = Secrets::read(&self.assignment, self.of_notifiers)?;
         command.envs(secrets.file_variables());
         for (name, written) in secrets.in_force(&action.env) {
             let value = secrets.expand(written);
@@ -87,7 +87,8 @@ impl Start {
             .env("TOCSIN_JOB", assignment.id.run.job.as_str())
             .env("TOCSIN_RUN_ID", assignment.id.run.to_string())
             .env("TOCSIN_SCHEDULED_AT", assignment.scheduled_at.to_string())
-            .env("TOCSIN_ATTEMPT", assignment.attempt().to_string());
+            .env("TOCSIN_ATTEMPT", assignment.attempt().to_string())
+            .envs(crate::run_data::variables(assignment));
         if let Some(payload) = &assignment.payload {
             command.env("TOCSIN_PAYLOAD", payload.to_string());
         }

@@ -136,8 +136,12 @@ pub(super) fn in_url(before: &str, value: String) -> Option<String> {
     }
     let begun = before.rsplit_once('/').map_or(before, |(_, last)| last);
     let is_dots = !value.is_empty() && matches!(format!("{begun}{value}").as_str(), "." | "..");
-    (!is_dots || before.contains(['?', '#']))
-        .then(|| percent_encoded(&value, UNRESERVED[0], |byte| format!("%{byte:02X}")))
+    (!is_dots || before.contains(['?', '#'])).then(|| as_component(&value))
+}
+
+/// With all but RFC 3986's unreserved characters percent-encoded.
+pub(super) fn as_component(value: &str) -> String {
+    percent_encoded(value, UNRESERVED[0], |byte| format!("%{byte:02X}"))
 }
 
 fn percent_encoded(value: &str, kept: &str, escape: fn(u8) -> String) -> String {

@@ -24,7 +24,7 @@ pub(crate) fn look_up(task: &Task, reference: &str) -> Option<Result<Value, Stri
     Some(found.cloned())
 }
 
-fn member<'a>(value: &'a Value, key: &str) -> Result<&'a Value, String> {
+pub(crate) fn member<'a>(value: &'a Value, key: &str) -> Result<&'a Value, String> {
     match value {
         Value::Object(table) => (table.get(key)).ok_or_else(|| format!("there is no key `{key}`")),
         Value::Array(items) => (key.parse().ok())

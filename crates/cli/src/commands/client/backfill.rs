@@ -5,6 +5,7 @@ use tocsin_api::{Backfilled, Plan, Planned};
 use tocsin_config::printable;
 use tocsin_engine::JobName;
 
+use super::params::ParamArgs;
 use super::runs;
 use super::session::Session;
 use crate::client::Answer;
@@ -28,6 +29,9 @@ pub(crate) struct Backfill {
     #[arg(long)]
     force: bool,
 
+    #[command(flatten)]
+    params: ParamArgs,
+
     /// List what would run, or refuse as the backfill would, and queue nothing
     #[arg(long)]
     dry_run: bool,
@@ -43,6 +47,7 @@ impl Backfill {
             from: session.instant("--from", &self.from)?,
             to: session.last_instant("--to", &self.to)?,
             force: self.force,
+            params: self.params.values()?,
             plan: self.plan,
         };
         let (client, name) = (&session.client, self.job.as_str());

@@ -180,6 +180,10 @@ fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()>
                 "Deadline",
                 run.deadline_at.map(|at| session.time_and_distance(at)),
             ),
+            (
+                "Parameters",
+                run.params.as_deref().map(super::params::listed),
+            ),
             ("Payload", run.payload.as_ref().map(ToString::to_string)),
         ],
     )?;

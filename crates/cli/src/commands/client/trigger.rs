@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use jiff::Timestamp;
+use jiff::fmt::temporal::Pieces;
 use reqwest::header::HeaderValue;
 use serde_json::Value;
 use tocsin_api::{NewRun, Run, RunRetry};
@@ -12,6 +13,7 @@ use tocsin_config::{Diagnostic, printable};
 use tocsin_engine::{JobName, RunId, RunState, StepState};
 
 use super::lookup::suggest_run;
+use super::params::ParamArgs;
 use super::runs::detail;
 use super::session::Session;
 use super::steps;
@@ -41,6 +43,17 @@ pub(crate) struct Trigger {
     #[arg(long, value_name = "DURATION", value_parser = input::duration)]
     delay: Option<Duration>,
 
+    #[command(flatten)]
+    params: ParamArgs,
+
+    /// Run the past occurrence at this time, whatever became of it. A date is enough where that day has one
+    #[arg(long, value_name = "T", conflicts_with_all = ["at", "delay", "payload"])]
+    occurrence: Option<String>,
+
+    /// Run even during maintenance, and without waiting for other jobs
+    #[arg(long)]
+    force: bool,
+
     /// Triggering again with the same key gives the same run, and starts nothing
     #[arg(long, value_name = "KEY", value_parser = idempotency_key)]
     idempotency_key: Option<HeaderValue>,
@@ -64,7 +77,15 @@ pub(super) fn idempotency_key(text: &str) -> Result<HeaderValue, &'static str> {
 
 impl Trigger {
     pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
+        // A date is a day in the job's zone, which only the server knows.
+        let occurrence = self.occurrence.map(|text| match Pieces::parse(&text) {
+            Ok(pieces) if pieces.time().is_none() => Ok(pieces.date().to_string()),
+            _ => (session.instant("--occurrence", &text)).map(|at| at.to_string()),
+        });
         let body = NewRun {
+            params: self.params.values()?,
+            occurrence: occurrence.transpose()?,
+            force: self.force,
             payload: self.payload,
             at: self
                 .at

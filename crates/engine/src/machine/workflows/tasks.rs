@@ -63,7 +63,7 @@ impl Machine {
             due_at,
             excerpt: Excerpt::Shared(job.clone(), Some(index)),
             timeout: step.timeout,
-            ..begin_attempt(run, job.clone(), Some(task), node, self.moment)
+            ..begin_attempt(run, job.clone(), Some(task), node, self.moment, &self.state)
         };
         let flow = run.notes.flow.as_mut()?;
         flow.running.insert(assignment.id.number, tries);

@@ -1,7 +1,7 @@
 //! What the history says of past occurrences.
 
 use jiff::Timestamp;
-use tocsin_engine::{JobName, Run, RunState, Trigger};
+use tocsin_engine::{JobName, Params, Run, RunState, Trigger};
 use tocsin_schedule::Occurrence;
 use tocsin_store::{Reader, RunFilter, StoredJob};
 
@@ -44,15 +44,19 @@ pub(super) fn records(
     Ok(records)
 }
 
-/// What is known of each of `occurrences`.
+/// What is known of each of `occurrences`, with these `custom` parameters or else the defaults.
 pub(super) fn of_each(
     db: &mut Reader<'_>,
     stored: &StoredJob,
     occurrences: &[Occurrence],
     records: &[Run],
+    custom: Option<&Params>,
 ) -> Result<Vec<Known>> {
     let mut known = vec![Known::Nothing; occurrences.len()];
-    for run in records.iter().filter(|run| run.trigger != Trigger::Manual) {
+    for run in records
+        .iter()
+        .filter(|run| run.is_for_occurrence_with(custom))
+    {
         // A closed failure outlasts the success that may have made up for it.
         if run.state() == RunState::Failed
             && Some(run.scheduled_at) <= stored.pruned_until
@@ -67,7 +71,7 @@ pub(super) fn of_each(
         }
     }
     for (occurrence, known) in occurrences.iter().zip(&mut known) {
-        if *known == Known::Nothing {
+        if *known == Known::Nothing && custom.is_none() {
             *known = under_earlier_schedule(db, stored, occurrence.start)?;
         }
     }
@@ -107,7 +111,7 @@ fn under_earlier_schedule(db: &mut Reader<'_>, stored: &StoredJob, at: Timestamp
         from: Some(nearest.scheduled_at),
         ..runs::until(name, nearest.scheduled_at)
     };
-    let backfilled = db.newest_run(&own, Trigger::Backfill)?;
+    let backfilled = runs::last_backfill(db, &own)?;
     Ok(backfilled
         .iter()
         .map(Known::of)

@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use sha2::{Digest, Sha256};
 use tocsin_api::{Backfill, Plan, Planned, words};
-use tocsin_engine::{Run, Trigger};
+use tocsin_engine::{Params, ResolvedParams, Run, Trigger};
 use tocsin_schedule::Occurrence;
 use tocsin_store::{Reader, StoredJob};
 
 use super::known::{self, Known};
 use crate::service::timeline::Timeline;
-use crate::service::{ErrorKind, Result, ServiceError};
+use crate::service::{ErrorKind, Result, ServiceError, params};
 
 const MAX_OCCURRENCES: usize = 1000;
 
@@ -19,6 +19,7 @@ pub(super) struct Candidates {
     request: Backfill,
     zone: Option<TimeZone>,
     pub(super) occurrences: Vec<Occurrence>,
+    pub(super) params: ResolvedParams,
     /// The start of the first that the schedule has yet to deal with.
     pending: Option<Timestamp>,
 }
@@ -59,6 +60,7 @@ impl Candidates {
                 "the schedule of job {name} was changed while the clock was set back, so its past occurrences are not known; trigger it instead"
             )));
         }
+        let params = params::resolve(job, &request.params)?;
         let in_range = timeline.starting(from).take_while(|it| it.start <= to);
         let occurrences: Vec<_> = in_range.take(MAX_OCCURRENCES + 1).collect();
         if let Some(over) = occurrences.get(MAX_OCCURRENCES) {
@@ -76,7 +78,10 @@ impl Candidates {
             },
             zone,
             occurrences,
-            pending: timeline.pending().map(|(next, _)| next.start),
+            // The schedule's own runs have the defaults.
+            pending: (timeline.pending().map(|(next, _)| next.start))
+                .filter(|_| params.custom().is_none()),
+            params,
         })
     }
 
@@ -90,7 +95,8 @@ impl Candidates {
         let Backfill {
             from, to, force, ..
         } = self.request;
-        let known = known::of_each(db, stored, &self.occurrences, records)?;
+        let custom = self.params.custom();
+        let known = known::of_each(db, stored, &self.occurrences, records, custom)?;
         let (mut runs, mut chosen, mut pruned) = (Vec::new(), Vec::new(), Vec::new());
         for (&occurrence, known) in self.occurrences.iter().zip(known) {
             let scheduled_at = occurrence.start;
@@ -118,7 +124,7 @@ impl Candidates {
                 written(newest, self.zone.as_ref())
             )));
         }
-        let digest = digest(stored, &runs, records)?;
+        let digest = digest(stored, &runs, records, custom)?;
         if self.request.plan.as_ref().is_some_and(|it| *it != digest) {
             return Err(ErrorKind::Conflict.because(
                 "the plan has changed since the preview, so nothing was queued; preview it again",
@@ -168,14 +174,19 @@ fn cut_to_bounds(
     Err(ServiceError::invalid(pointer, message))
 }
 
-/// It covers the definition, the runs, and the last backfill of any of them.
-fn digest(stored: &StoredJob, runs: &[Planned], records: &[Run]) -> Result<String> {
+/// It covers the definition, the parameters, the runs, and the last backfill of any of them.
+fn digest(
+    stored: &StoredJob,
+    runs: &[Planned],
+    records: &[Run],
+    custom: Option<&Params>,
+) -> Result<String> {
     let is_planned = |run: &&Run| {
         let found = runs.binary_search_by_key(&run.scheduled_at, |it| it.scheduled_at);
         run.trigger == Trigger::Backfill && found.is_ok()
     };
     let backfills = records.iter().filter(is_planned);
     let last = backfills.map(|run| run.id.number).max();
-    let text = serde_json::to_vec(&(&stored.name, stored.revision, runs, last))?;
+    let text = serde_json::to_vec(&(&stored.name, stored.revision, runs, last, custom))?;
     Ok(hex::encode(&Sha256::digest(text)[..12]))
 }

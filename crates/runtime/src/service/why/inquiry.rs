@@ -70,7 +70,7 @@ impl Case<'_> {
             let asked_for = asked_for.into_iter().flatten();
             Ok((
                 scheduled,
-                db.newest_run(&range, Trigger::Backfill)?,
+                crate::service::runs::last_backfill(db, &range)?,
                 asked_for.max_by_key(|run| (run.scheduled_at, run.id.number)),
             ))
         })?;

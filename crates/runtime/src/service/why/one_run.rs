@@ -34,6 +34,9 @@ impl View {
                 let case = Case::new(&store, &stored, zone, now, &health)?;
                 let subject = match run.trigger {
                     Trigger::Schedule => "The occurrence at",
+                    Trigger::Backfill if run.has_custom_params => {
+                        "The backfill, with other parameters, of"
+                    }
                     Trigger::Backfill => "The backfill of",
                     Trigger::Manual => "The trigger for",
                     Trigger::Event => "The event at",

@@ -26,6 +26,7 @@ use self::files::Files;
 use self::history::Record;
 use super::charts::{BARS, Durations, Moment};
 use super::graph::Graph;
+use super::params::Field;
 use super::{Page, PageError, Visit};
 
 use crate::problem::{Problem, Result};
@@ -78,6 +79,7 @@ struct Sheet {
     warnings: Vec<String>,
     definition: Vec<(String, String)>,
     graph: Option<Graph>,
+    fields: Vec<Field>,
     next: Vec<Coming>,
     month: Month,
     durations: Option<Durations>,
@@ -186,6 +188,7 @@ impl Sheet {
             warnings: view.warnings(&stored)?,
             definition: (spec.into_iter().map(|(key, value)| (key, written(value)))).collect(),
             graph: stored.steps().as_deref().map(Graph::of_definition),
+            fields: Field::all(stored.params(), &tocsin_engine::Params::new()),
             next: coming(&stored, &zone, now),
             month: Month::of(view, &stored, &zone, month, now)?,
             durations: Durations::of(&recent, now),
@@ -205,6 +208,11 @@ impl Sheet {
             stored,
             zone,
         })
+    }
+
+    /// Whether a run can be made only with a value for some parameter.
+    fn needs_params(&self) -> bool {
+        self.fields.iter().any(|field| field.value.is_none())
     }
 
     /// Absent or removed.
