@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 pub use tocsin_engine::Origin;
 use tocsin_engine::{DateTime, JobName, Pause, Run};
 
-use crate::{Failing, JobVerdict, Late};
+use crate::{Failing, JobVerdict, Late, UnderMaintenance};
 
 /// A job's table, as it was written.
 pub type Spec = Map<String, Value>;
@@ -17,6 +17,7 @@ pub const READ_ONLY: &[&str] = &[
     "next_run",
     "paused",
     "pause",
+    "maintenance",
     "origin",
     "absent_since",
     "sentence",
@@ -50,6 +51,8 @@ pub struct JobView {
     pub paused: bool,
     /// Since when it is paused, and why.
     pub pause: Option<Pause>,
+    /// Set while a maintenance holds it.
+    pub maintenance: Option<UnderMaintenance>,
     /// Where it was defined, which is the only place where it can be edited.
     pub origin: Origin,
     /// When it left the jobs file, if it has.

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tocsin_engine::{DateTime, JobName, OsText, RunId};
 
+use crate::{MaintenanceView, UnderMaintenance};
+
 /// A job's open failures.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Failing {
@@ -47,13 +49,15 @@ const CAUSES: &[&str] = &[
     "behind", "slot", "backlog", "clock", "overdue", "stranded", "unreadable",
 ];
 
-/// How one job stands. All is well with it if both are unset.
+/// How one job stands. All is well with it unless it is failing or late.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct JobVerdict {
     /// Set while it has an open failure.
     pub failing: Option<Failing>,
     /// Set while its work is not being done.
     pub late: Option<Late>,
+    /// Set while a maintenance holds it.
+    pub maintenance: Option<UnderMaintenance>,
 }
 
 /// How bad the worst trouble is.
@@ -91,6 +95,9 @@ pub struct Verdict {
     pub failing: Vec<Failing>,
     /// Those that are late, up to a limit, the longest wait first.
     pub late: Vec<Late>,
+    /// The maintenances that are active. They are no trouble.
+    #[serde(default)]
+    pub maintenance: Vec<MaintenanceView>,
     /// The servers whose jobs file has an error.
     pub refused_files: Vec<String>,
     /// Those whose jobs file is not in force.

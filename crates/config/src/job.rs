@@ -31,6 +31,7 @@ use tocsin_engine::{CatchUp, Job, Keep};
 
 pub use self::label::parse_label;
 pub(crate) use self::notifier::NotifierSpec;
+pub(crate) use self::schedule::{accept, check_fires};
 use self::spec::{CatchUpRule, JobSpec, KeepSpec};
 pub(crate) use self::spec::{Name, Text};
 pub use self::steps::has_too_many_steps;

@@ -4,6 +4,7 @@ mod advice;
 mod calendars;
 mod findings;
 mod loader;
+mod maintenance;
 mod notifiers;
 mod sections;
 mod single;
@@ -17,11 +18,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use tocsin_engine::{Definition, JobName, Notifier, WorkingDays};
+use tocsin_engine::{Definition, JobName, MaintenanceTerms, Notifier, WorkingDays};
 
 use self::calendars::CalendarSpec;
 pub use self::findings::MAX_DIAGNOSTICS;
 use self::loader::Loader;
+use self::maintenance::MaintenanceSpec;
 pub use self::single::{JobText, Place, job_as_toml};
 use crate::disk::{self, Pipes};
 use crate::fault::Faults;
@@ -38,6 +40,8 @@ pub struct JobsFile {
     pub pools: BTreeMap<String, NonZeroU32>,
     /// The holiday calendars.
     pub calendars: BTreeMap<String, Arc<WorkingDays>>,
+    /// The maintenances that recur.
+    pub maintenance: BTreeMap<String, MaintenanceTerms>,
     /// The notifiers.
     pub notifiers: BTreeMap<String, Notifier>,
     /// Those that hear of whatever names none.
@@ -202,6 +206,8 @@ table! {
         notifiers: BTreeMap<String, Field<NotifierSpec>>,
         /// Holiday calendars, by name.
         calendars: BTreeMap<String, Field<CalendarSpec>>,
+        /// Recurring windows in which some jobs start nothing, by name.
+        maintenance: BTreeMap<String, Field<MaintenanceSpec>>,
         /// The jobs, by name.
         jobs: Jobs,
     }

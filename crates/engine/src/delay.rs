@@ -16,6 +16,8 @@ pub enum Cause {
     Absent,
     /// The job is paused or disabled, and a run waits for that to end.
     Paused,
+    /// A maintenance holds the run. That makes no job late.
+    Maintenance,
     /// A failure has paused the job.
     PausedByFailure,
     /// The job's files cannot be seen.
@@ -58,6 +60,7 @@ impl Cause {
         match self {
             Self::Absent => "absent",
             Self::Paused => "paused",
+            Self::Maintenance => "maintenance",
             Self::PausedByFailure => "paused_by_failure",
             Self::WatchFault => "watch_fault",
             Self::Overlap { .. } => "overlap",
@@ -206,7 +209,7 @@ impl JobState {
         // No pass can foresee these two.
         let clock = (self.ahead_of(now).filter(|_| self.is_defined()))
             .map(|until| Delay::serious(Cause::Clock { until }, None, now));
-        let overdue = (self.next_run(job).filter(|_| self.is_defined()))
+        let overdue = (self.expected_run(job).filter(|_| self.is_defined()))
             .map(|due| Delay::ordinary(Cause::Overdue, None, due));
         [clock, self.delays.delay, overdue]
             .into_iter()

@@ -48,6 +48,7 @@ mod jitter;
 mod job;
 mod log;
 mod machine;
+mod maintenance;
 mod nesting;
 mod notifier;
 mod numbers;
@@ -65,6 +66,7 @@ mod scope;
 pub mod secrecy;
 pub mod shell;
 mod state;
+mod tag;
 pub mod template;
 mod watch;
 mod words;
@@ -91,6 +93,10 @@ pub use ids::{AttemptId, InvalidId, JobName, RunId, StepName};
 pub use job::{CatchUp, FirstRun, Job, JobHolidays, Keep, OnFailure, OnLost, Overlap};
 pub use log::LogChunk;
 pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};
+pub use maintenance::{
+    Coverage, Covered, Maintenance, MaintenanceRule, MaintenanceTerms, MaintenanceWindow,
+    Maintenances, Recurrence, Stretch,
+};
 pub use nesting::{TooDeep, read_json};
 pub use notifier::{Channel, Email, MailTls, Notifier, Webhook, WebhookFormat};
 pub use numbers::InexactNumber;
@@ -105,6 +111,7 @@ pub use runners::Runners;
 pub use schema::DateTime;
 pub use scope::Scope;
 pub use state::{Absence, JobState, Pause, PauseCause, Success};
+pub use tag::fold_tag;
 pub use tocsin_schedule::{HolidayRule, WorkingDays};
 pub use watch::{Content, FileStamp, FileVersion, FolderId, Watch};
 pub use workflow::{

@@ -36,6 +36,8 @@ words! {
         Restored = "restored",
         /// The job was paused or disabled.
         Paused = "paused",
+        /// A maintenance covered the job.
+        Maintenance = "maintenance",
         /// The job had left its file.
         Absent = "absent",
         /// The job polls for files, and none had settled.
@@ -73,7 +75,12 @@ impl SkipReason {
     /// Whether the occurrence was not meant to run, so that nothing is amiss.
     pub fn is_on_purpose(self) -> bool {
         match self {
-            Self::Paused | Self::Absent | Self::NoFiles | Self::Superseded | Self::Holiday => true,
+            Self::Paused
+            | Self::Maintenance
+            | Self::Absent
+            | Self::NoFiles
+            | Self::Superseded
+            | Self::Holiday => true,
             Self::Overlap | Self::Missed | Self::Restored => false,
         }
     }
@@ -189,6 +196,9 @@ pub struct Run {
     /// The file that arrived, or one that polling found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<OsText>,
+    /// The note of the maintenance for which it was skipped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// Set once someone has closed its failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acknowledged: Option<Box<Acknowledgement>>,
@@ -232,6 +242,7 @@ impl Run {
             dates: None,
             event: None,
             file: None,
+            note: None,
             acknowledged: None,
             unreadable: false,
             notes: RunNotes::default(),

@@ -54,6 +54,9 @@ pub struct RunNotes {
     /// Someone has let it through whatever it would wait for: other jobs, and maintenance.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_forced: bool,
+    /// It was forced while its queue stood still, so a claim must bring it wherever it is in that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub passes_queue: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) expectation: Option<Expectation>,
     /// The definition that the run started with, where the job has been edited since.

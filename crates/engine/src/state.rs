@@ -1,6 +1,7 @@
 //! What is remembered about a job between passes, in parts that each own their fields.
 
 mod counters;
+mod hold;
 mod labels;
 mod part;
 mod status;
@@ -10,6 +11,8 @@ use jiff::Timestamp;
 
 use self::counters::Counters;
 pub use self::counters::Success;
+pub(crate) use self::hold::Hold;
+use self::hold::Holds;
 use self::labels::KeptLabels;
 pub(crate) use self::part::part;
 pub(crate) use self::status::Status;
@@ -28,6 +31,7 @@ pub struct JobState {
     pub(crate) cursor: JobCursor,
     pub(crate) backlog: Backlog,
     pub(crate) status: Status,
+    pub(crate) holds: Holds,
     pub(crate) counters: Counters,
     pub(crate) labels: KeptLabels,
     pub(crate) watching: Watching,

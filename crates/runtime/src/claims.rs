@@ -171,6 +171,7 @@ impl Pass<'_, '_> {
         });
         let mut read = self.db.definitions(uncached.map(|(name, _)| name))?;
 
+        let names = (self.knows_of_maintenance()).then(|| Vec::from_iter(claims.keys().cloned()));
         let mut unreadable = Vec::new();
         for (name, claim) in claims {
             let claimed = claim.and_then(|mut claim| {
@@ -191,6 +192,7 @@ impl Pass<'_, '_> {
                 Err(error) => unreadable.push((name, error)),
             }
         }
+        self.tell_of_maintenance(&names.unwrap_or_default())?;
         Ok(unreadable)
     }
 }

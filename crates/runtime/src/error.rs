@@ -34,6 +34,15 @@ pub enum Error {
         "there is no notifier `{0}`; notifiers are defined under [notifiers.NAME] in the jobs file"
     )]
     UnknownNotifier(String),
+    /// No maintenance has this number or name.
+    #[error("there is no maintenance {0}; `tocsin maintenance list` shows them")]
+    UnknownMaintenance(String),
+    /// As many are open as may be.
+    #[error(
+        "{} maintenances are open, which is the limit; end one, or cover more jobs with a tag",
+        tocsin_engine::Maintenance::MAX_IN_FORCE
+    )]
+    TooManyMaintenances,
     /// A jobs file names a job that was made through the API.
     #[error(
         "job {0} was made through the API; delete it there, or give the file's job another name"

@@ -39,6 +39,7 @@ mod large_runs;
 mod lease;
 mod liveness;
 mod logs;
+mod maintenance;
 mod metrics;
 mod pass;
 mod placement;
@@ -62,6 +63,7 @@ pub use file::{JobsSource, Program};
 pub use files::FileChoice;
 pub use handle::{Handle, Health};
 pub use liveness::{watch_servers, what_is_missing};
+pub use maintenance::End;
 use metrics::Metrics;
 #[cfg(not(feature = "testing"))]
 use pass::Pass;

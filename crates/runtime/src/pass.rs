@@ -36,6 +36,9 @@ pub struct Pass<'a, 'db> {
     pub(crate) is_contended: bool,
     /// It has started attempts, and left slots that another pass could fill.
     pub(crate) has_more_to_start: bool,
+    /// It has dealt with a slice of the jobs that a maintenance concerns, and more may be left.
+    pub(crate) goes_on: bool,
+    pub(crate) maintenance: crate::maintenance::Known,
     /// Jobs may be waiting for a clock that was set back.
     pub(crate) doubts_clock: bool,
     /// The load that is in force, while some jobs have yet to follow it.
@@ -71,6 +74,8 @@ impl<'a, 'db> Pass<'a, 'db> {
             has_all_due: false,
             is_contended: false,
             has_more_to_start: false,
+            goes_on: false,
+            maintenance: Default::default(),
             doubts_clock: false,
             load: None,
             revisions: Vec::new(),
@@ -205,6 +210,7 @@ impl<'a, 'db> Pass<'a, 'db> {
             } else if !unreadable.contains(name) {
                 let mut machine = Machine::create(name.clone(), job, self.moment);
                 machine.trust_clock_until(self.trusted_now);
+                self.maintenance.tell(&mut machine);
                 let claimed = Claimed::new(machine, revision, ClaimVersion::default());
                 self.jobs.insert(name.clone(), claimed);
             }

@@ -351,6 +351,8 @@ impl Pass<'_, '_> {
         let tick = |name| {
             let machine = &mut self.jobs.get_mut(name)?.machine;
             self.effort.tick(machine);
+            // It leaves its queue, and may have been claimed in place of a job that could start.
+            self.goes_on |= machine.is_under_maintenance() && machine.ready_since().is_none();
             Some(machine.job().priority)
         };
         Ok(names.iter().filter_map(tick).collect())

@@ -148,6 +148,7 @@ pub struct Scheduler {
     /// Theirs, on PostgreSQL.
     permits: HashMap<AttemptId, Arc<Permit>>,
     frequent: Frequent,
+    maintenance: crate::maintenance::Known,
     /// Reports that have yet to be committed.
     endings: Vec<(AttemptId, Ending)>,
     /// Attempts from commits whose fate is unknown. Those that the store turns out to list are started.
@@ -184,7 +185,10 @@ impl Scheduler {
         })?;
         let now = admission.node.started_at;
         store.follow_zone_rules(now)?;
-        let clock_history = store.write(|db| db.note_clock(now, |clock| clock.see(now)))?;
+        let clock_history = store.write(|db| {
+            db.set_maintenances_back(now)?;
+            db.note_clock(now, |clock| clock.see(now))
+        })?;
         let backup_time = store.read(|db| db.backup_time())?;
         if let Some(at) = backup_time {
             tracing::warn!(
@@ -206,6 +210,7 @@ impl Scheduler {
             running: Running::default(),
             frequent: Frequent::new(FreeSlots::reserve_of(settings.max_running)),
             permits: HashMap::new(),
+            maintenance: Default::default(),
             spool: None,
             leftovers: Vec::new(),
             is_restored: backup_time.is_some(),
@@ -240,7 +245,10 @@ impl Scheduler {
 
     /// Takes word that the clock has jumped, either way. A pass must follow.
     pub fn clock_stepped(&mut self, from: Timestamp, to: Timestamp) -> Result<(), Error> {
-        let note = |db: &mut Writer<'_>| db.note_clock(to, |clock| clock.step(from, to));
+        let note = |db: &mut Writer<'_>| {
+            db.set_maintenances_back(to)?;
+            db.note_clock(to, |clock| clock.step(from, to))
+        };
         let stored = self.store.write(note);
         // Until it is stored, this server at least must doubt the clock.
         self.clock_history.step(from, to);

@@ -16,6 +16,7 @@ pub mod files;
 mod heartbeat;
 pub mod jobs;
 pub mod log;
+pub(crate) mod maintenance;
 pub mod metrics;
 pub mod nodes;
 pub mod once;

@@ -153,6 +153,14 @@ impl<F: FnMut(&Assignment, Timestamp) -> Behaviour> Simulation<F> {
         })
     }
 
+    /// Sets the maintenances that recur.
+    pub fn define_maintenances(
+        &mut self,
+        all: &BTreeMap<String, tocsin_engine::MaintenanceTerms>,
+    ) -> Result<(), Error> {
+        self.act(|pass| Ok(pass.define_maintenances(&Default::default(), all)?))
+    }
+
     /// Adds `jobs`, and queues those that run when a server starts.
     pub fn start_with(&mut self, jobs: Jobs) -> Result<(), Error> {
         self.act(|pass| define(pass, jobs).and_then(|()| pass.server_started()))

@@ -102,7 +102,12 @@ pub(crate) fn job_verdict(
     stored: &StoredJob,
     now: Timestamp,
 ) -> Result<JobVerdict, Error> {
+    let all = db.maintenances_since(now)?;
+    let window = all
+        .of(&stored.name, &stored.definition.job, false)
+        .holding(now);
     Ok(JobVerdict {
+        maintenance: window.filter(|_| stored.state.is_defined()).map(Into::into),
         failing: failing_of(db, &stored.name)?,
         late: late_of(db, stored, now)?,
     })
@@ -125,6 +130,7 @@ pub(crate) fn wait_of(
         runs,
         Moment { now, seed: 0 },
     );
+    machine.set_maintenances(db.maintenances_since(now)?.into());
     machine.include(run.clone());
     Ok(machine.wait_of(run.id.number))
 }
@@ -159,7 +165,7 @@ pub fn read_verdict(
     Ok(Verdict {
         failing,
         late,
-        ..counted(db, health, failing_jobs, late_jobs)?
+        ..counted(db, health, now, failing_jobs, late_jobs)?
     })
 }
 
@@ -191,7 +197,7 @@ pub(crate) fn read_figures(
             late.push(name);
         }
     }
-    let verdict = counted(db, health, failing_jobs, unlisted + late.len())?;
+    let verdict = counted(db, health, now, failing_jobs, unlisted + late.len())?;
     Ok(Figures {
         verdict,
         failing,
@@ -203,12 +209,14 @@ pub(crate) fn read_figures(
 fn counted(
     db: &mut Reader<'_>,
     health: &Health,
+    now: Timestamp,
     failing_jobs: usize,
     late_jobs: usize,
 ) -> Result<Verdict, Error> {
     let verdict = Verdict {
         failing_jobs,
         late_jobs,
+        maintenance: crate::service::maintenance::active(db, now)?,
         refused_files: db.refused_files()?.into_keys().collect(),
         superseded_files: db.superseded_files()?.into_keys().collect(),
         ..without_database()

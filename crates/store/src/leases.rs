@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::driver::{Backend, Driver, Row, Value, params};
 use crate::loads::IS_LOADING;
+use crate::maintenance::{self, MAINTENANCE_VERSION};
 use crate::nodes::DATABASE_NOW;
 use crate::postgres::Postgres;
 use crate::{Error, Node, NodeId, Reader, Result, Store, Writer, schema};
@@ -139,24 +140,31 @@ impl Writer<'_> {
     /// Fails with [`Error::LeaseEnded`] unless `node` holds a lease. Nobody can take over its attempts
     /// until this transaction has ended. On SQLite there is no lease to lose.
     pub fn fence(&mut self, node: NodeId) -> Result<Fence> {
-        let read = |row: Row<'_>| Ok((row.number(0)?, row.number::<i64>(1)?));
+        let read = |row: Row<'_>| {
+            Ok((
+                row.number(0)?,
+                row.number::<i64>(1)?,
+                maintenance::version(row, 2)?,
+            ))
+        };
         let found = match self.driver.backend() {
             Backend::Sqlite => {
-                let sql = format!("SELECT 0, {IS_LOADING}");
+                let sql = format!("SELECT 0, {IS_LOADING}, {MAINTENANCE_VERSION}");
                 self.first(&sql, params![], read)?
             }
             Backend::Postgres => {
                 let sql = format!(
-                    "SELECT (SELECT max(version) FROM tocsin_format), {IS_LOADING} FROM nodes \
+                    "SELECT (SELECT max(version) FROM tocsin_format), {IS_LOADING}, {MAINTENANCE_VERSION} FROM nodes \
                      WHERE id = ?1 AND lease_until > {DATABASE_NOW} FOR KEY SHARE"
                 );
                 self.first(&sql, params![node.0], read)?
             }
         };
-        let (found, loads) = found.ok_or(Error::LeaseEnded)?;
+        let (found, loads, maintenance_version) = found.ok_or(Error::LeaseEnded)?;
         Ok(Fence {
             outdated: (found > schema::FORMAT).then_some(Outdated { found }),
             is_loading: loads > 0,
+            maintenance_version,
         })
     }
 }
@@ -169,6 +177,8 @@ pub struct Fence {
     pub outdated: Option<Outdated>,
     /// Whether a load is in force that some jobs have yet to follow.
     pub is_loading: bool,
+    /// The [version](tocsin_engine::Maintenances::version) of the maintenances.
+    pub maintenance_version: i64,
 }
 
 impl Reader<'_> {

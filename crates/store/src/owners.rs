@@ -64,6 +64,8 @@ pub enum Named {
     Pool,
     /// A calendar.
     Calendar,
+    /// A maintenance that recurs.
+    Maintenance,
     /// A notifier.
     Notifier,
     /// A notifier that its owner has let go of. Anyone may take its name.
@@ -77,6 +79,7 @@ impl Named {
             Self::Job => "job",
             Self::Pool => "pool",
             Self::Calendar => "calendar",
+            Self::Maintenance => "maintenance",
             Self::Notifier => "notifier",
             Self::FormerNotifier => "former notifier",
         }

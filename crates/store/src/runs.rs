@@ -23,7 +23,12 @@ pub(crate) fn run(row: Row<'_>) -> Result<Run> {
 /// The column `runs.lane`.
 pub(crate) fn lane_column(run: &Run) -> Option<i64> {
     let group = run.notes.rank.map(|rank| lane_of_group(rank.group));
-    run.lane().map(|lane| group.unwrap_or(lane as i64))
+    let lane = if run.notes.passes_queue {
+        run.lane().and(Some(Lane::Active))
+    } else {
+        run.lane()
+    };
+    lane.map(|lane| group.unwrap_or(lane as i64))
 }
 
 /// Groups are parts of the active lane, and come before it.

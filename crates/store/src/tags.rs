@@ -1,6 +1,6 @@
 //! Jobs' tags, which match in any case.
 
-use tocsin_engine::JobName;
+use tocsin_engine::{JobName, fold_tag};
 
 use crate::batch::{Batch, row};
 use crate::driver::{Row, Select, params};
@@ -16,12 +16,6 @@ pub struct Tag {
     pub name: String,
     /// How many have it.
     pub jobs: usize,
-}
-
-/// The form in which tags are compared. Going through upper case joins `ß` with `ss`, and `ς` with `σ`.
-pub fn fold_tag(tag: &str) -> String {
-    let upper = tag.to_lowercase().to_uppercase();
-    upper.chars().flat_map(char::to_lowercase).collect()
 }
 
 impl Reader<'_> {

@@ -70,4 +70,6 @@ pub use self::commands::Commands;
 pub use self::error::{Error, ErrorKind};
 pub use self::handler::{BoxError, Cancelled, Event, Handler, Permanent, Run, RunError};
 pub use self::job::{CatchUp, Job};
-pub use self::scheduler::{AttemptRecord, RunRecord, Scheduler, Status, Trigger, Trouble};
+pub use self::scheduler::{
+    AttemptRecord, Maintenance, RunRecord, Scheduler, Status, Trigger, Trouble,
+};

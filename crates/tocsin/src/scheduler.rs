@@ -1,6 +1,7 @@
 //! A scheduler that runs, and what a program can ask of it.
 
 mod ending;
+mod maintenance;
 mod records;
 mod trigger;
 
@@ -20,6 +21,7 @@ use tocsin_runtime::service::change::{
 use tocsin_runtime::service::{Caller, RunFilter, Service, View};
 use tokio::sync::watch;
 
+pub use self::maintenance::Maintenance;
 pub use self::records::{AttemptRecord, RunRecord, Status, Trouble};
 pub use self::trigger::Trigger;
 use crate::{Builder, Error, ErrorKind, JobName, RunId, RunState};

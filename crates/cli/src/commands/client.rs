@@ -10,6 +10,7 @@ mod heartbeat;
 mod jobs;
 mod logs;
 mod lookup;
+mod maintenance;
 mod nodes;
 mod params;
 mod runs;
@@ -49,10 +50,12 @@ pub(crate) enum ClientCommand {
     Emit(Connected<emit::Emit>),
     /// Report that a job which runs elsewhere has run
     Heartbeat(Connected<heartbeat::Heartbeat>),
-    /// Skip a job's occurrences until it is resumed
-    Pause(Connected<jobs::Named>),
+    /// Skip a job's occurrences until it is resumed, or for a time
+    Pause(Connected<maintenance::Pause>),
     /// End a job's pause, without catching up on it
     Resume(Connected<jobs::Named>),
+    /// Start, list and end periods in which some jobs start nothing
+    Maintenance(Connected<maintenance::Maintenance>),
     /// Move a job's schedule to now, dropping any backlog
     Reset(Connected<jobs::Named>),
     /// Remove a job that has left the jobs file, with its waiting runs and its records of files
@@ -108,7 +111,8 @@ impl ClientCommand {
             Self::Trigger(args) => args.run(trigger::Trigger::run),
             Self::Emit(args) => args.run(emit::Emit::run),
             Self::Heartbeat(args) => args.run(heartbeat::Heartbeat::run),
-            Self::Pause(args) => args.run(|job, session| job.control("pause", session)),
+            Self::Pause(args) => args.run(maintenance::Pause::run),
+            Self::Maintenance(args) => args.run(maintenance::Maintenance::run),
             Self::Resume(args) => args.run(|job, session| job.control("resume", session)),
             Self::Reset(args) => args.run(|job, session| job.control("reset", session)),
             Self::Forget(args) => args.run(jobs::Named::forget),

@@ -29,6 +29,7 @@ mod inspect;
 mod javascript;
 mod jobs_file;
 mod loading;
+mod maintenance;
 mod manual;
 mod mistakes;
 mod params;

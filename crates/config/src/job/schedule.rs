@@ -40,7 +40,7 @@ pub(super) fn resolve(
 }
 
 /// Reports a parser's error or warnings.
-pub(super) fn accept(
+pub(crate) fn accept(
     parsed: Result<Schedule, tocsin_schedule::Error>,
     faults: &mut Faults,
 ) -> Option<Schedule> {
@@ -50,7 +50,7 @@ pub(super) fn accept(
 }
 
 /// The passing of time alone must never make a file invalid.
-pub(super) fn check_fires(schedule: &Schedule, context: &JobContext, faults: &mut Faults) {
+pub(crate) fn check_fires(schedule: &Schedule, context: &JobContext, faults: &mut Faults) {
     let Err(error) = schedule.check(context.now) else {
         return;
     };

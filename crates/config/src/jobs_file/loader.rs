@@ -16,6 +16,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::calendars::Calendars;
 use super::findings::Findings;
+use super::maintenance::Maintenances;
 use super::notifiers::Notifiers;
 use super::sections::{Part, Sections};
 use super::tree::{self, Node};
@@ -65,6 +66,7 @@ pub(super) struct Loader {
     findings: Findings,
     pools: BTreeMap<String, Pool>,
     notifiers: Notifiers,
+    maintenances: Maintenances,
     pub(super) calendars: Calendars,
     /// Whether a part that could not be read may hold more pools or notifiers.
     names_are_incomplete: bool,
@@ -125,7 +127,7 @@ impl Loader {
             source.text = source.text.replace("\r\n", "\n");
         }
         let sections = Sections::of(if is_crontab { "" } else { &source.text });
-        let zone = self.read_top(&source, &base_dir, &sections.top, now);
+        let zone = self.read_top(&source, &base_dir, &sections.top, host_zone, now);
         let zone = zone.or_else(|| self.options.is_zone_stated.then(|| host_zone.clone()));
         let context = JobContext {
             name: String::new(),
@@ -158,6 +160,7 @@ impl Loader {
         source: &Source,
         base_dir: &Path,
         part: &Part,
+        host_zone: &TimeZone,
         now: Timestamp,
     ) -> Option<TimeZone> {
         let text = part.text(&source.text);
@@ -175,6 +178,7 @@ impl Loader {
         self.notifiers
             .add(&spec, &source.name, base_dir, &mut faults);
         self.inspect_notifiers(&spec, base_dir, &mut faults);
+        (self.maintenances).add(&spec, &source.name, (host_zone, now), &mut faults);
         self.calendars.add(
             &spec,
             (&source.name, base_dir),
@@ -226,12 +230,24 @@ impl Loader {
             }
         }
         self.check_renames(&places);
+        // A job that has an error is not there to be found.
+        if !self.maintenances.is_empty()
+            && !self.names_are_incomplete
+            && places.len() == self.jobs.len()
+        {
+            for file in files {
+                self.check_top(file, |loader, top, faults| {
+                    Maintenances::check(top, &loader.jobs, faults)
+                });
+            }
+        }
         let limits = self.pools.into_iter();
         let (notifiers, notify) = self.notifiers.finish();
         Ok(JobsFile {
             notifiers,
             notify,
             calendars: self.calendars.sound(),
+            maintenance: self.maintenances.sound(),
             jobs: self.jobs,
             pools: limits
                 .filter_map(|(name, pool)| Some((name, pool.limit?)))
@@ -381,6 +397,11 @@ impl Loader {
 
     /// The top-level `notify` may name another file's notifier, so it is checked once all are open.
     fn check_default_notifiers(&mut self, file: &File) {
+        self.check_top(file, Self::check_notifiers);
+    }
+
+    /// Gives `check` all of a file but its jobs, and locates what that finds.
+    fn check_top(&mut self, file: &File, check: impl FnOnce(&Self, &Value, &mut Faults)) {
         let text = file.top.text(&file.source.text);
         let Ok(mut top) = DeTable::parse(&text) else {
             return;
@@ -388,7 +409,11 @@ impl Loader {
         top.get_mut().remove("jobs");
         let root = Spanned::new(top.span(), DeValue::Table(top.into_inner()));
         let mut faults = Faults::default();
-        self.check_notifiers(&tree::to_json(&root, &mut Faults::default()), &mut faults);
+        check(
+            self,
+            &tree::to_json(&root, &mut Faults::default()),
+            &mut faults,
+        );
         self.findings.add_faults(&file.source, faults, |fault| {
             file.top.in_file(tree::locate(&text, 0..0, &root, fault))
         });

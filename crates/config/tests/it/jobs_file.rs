@@ -5,7 +5,7 @@ use std::fs;
 use jiff::tz::TimeZone;
 use tocsin_config::{Diagnostic, JobsFile, MAX_DIAGNOSTICS};
 
-fn load_folder(files: &[(&str, &str)]) -> Result<JobsFile, Vec<Diagnostic>> {
+pub(crate) fn load_folder(files: &[(&str, &str)]) -> Result<JobsFile, Vec<Diagnostic>> {
     let folder = tempfile::tempdir().expect("a temporary folder");
     for (name, text) in files {
         fs::write(folder.path().join(name), text).expect("a written file");
@@ -14,11 +14,11 @@ fn load_folder(files: &[(&str, &str)]) -> Result<JobsFile, Vec<Diagnostic>> {
     JobsFile::load(folder.path(), &TimeZone::UTC, now)
 }
 
-fn load(text: &str) -> Result<JobsFile, Vec<Diagnostic>> {
+pub(crate) fn load(text: &str) -> Result<JobsFile, Vec<Diagnostic>> {
     load_folder(&[("jobs.toml", text)])
 }
 
-fn underlined(text: &str) -> Vec<&str> {
+pub(crate) fn underlined(text: &str) -> Vec<&str> {
     let found = load(text).expect_err("errors");
     let spans = found.iter().map(|each| each.span().expect("a location"));
     spans.map(|span| &text[span]).collect()

@@ -5,6 +5,7 @@ mod diagnostic;
 mod ics;
 mod job;
 mod jobs_file;
+mod maintenance;
 mod manifest;
 mod params;
 mod source;

@@ -13,6 +13,7 @@ impl Machine {
     pub fn trigger_occurrence(&mut self, occurrence: Occurrence, is_forced: bool) -> RunId {
         let now = self.moment.now;
         let notes = RunNotes {
+            passes_queue: is_forced && self.is_under_maintenance(),
             lane: Lane::Manual,
             occurrence: Some(occurrence),
             is_forced,
@@ -25,8 +26,9 @@ impl Machine {
 
     /// Lets an unfinished run through what would hold it: other jobs, and maintenance.
     pub fn force(&mut self, id: &RunId) {
+        let is_held = self.is_under_maintenance();
         if let Some(run) = self.runs.dequeue(id.number) {
-            run.notes.is_forced = true;
+            (run.notes.is_forced, run.notes.passes_queue) = (true, is_held);
             // Only the head of a queue is looked at.
             if run.progress == Progress::Queued {
                 run.notes.lane = Lane::Manual;

@@ -97,10 +97,15 @@ impl Machine {
         let allow = self.job.overlap == Overlap::Allow;
         // A manual run ignores a pause, and so must not wait for the retries that it holds.
         let under_way = || {
-            (self.runs.unfinished()).filter(|run| run.is_under_way() && !self.is_held_retry(run))
+            (self.runs.unfinished()).filter(|run| {
+                run.is_under_way() && !self.is_held_retry(run) && !self.is_held_idle(run)
+            })
         };
         let unloaded = || {
-            let is_held = |group: &RunGroup| group.is_held_by_pause() && self.holds_retries();
+            let is_held = |group: &RunGroup| {
+                (group.is_held_by_pause() && self.holds_retries())
+                    || (self.is_under_maintenance() && !group.is_running())
+            };
             (self.runs.unloaded().groups())
                 .filter(move |group| group.is_under_way() && !is_held(group))
         };
@@ -110,7 +115,7 @@ impl Machine {
             || unloaded().any(RunGroup::is_running);
         let under_way = under_way().next().is_some() || unloaded().next().is_some();
         let may_start = move |run: &Run| match run.lane() {
-            _ if self.state.absence().is_some() => false,
+            _ if self.state.absence().is_some() || self.maintenance_holds(run) => false,
             _ if matches!(run.progress, Progress::Retrying { .. }) => allow || !running,
             _ if run.is_under_way() => true,
             _ if self.is_held_back(run) || self.job.heartbeat().is_some() => false,

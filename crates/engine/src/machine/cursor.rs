@@ -3,6 +3,7 @@
 mod clock;
 mod gaps;
 mod holidays;
+mod maintenance;
 mod slices;
 mod stored;
 mod zone_rules;

@@ -50,6 +50,7 @@ impl Machine {
             Progress::Retrying { retry_at } if !self.is_due(run) => {
                 Some(Cause::Retry { at: retry_at })
             }
+            _ if self.maintenance_holds(run) => Some(Cause::Maintenance),
             _ if self.ready_runs().any(|ready| ready.id.number == number) => Some(Cause::Slot),
             _ => Some(
                 self.in_the_way_of(Some(run))
@@ -104,7 +105,8 @@ impl Machine {
             displaced.map(|it| self.overlap_delay(it)),
             self.queue_delay(),
             self.cursor_delay(),
-        ];
+        ]
+        .map(|wait| self.outside_maintenance(wait));
         let stuck_at = self.notice_stuck(&waits);
 
         let [overlap, queue, cursor] = waits;
@@ -113,7 +115,7 @@ impl Machine {
             self.deadline_delay(),
             overlap,
             self.stuck_delay(),
-            self.retry_delay(),
+            self.outside_maintenance(self.retry_delay()),
             queue,
             cursor,
         ];

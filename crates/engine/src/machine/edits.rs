@@ -46,6 +46,7 @@ impl Machine {
             run.is_under_way()
         });
         let old = std::mem::replace(&mut self.job, job);
+        self.follow_maintenance();
         if !self.runs.unloaded().is_empty() {
             self.earlier_definition.get_or_insert_with(|| old.clone());
         }
@@ -151,6 +152,10 @@ impl Machine {
             self.tick();
         }
         let (window, most, lane) = match self.job.catch_up {
+            _ if self.owed_from().is_some() => {
+                let most = MAX_UNFINISHED_SCHEDULED as u64;
+                (std::time::Duration::MAX, most, Lane::Backfill)
+            }
             CatchUp::Latest => (std::time::Duration::MAX, 1, Lane::Active),
             CatchUp::None => (ON_TIME, 1, Lane::Active),
             CatchUp::All { window, limit } => {
@@ -193,7 +198,9 @@ impl Machine {
 
     /// Whether all that is due is one occurrence that is on time.
     fn has_nothing_late(&self) -> bool {
-        self.is_on_time(self.count_due(self.moment.now)) && !self.state.is_catching_up()
+        self.is_on_time(self.count_due(self.moment.now))
+            && !self.state.is_catching_up()
+            && !self.defers_next()
     }
 
     /// Accounts for what is due under the present definition, and runs none of it unless it is on time.

@@ -95,6 +95,9 @@ impl Machine {
     pub(super) fn expect_report(&mut self, due: u64, heartbeat: Heartbeat) {
         self.state.backlog.stop_catching_up();
         self.skip(due - 1, SkipReason::Missed);
+        if self.is_next_skipped() {
+            return self.skip(1, SkipReason::Missed);
+        }
         let position = self.state.cursor.position();
         let is_over =
             position.is_some_and(|next| heartbeat.deadline(next.moved()) <= self.moment.now);
@@ -145,6 +148,7 @@ impl Machine {
         let run = self.runs.unfinished().find(|run| {
             run.progress == Progress::Queued
                 && self.is_due(run)
+                && !self.maintenance_holds(run)
                 && !(is_held && run.notes.lane == Lane::Event)
         })?;
         Some(run.id.number)
@@ -179,9 +183,16 @@ impl Machine {
                 self.close(number, Progress::Cancelled);
             } else if run.trigger == Trigger::Schedule && self.state.is_held(&self.job) {
                 self.excuse(number, SkipReason::Paused);
+            } else if deadline(run).is_none() {
+                self.put_off_wait(number);
             } else if let Some(deadline) = deadline(run).filter(|&deadline| deadline <= now) {
+                let from = heard_from.map_or(run.due(), |at| at.max(run.due()));
+                let maintenance =
+                    (self.coverage()).and_then(|it| it.between(from, deadline).next());
                 if self.state.absence().is_some() {
                     self.excuse(number, SkipReason::Absent);
+                } else if let Some(stretch) = maintenance {
+                    self.excuse_for_maintenance(number, stretch.window.of.terms.note.clone());
                 } else if heard_from >= Some(self.listening_since) && now < later(deadline, ON_TIME)
                 {
                     let waited = run.due().duration_until(deadline);
@@ -192,6 +203,36 @@ impl Machine {
                 }
             }
         }
+    }
+
+    /// Ends a wait that a maintenance has disturbed, or puts it off if another job waits for the report.
+    fn excuse_for_maintenance(&mut self, number: i64, note: Option<String>) {
+        if self.maintenance.is_awaited {
+            return self.put_off_wait(number);
+        }
+        self.excuse(number, SkipReason::Maintenance);
+        if let Some(run) = self.runs.edit_any(number) {
+            run.note = note.filter(|_| run.attempts.is_empty());
+        }
+    }
+
+    /// Takes away a wait's deadline while the job is under maintenance, and then gives it the grace afresh.
+    fn put_off_wait(&mut self, number: i64) {
+        let now = self.moment.now;
+        let heartbeat = self
+            .job
+            .heartbeat()
+            .filter(|_| !self.is_under_maintenance());
+        self.runs.edit_if(number, |run| match heartbeat {
+            Some(heartbeat) => {
+                wait(run, heartbeat.deadline(Occurrence::point(now)), Some(now));
+                true
+            }
+            None => {
+                let open = Progress::Waiting { deadline: None };
+                std::mem::replace(&mut run.progress, open) != open
+            }
+        });
     }
 
     /// Ends a wait without a verdict. A retried run has attempts, so it cannot be a skip.

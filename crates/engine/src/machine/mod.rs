@@ -18,7 +18,9 @@ mod groups;
 mod heartbeats;
 
 mod late;
+mod maintenance;
 mod occurrences;
+mod pauses;
 mod restore;
 mod runs;
 mod stalls;
@@ -84,6 +86,7 @@ pub struct Machine {
     /// What the unloaded runs were started with, if this pass has edited the job.
     earlier_definition: Option<Arc<Job>>,
     gate: Gate,
+    maintenance: maintenance::Told,
     listening_since: Timestamp,
     /// Behind `moment.now` for a while after the clock has jumped ahead.
     trusted_now: Timestamp,
@@ -130,6 +133,7 @@ impl Machine {
             pending_changes: Vec::new(),
             earlier_definition: None,
             gate: Gate::Unknown,
+            maintenance: maintenance::Told::default(),
             listening_since: Timestamp::MIN,
             trusted_now: moment.now,
             jumping: Jumping::No,
@@ -166,10 +170,11 @@ impl Machine {
     /// Ends the pass.
     pub fn finish(mut self) -> Changes {
         self.note_clock();
+        let released_at = self.note_hold();
         let (deadline, deadlines) = self.follow_deadlines();
         let stuck_at = self.assess();
         let wake_at = self.wake_at().into_iter().chain(stuck_at).min();
-        let wake_at = wake_at.into_iter().chain(deadline).min();
+        let wake_at = wake_at.into_iter().chain(deadline).chain(released_at).min();
         let ready_since = self.ready_since();
         let earlier = self
             .next_ready()
@@ -179,7 +184,7 @@ impl Machine {
         self.rank_runs();
         let (runs, unchanged) = self.runs.into_changed();
         Changes {
-            next_run: self.state.next_run(&self.job),
+            next_run: self.state.expected_run(&self.job),
             at: self.moment.now,
             trusted_at: self.trusted_now,
             state: self.state,
@@ -212,6 +217,7 @@ impl Machine {
             .map(|at| gathered(at, self.state.unfinished()));
         waits
             .chain(self.schedule_deadline())
+            .chain(self.pause_deadline())
             .chain(self.wait_deadline())
             .chain(self.workflow_deadline())
             .min()

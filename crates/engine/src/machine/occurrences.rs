@@ -25,6 +25,10 @@ part! {
 }
 
 impl Backlog {
+    pub(super) fn begin_catching_up(&mut self) {
+        self.catching_up = true;
+    }
+
     pub(super) fn stop_catching_up(&mut self) {
         self.catching_up = false;
     }
@@ -72,6 +76,7 @@ impl Machine {
     pub(super) fn follow_time(&mut self) {
         self.follow_clock();
         self.follow_zone_rules();
+        self.follow_pause();
     }
 
     pub(super) fn take_occurrences(&mut self) {
@@ -81,8 +86,10 @@ impl Machine {
         if self.state.absence().is_none() && !self.is_behind {
             self.skip_holidays();
             self.cross_gaps();
+            self.skip_for_maintenance();
             self.take_kept();
             self.pass_gaps();
+            self.skip_for_maintenance();
             self.skip_holidays();
         }
     }
@@ -117,6 +124,10 @@ impl Machine {
             self.state.backlog.catching_up &= self.is_busy();
             return;
         }
+        if self.take_deferred(due) {
+            return;
+        }
+        let due = self.count_unskipped(due);
         match self.job.catch_up {
             _ if self.is_past_until() => self.skip(due, SkipReason::Missed),
             _ if let Some(heartbeat) = self.job.heartbeat() => self.expect_report(due, heartbeat),
@@ -155,8 +166,8 @@ impl Machine {
         if self.is_behind {
             return Some(self.moment.now);
         }
-        // A disabled job's skips are counted when it is next looked at.
-        if !self.job.enabled {
+        // A disabled job's skips, and those that are deferred, are counted when it is next looked at.
+        if !self.job.enabled || self.defers_next() {
             return None;
         }
         let waits = (self.state.backlog.catching_up || self.state.backlog.polls_when_free)
@@ -188,7 +199,7 @@ impl Machine {
     }
 
     /// An occurrence exactly at `until` is allowed, and is always found a moment after it.
-    fn is_past_until(&self) -> bool {
+    pub(super) fn is_past_until(&self) -> bool {
         const TIMER_SLACK: Duration = Duration::from_millis(50);
         self.job
             .until
@@ -261,6 +272,9 @@ impl Machine {
     }
 
     pub(super) fn run_next(&mut self, lane: Lane) {
+        if self.is_next_skipped() {
+            return self.skip(1, SkipReason::Missed);
+        }
         let Some(position) = self.state.cursor.position() else {
             return;
         };
@@ -283,8 +297,14 @@ impl Machine {
         run.due_at = (due_at != nominal).then_some(due_at);
     }
 
-    /// Records the next `count` occurrences as skipped, in the last record if that has the same reason.
+    /// Records the next `count` occurrences as skipped: for `reason`, or for a maintenance that excuses them.
     pub(super) fn skip(&mut self, count: u64, reason: SkipReason) {
+        let rest = self.skip_excused(count, reason);
+        self.skip_alike(rest, reason);
+    }
+
+    /// Records them under one reason, in the last record if that has the same.
+    pub(super) fn skip_alike(&mut self, count: u64, reason: SkipReason) {
         if count > 0 {
             self.before_skip();
         }
@@ -325,6 +345,7 @@ impl Machine {
         let progress = Progress::Skipped(open.skip);
         let mut record = Run::new(id, Trigger::Schedule, open.first, progress);
         self.restore_deadline(&mut record);
+        record.note = self.note_for(open.skip.reason);
         self.runs.insert(record);
     }
 

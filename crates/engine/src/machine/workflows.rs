@@ -79,7 +79,9 @@ impl Machine {
     /// Handles the timeouts of runs and approvals.
     pub(super) fn expire_workflows(&mut self) {
         let now = self.moment.now;
-        for number in self.numbers(|run| deadline(run).is_some_and(|at| at <= now)) {
+        for number in self.numbers(|run| {
+            deadline(run).is_some_and(|at| at <= now) || self.has_timeout_to_resume(run)
+        }) {
             self.settle(number);
         }
     }
@@ -145,6 +147,7 @@ impl Machine {
 
     /// Draws the consequences of whatever has happened to a run's tasks, and of the time.
     pub(super) fn settle(&mut self, number: i64) -> Option<()> {
+        self.excuse_timeout(number);
         let now = self.moment.now;
         let run = self.runs.get(number)?;
         let job = self.definition_of(run).clone();

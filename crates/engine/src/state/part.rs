@@ -48,6 +48,7 @@ impl Serialize for JobState {
         let mut map = serializer.serialize_map(None)?;
         self.cursor.write(&mut map)?;
         self.status.write(&mut map)?;
+        self.holds.write(&mut map)?;
         self.labels.write(&mut map)?;
         self.backlog.write(&mut map)?;
         self.watching.write(&mut map)?;
@@ -89,6 +90,7 @@ impl<'de> Visitor<'de> for Reader {
                 || state.watching.read(&key, &mut map)?
                 || state.beats.read(&key, &mut map)?
                 || state.deadlines.read(&key, &mut map)?
+                || state.holds.read(&key, &mut map)?
                 || state.groups.read(&key, &mut map)?
                 || state.labels.read(&key, &mut map)?;
             if !is_known {

@@ -41,13 +41,20 @@ impl Absence {
 }
 
 /// Since when, and why, a job is paused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Pause {
     /// When it began.
     #[schemars(with = "DateTime")]
     pub since: Timestamp,
     /// Who began it.
     pub cause: PauseCause,
+    /// When it ends by itself, if it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<DateTime>")]
+    pub until: Option<Timestamp>,
+    /// What it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 /// Who paused a job.
@@ -81,9 +88,23 @@ impl Status {
 
     /// Returns `false`, and keeps the earlier cause, if the job was paused already.
     pub(crate) fn pause(&mut self, since: Timestamp, cause: PauseCause) -> bool {
+        // The pause for a failure must outlast one that ends by itself.
+        (self.pause).take_if(|it| it.until.is_some() && cause == PauseCause::Failure);
         let is_new = self.pause.is_none();
-        self.pause.get_or_insert(Pause { since, cause });
+        self.pause.get_or_insert(Pause {
+            since,
+            cause,
+            until: None,
+            note: None,
+        });
         is_new
+    }
+
+    /// Sets when the pause ends. It keeps its note unless it is given another.
+    pub(crate) fn amend_pause(&mut self, until: Option<Timestamp>, note: Option<String>) {
+        if let Some(pause) = &mut self.pause {
+            (pause.until, pause.note) = (until, note.or(pause.note.take()));
+        }
     }
 
     pub(crate) fn resume(&mut self) {
@@ -163,8 +184,8 @@ impl JobState {
     }
 
     /// Set while the job is paused.
-    pub fn pause(&self) -> Option<Pause> {
-        self.status.pause
+    pub fn pause(&self) -> Option<&Pause> {
+        self.status.pause.as_ref()
     }
 
     /// Whether occurrences are skipped as `paused`.
@@ -228,7 +249,10 @@ mod tests {
         let mut status = Status::default();
         assert!(status.pause(START, PauseCause::Failure));
         assert!(!status.pause(START, PauseCause::Operator) && !status.revive());
-        assert_eq!(status.pause.map(|it| it.cause), Some(PauseCause::Failure));
+        assert_eq!(
+            status.pause.as_ref().map(|it| it.cause),
+            Some(PauseCause::Failure)
+        );
         status.remove();
         assert!(status.revive());
         assert_eq!(status, Status::default());

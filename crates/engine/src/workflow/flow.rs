@@ -18,6 +18,9 @@ use crate::{Run, StepRecord, StepState};
 pub(crate) struct Flow {
     /// When the job's timeout runs out.
     pub(crate) deadline: Option<Timestamp>,
+    /// Set once maintenance has put that off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) allowance: Option<Allowance>,
     pub(crate) halt: Option<Halt>,
     /// The steps that have tasks to start or to wait for, by their index in the record.
     pub(crate) open: BTreeMap<usize, Queue>,
@@ -28,6 +31,16 @@ pub(crate) struct Flow {
     pub(super) stored: Option<Stored>,
     #[serde(skip)]
     pub(super) scratch: Scratch,
+}
+
+/// How a timeout stands that has been put off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Allowance {
+    /// It stands still, with this much left.
+    Left(std::time::Duration),
+    /// It runs again, and maintenance before this instant has been made up for.
+    CountsFrom(Timestamp),
 }
 
 /// What only saves work, and is not stored.

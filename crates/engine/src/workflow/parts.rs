@@ -104,6 +104,7 @@ impl Run {
         let flow = self.notes.flow.as_ref().filter(|it| it.stored.is_some())?;
         let flow = Flow {
             deadline: flow.deadline,
+            allowance: flow.allowance,
             halt: flow.halt,
             stored: flow.stored,
             ..Flow::default()
@@ -120,6 +121,7 @@ impl Run {
             dates: self.dates.clone(),
             event: self.event.clone(),
             file: self.file.clone(),
+            note: None,
             acknowledged: self.acknowledged.clone(),
             notes: RunNotes {
                 flow: Some(Box::new(flow)),

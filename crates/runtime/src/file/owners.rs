@@ -61,7 +61,7 @@ impl Pass<'_, '_> {
     }
 
     /// Makes `wanted` all the names of a kind that `owner` holds.
-    pub(super) fn hold_names<T>(
+    pub(crate) fn hold_names<T>(
         &mut self,
         owner: &Owner,
         kind: Named,

@@ -75,7 +75,7 @@ impl Program {
             (name, &it.spec, zone)
         });
         let notifiers = jobs.notifiers.iter();
-        let all = serde_json::json!([
+        let mut all = serde_json::json!([
             Vec::from_iter(specs),
             Vec::from_iter(notifiers),
             jobs.notify,
@@ -83,8 +83,14 @@ impl Program {
             jobs.calendars,
             has_file
         ]);
-        let count =
-            jobs.jobs.len() + jobs.pools.len() + jobs.calendars.len() + jobs.notifiers.len();
+        if !jobs.maintenance.is_empty() {
+            all = serde_json::json!([all, jobs.maintenance]);
+        }
+        let count = jobs.jobs.len()
+            + jobs.pools.len()
+            + jobs.calendars.len()
+            + jobs.notifiers.len()
+            + jobs.maintenance.len();
         let digest = match count == 0 && !has_file {
             true => EMPTY.into(),
             false => hex::encode(&Sha256::digest(all.to_string())[..6]),

@@ -255,6 +255,7 @@ impl Pass<'_, '_> {
         self.free_slots()?;
         self.save_unreported(renames.iter().flat_map(|it| [it.0, it.1]))?;
         self.db.rename_all(&renames)?;
+        self.rename_in_maintenances(&renames)?;
         // Whoever watches their files learns from the report that the old names are gone.
         self.claim_all(watching)?;
         Ok(olds)

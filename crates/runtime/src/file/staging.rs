@@ -174,6 +174,7 @@ impl Turns<'_, '_, '_> {
         let shared = JobsFile {
             pools: file.pools.clone(),
             calendars: file.calendars.clone(),
+            maintenance: file.maintenance.clone(),
             notifiers: file.notifiers.clone(),
             notify: file.notify.clone(),
             ..JobsFile::default()
@@ -274,10 +275,11 @@ impl Pass<'_, '_> {
     fn require_shared_names(&mut self, owner: &Owner, file: &JobsFile) -> Result<(), Error> {
         self.require_names(owner, Named::Pool, &file.pools)?;
         self.require_names(owner, Named::Calendar, &file.calendars)?;
+        self.require_names(owner, Named::Maintenance, &file.maintenance)?;
         self.require_names(owner, Named::Notifier, &file.notifiers)
     }
 
-    /// Stores what a file's jobs share: its pools, calendars and notifiers.
+    /// Stores what a file's jobs share: its pools, calendars, maintenances and notifiers.
     fn define_shared(
         &mut self,
         owner: &Owner,
@@ -293,6 +295,7 @@ impl Pass<'_, '_> {
         }
         self.hold_names(owner, Named::Calendar, &file.calendars)?;
         self.db.set_calendars(&file.calendars)?;
+        self.define_maintenances(owner, &file.maintenance)?;
         // A notifier that was mended is tried at once.
         self.report.has_alerts = true;
         self.check_calendars()

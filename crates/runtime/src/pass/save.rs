@@ -90,7 +90,7 @@ impl Pass<'_, '_> {
         Ok(next
             .into_iter()
             .chain(self.is_contended.then_some(soon))
-            .chain(self.has_more_to_start.then_some(now))
+            .chain((self.has_more_to_start || self.goes_on).then_some(now))
             .chain(self.load.as_ref().map(|_| now))
             .min())
     }
@@ -121,6 +121,8 @@ impl Pass<'_, '_> {
             definitions.push(job);
         }
         self.db.save(&changed)?;
+        let held = (changed.iter()).filter(|it| it.changes.state.waits_for_maintenance());
+        self.note_held(held.map(|it| &it.name))?;
 
         let mut audiences = crate::alerts::Audiences::default();
         let mut updates = Vec::with_capacity(changed.len());

@@ -35,6 +35,7 @@ struct PassResult {
     permits: Vec<(AttemptId, Arc<Permit>)>,
     /// It did more than look at jobs that wait.
     has_news: bool,
+    maintenance: crate::maintenance::Known,
 }
 
 impl Scheduler {
@@ -62,6 +63,7 @@ impl Scheduler {
         self.is_restored = false;
         self.is_loading = passed.report.is_loading;
         self.doubts_clock = passed.report.doubts_clock;
+        self.maintenance = passed.maintenance;
         self.permits.extend(passed.permits);
         self.unconfirmed.clear();
         self.node.draining = self.draining;
@@ -135,7 +137,10 @@ impl Scheduler {
         self.outdated = fence.outdated;
         self.is_loading = fence.is_loading && fence.outdated.is_none();
         self.draining |= self.outdated.is_some();
-        Ok(())
+        match self.outdated {
+            Some(_) => Ok(()),
+            None => self.maintenance.follow(db, fence.maintenance_version),
+        }
     }
 
     fn run_pass<T, E: From<Error>>(
@@ -164,6 +169,7 @@ impl Scheduler {
             large_runs,
         );
         pass.doubts_clock = self.doubts_clock;
+        pass.maintenance = self.maintenance.clone();
         let results = || {
             let own = (self.endings.iter()).map(|(id, ending)| (renamed.present(id), ending));
             own.chain(recovered.iter().map(|(id, ending)| (id, ending)))
@@ -187,6 +193,7 @@ impl Scheduler {
         let value = work(&mut pass)?;
         let schedules = !self.draining && !self.is_preparing;
         if schedules {
+            pass.wake_held_jobs()?;
             pass.tick(BATCH, &self.frequent)?;
         }
         let has_claimed = !pass.jobs.is_empty();
@@ -195,6 +202,7 @@ impl Scheduler {
             let free = FreeSlots::new(self.max_running, busy);
             pass.start_attempts(&self.node, &self.running, &self.frequent, free)?;
         }
+        let maintenance = pass.maintenance.clone();
         let (mut report, revisions) = pass.save()?;
         let stops: Vec<_> = report.stops.drain(..).collect();
         report.assignments.extend(differences.confirmed);
@@ -228,6 +236,7 @@ impl Scheduler {
             report,
             revisions,
             asked_stops: differences.stops,
+            maintenance,
         };
         Ok((value, passed))
     }

@@ -1,5 +1,7 @@
 //! What a job did and will do, counted in stretches of time.
 
+mod maintenance;
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -7,6 +9,7 @@ use tocsin_engine::{RunState, Skip, later};
 use tocsin_schedule::Occurrence;
 use tocsin_store::{RunMark, Store, StoredJob};
 
+pub use self::maintenance::{Period, Windows};
 use super::timeline::{INSTANT, Timeline};
 use crate::service::Result;
 
@@ -74,6 +77,7 @@ impl Activity {
     pub(crate) fn of(
         store: &Store,
         stored: &StoredJob,
+        windows: &Windows,
         edges: &[Timestamp],
         now: Timestamp,
         limit: usize,
@@ -83,7 +87,11 @@ impl Activity {
             ..Slot::default()
         };
         let mut activity = Self {
-            slots: coming(stored, edges, now).into_iter().map(slot).collect(),
+            slots: windows
+                .coming(stored, edges, now)
+                .into_iter()
+                .map(slot)
+                .collect(),
             cut_at: None,
         };
         let &[from, .., to] = edges else {

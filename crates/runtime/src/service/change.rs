@@ -12,7 +12,7 @@ use super::once::Once;
 use super::sliced::detached;
 use super::{
     Caller, ErrorKind, Restricted, Result, Service, alerts, backfill, define, events, failures,
-    files, heartbeat, jobs, queue, runs, sessions, steps, tokens, trigger,
+    files, heartbeat, jobs, maintenance, queue, runs, sessions, steps, tokens, trigger,
 };
 
 /// One kind of [`Change`], which knows the type of its answer.
@@ -58,6 +58,12 @@ changes! {
     Admin: Remove(JobName, define::Expect) -> ();
     /// Pauses, resumes or resets a job.
     Operator: Control(JobName, Order) -> api::JobView;
+    /// Pauses a job, perhaps for a time.
+    Operator: Pause(JobName, api::NewPause) -> api::JobView;
+    /// Starts a maintenance, unless the same is open already.
+    Operator: StartMaintenance(api::NewMaintenance) -> Once<api::MaintenanceView>;
+    /// Closes the open window of the maintenance that has this number or name.
+    Operator: EndMaintenance(String) -> api::MaintenanceView;
     /// Removes an absent job.
     Operator: Forget(JobName) -> api::Forgotten;
     /// Runs a job, once for each idempotency key if one is given.
@@ -131,6 +137,9 @@ impl Service {
             Change::Define(Define(job, edit, spec, expect), to) => define::define(self, caller, job, edit, spec, expect).await.map(to),
             Change::Remove(Remove(job, expect), to) => define::remove(self, job, expect).await.map(to),
             Change::Control(Control(job, order), to) => jobs::control(self, caller, job, order.method()).await.map(to),
+            Change::Pause(Pause(job, pause), to) => maintenance::pause(self, caller, job, pause).await.map(to),
+            Change::StartMaintenance(StartMaintenance(new), to) => maintenance::start(self, caller, new).await.map(to),
+            Change::EndMaintenance(EndMaintenance(id), to) => maintenance::end(self, id).await.map(to),
             Change::Forget(Forget(job), to) => jobs::forget(self, job).await.map(to),
             Change::Trigger(Trigger(job, run, key), to) => trigger::trigger(self, job, run, key).await.map(to),
             Change::Backfill(Backfill(job, range), to) => backfill::backfill(self, job, range).await.map(to),
@@ -155,7 +164,7 @@ impl Service {
 impl Order {
     fn method(self) -> fn(&mut Machine) {
         match self {
-            Self::Pause => Machine::pause,
+            Self::Pause => |machine| machine.pause_until(None, None),
             Self::Resume => Machine::resume,
             Self::Reset => Machine::reset,
         }

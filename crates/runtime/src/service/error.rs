@@ -97,7 +97,10 @@ impl From<Error> for ServiceError {
             Error::UnknownJob(_) | Error::AbsentJob(_) | Error::Refused(Refusal::UnknownRun(_)) => {
                 ErrorKind::NotFound.because(detail)
             }
-            Error::UnknownFile(..) => ErrorKind::NotFound.because(detail),
+            Error::UnknownFile(..) | Error::UnknownMaintenance(_) => {
+                ErrorKind::NotFound.because(detail)
+            }
+            Error::TooManyMaintenances => ErrorKind::Conflict.because(detail),
             Error::FileBusy(..)
             | Error::FileDone(_)
             | Error::FileNotFailed(..)

@@ -45,7 +45,11 @@ fn view(
         .ahead_of(now)
         .map(|until| words::clock_set_back(until, &zone));
     let lack = lack_of_server(db, &stored)?;
-    let JobVerdict { failing, late } = job_verdict(db, &stored, now)?;
+    let JobVerdict {
+        failing,
+        late,
+        maintenance,
+    } = job_verdict(db, &stored, now)?;
     let spec = spec(&stored, secrets)?;
     let lost = spec.is_empty().then(|| written(&stored).err()).flatten();
     let lost = lost.map(|cause| {
@@ -55,9 +59,10 @@ fn view(
         name: stored.name.clone(),
         revision: stored.revision,
         spec,
-        next_run: state.next_run(job),
+        next_run: state.expected_run(job),
         paused: state.pause().is_some(),
-        pause: state.pause(),
+        pause: state.pause().cloned(),
+        maintenance,
         origin: stored.definition.origin,
         absent_since: state.absence().map(|absence| absence.since),
         sentence: stored_sentence(&stored),

@@ -136,6 +136,12 @@ impl Gauges<'_> {
             "Jobs whose work is not being done",
             verdict.late_jobs as f64,
         );
+        let active = verdict.maintenance.len() as f64;
+        self.one(
+            "active_maintenances",
+            "Maintenances that have a window open",
+            active,
+        );
         let open = failing.iter().map(|(job, open)| (job, open.cast_signed()));
         self.by(
             JOB,

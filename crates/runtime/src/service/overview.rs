@@ -9,6 +9,7 @@ use tocsin_engine::{JobName, ON_TIME, Run, RunId, RunState, StepState, earlier};
 use tocsin_store::{JobSearch, JobsThat, Reader};
 
 pub use self::table::{Row, Table};
+use super::activity::Windows;
 use super::{View, steps};
 use crate::service::Result;
 
@@ -178,6 +179,10 @@ fn next(db: &mut Reader<'_>, now: Timestamp) -> Result<Vec<Entry>> {
             at: Some(due),
         })
         .collect();
+    if !db.maintenances_since(now)?.all().is_empty() {
+        next.iter_mut()
+            .try_for_each(|entry| note_maintenance(db, entry, now))?;
+    }
     let queued = db.queued_runs(earlier(now, ON_TIME), Timestamp::MAX, READ)?;
     next.extend(
         queued
@@ -186,4 +191,16 @@ fn next(db: &mut Reader<'_>, now: Timestamp) -> Result<Vec<Entry>> {
     );
     next.sort_by(|a, b| (a.at, &a.job).cmp(&(b.at, &b.job)));
     Ok(next)
+}
+
+/// Says so if an occurrence will not run at its time.
+fn note_maintenance(db: &mut Reader<'_>, entry: &mut Entry, now: Timestamp) -> Result<()> {
+    if let (Some(stored), Some(at)) = (db.listed_job(&entry.job)?, entry.at)
+        && let Some(period) = Windows::read(db, &stored, now)?
+            .periods(&stored, at, at)
+            .pop()
+    {
+        (entry.state, entry.note) = ("skipped", period.fate());
+    }
+    Ok(())
 }

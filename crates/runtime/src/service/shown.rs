@@ -13,6 +13,7 @@ use super::{Result, activity, runs};
 /// A stored job, as one caller may see it. Its definition stays inside, since that holds secrets.
 pub struct ShownJob {
     pub(super) stored: StoredJob,
+    pub(super) windows: activity::Windows,
     pub(super) secrets: Secrets,
     pub(super) host_zone: TimeZone,
 }
@@ -132,11 +133,20 @@ impl ShownJob {
 
     /// How many occurrences are still to run between each edge and the next.
     pub fn coming(&self, edges: &[Timestamp], now: Timestamp) -> Vec<u64> {
-        activity::coming(&self.stored, edges, now)
+        self.windows.coming(&self.stored, edges, now)
     }
 
-    /// A text that two jobs share only if, while neither is held, the same occurrences are to come.
-    pub fn likeness(&self, now: Timestamp) -> Option<String> {
-        activity::likeness(&self.stored, now)
+    /// Its times under maintenance between two instants, which are at most a week ago.
+    pub fn maintenance(&self, from: Timestamp, to: Timestamp) -> Vec<activity::Period> {
+        self.windows.periods(&self.stored, from, to)
+    }
+
+    /// A text that two jobs share only if, while neither is held, the same occurrences are to come by `to`.
+    pub fn likeness(&self, now: Timestamp, to: Timestamp) -> Option<String> {
+        let skipped = self.windows.skipped(&self.stored, now, to);
+        Some(format!(
+            "{}{skipped:?}",
+            activity::likeness(&self.stored, now)?
+        ))
     }
 }

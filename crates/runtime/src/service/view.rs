@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tocsin_api::{Failing, File, Page};
-use tocsin_engine::{FileState, JobName, Lane, Run};
-use tocsin_store::{FileFilter, JobSearch, Role, RunFilter, Store, StoredJob, Tag};
+use tocsin_engine::{FileState, JobName, Lane, Run, earlier};
+use tocsin_store::{FileFilter, JobSearch, Reader, Role, RunFilter, Store, StoredJob, Tag};
 
-use super::activity::Activity;
+use super::activity::{Activity, Windows};
 use super::files::{self};
 use super::{Caller, Restricted, Result, Service, ServiceError, ShownJob, jobs};
 use crate::verdict::{each_failure, lack_of_server};
@@ -75,16 +75,22 @@ impl View {
 
     /// A job that is neither absent nor removed.
     pub async fn shown_job(&self, name: JobName) -> Result<ShownJob> {
-        let stored = self.service.read(move |db| jobs::require(db, &name));
-        Ok(self.show(stored.await?))
+        let view = self.clone();
+        let shown = self.service.read(move |db| {
+            let stored = jobs::require(db, &name)?;
+            view.show(db, stored)
+        });
+        shown.await
     }
 
-    fn show(&self, stored: StoredJob) -> ShownJob {
-        ShownJob {
+    fn show(&self, db: &mut Reader<'_>, stored: StoredJob) -> Result<ShownJob> {
+        const WEEK: std::time::Duration = std::time::Duration::from_hours(7 * 24);
+        Ok(ShownJob {
+            windows: Windows::read(db, &stored, earlier(self.service.now(), WEEK))?,
             stored,
             secrets: self.caller.secrets(),
             host_zone: self.service.host_zone.clone(),
-        }
+        })
     }
 
     /// Runs `work` on a thread where it may block, for one who evaluates schedules between reads.
@@ -119,8 +125,10 @@ impl BlockingView {
 
     /// A job, even one that is absent or removed.
     pub fn job(&self, name: &JobName) -> Result<Option<ShownJob>> {
-        let stored = self.store().read(|db| db.listed_job(name))?;
-        Ok(stored.map(|stored| self.0.show(stored)))
+        self.store().read(|db| {
+            let stored = db.listed_job(name)?;
+            stored.map(|stored| self.0.show(db, stored)).transpose()
+        })
     }
 
     /// The first `limit` names that `search` finds past `after`, and where they stand among the others.
@@ -161,7 +169,7 @@ impl BlockingView {
         now: Timestamp,
         limit: usize,
     ) -> Result<Activity> {
-        Activity::of(self.store(), &job.stored, edges, now, limit)
+        Activity::of(self.store(), &job.stored, &job.windows, edges, now, limit)
     }
 
     /// Like [`activity`](Self::activity), for failed runs alone.

@@ -4,6 +4,7 @@ mod absence;
 mod heartbeat;
 mod holidays;
 mod inquiry;
+mod maintenance;
 mod one_run;
 mod outlook;
 mod record;
@@ -12,7 +13,7 @@ mod workflow;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tocsin_api::{JobVerdict, Why, words};
-use tocsin_engine::{Job, JobName, Run};
+use tocsin_engine::{Job, JobName, Maintenances, Run};
 use tocsin_store::{Reader, Store, StoredJob};
 
 pub use self::one_run::Account;
@@ -50,7 +51,7 @@ impl View {
                 at: finding.at,
                 sentence: format!("{}{}.", lead.unwrap_or_default(), finding.clause),
                 run: finding.run,
-                next_run: stored.state.next_run(case.job),
+                next_run: stored.state.expected_run(case.job),
                 zone: words::zone_name(&case.zone),
             })
         })
@@ -82,6 +83,9 @@ struct Case<'a> {
     stored: &'a StoredJob,
     job: &'a Job,
     timeline: Option<Timeline<'a>>,
+    maintenances: Maintenances,
+    /// Another job waits for this one.
+    is_awaited: bool,
     zone: TimeZone,
     now: Timestamp,
     /// Why no server starts the job, if none does.
@@ -109,6 +113,8 @@ impl<'a> Case<'a> {
             stored,
             job: &stored.definition.job,
             timeline: Timeline::of(stored),
+            maintenances: store.read(|db| db.maintenances())?,
+            is_awaited: store.read(|db| crate::maintenance::is_awaited(db, &stored.name))?,
             zone,
             now,
             standstill: store.read(|db| nodes::standstill(db, stored, health))?,

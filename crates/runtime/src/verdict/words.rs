@@ -88,6 +88,7 @@ pub(super) fn delay(
             format!("{subject} waits for the job to be resumed")
         }
         Cause::Paused => format!("{subject} waits for the job to be enabled"),
+        Cause::Maintenance => format!("{subject} waits for a maintenance to end"),
         Cause::PausedByFailure => "paused by a failure, until someone resumes it".into(),
         Cause::WatchFault => format!(
             "its files cannot be seen: {}",

@@ -23,6 +23,7 @@ mod jitter;
 mod leases;
 mod loads;
 mod logs;
+mod maintenance;
 mod many_runs;
 mod operations;
 mod overlap;

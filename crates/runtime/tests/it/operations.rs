@@ -4,6 +4,7 @@
 mod checks;
 mod installation;
 mod jobs;
+mod maintenance;
 mod verdict;
 
 use fastrand::Rng;

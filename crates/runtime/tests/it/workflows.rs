@@ -50,7 +50,7 @@ fn steps(text: &str) -> Vec<WorkflowStep> {
     text.split(';').map(step).collect()
 }
 
-fn workflow(text: &str, adjust: impl FnOnce(&mut Job, &mut [WorkflowStep])) -> Job {
+pub(crate) fn workflow(text: &str, adjust: impl FnOnce(&mut Job, &mut [WorkflowStep])) -> Job {
     job("", |job| {
         let mut steps = steps(text);
         adjust(job, &mut steps);

@@ -75,6 +75,11 @@ pub(super) async fn why(call: Call) -> Result<Response> {
     )
 }
 
+pub(super) async fn pause(mut call: Call<change::Pause>) -> Result<Response> {
+    let change = change::Pause(call.job_name()?, call.take_body()?);
+    call.apply(change).await.map(tagged)
+}
+
 pub(super) async fn control(call: Call<change::Control>, order: Order) -> Result<Response> {
     let change = change::Control(call.job_name()?, order);
     call.apply(change).await.map(tagged)

@@ -4,6 +4,7 @@ mod call;
 
 mod files;
 mod jobs;
+mod maintenance;
 mod openapi;
 mod route;
 mod routes;

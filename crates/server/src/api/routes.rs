@@ -5,21 +5,27 @@ use std::sync::LazyLock;
 use axum::http::Method;
 use tocsin_api::{
     Acknowledged, Backfill, Backfilled, CancelQueued, Cancelled, Delivery, Draft, File, FileRetry,
-    Forgotten, Healthy, Issued, ItemPage, JobAck, JobView, NewApproval, NewBeat, NewDraft,
-    NewEvent, NewRun, NewToken, NodeView, Page, Plan, Preview, PreviewRequest, Run, RunAck,
-    RunRetry, Verdict, Why,
+    Forgotten, Healthy, Issued, ItemPage, JobAck, JobView, MaintenanceView, NewApproval, NewBeat,
+    NewDraft, NewEvent, NewMaintenance, NewPause, NewRun, NewToken, NodeView, Page, Plan, Preview,
+    PreviewRequest, Run, RunAck, RunRetry, Verdict, Why,
 };
 use tocsin_runtime::service::change::{self, Order};
 
 use super::route::Route;
 use super::shape::{Shape, of};
-use super::{files, jobs, runs, server};
+use super::{files, jobs, maintenance, runs, server};
 
 pub(super) static ALL: LazyLock<Vec<Route>> = LazyLock::new(|| {
-    [job_routes(), run_routes(), file_routes(), server_routes()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        job_routes(),
+        run_routes(),
+        file_routes(),
+        maintenance_routes(),
+        server_routes(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 });
 
 #[rustfmt::skip]
@@ -41,8 +47,8 @@ fn job_routes() -> Vec<Route> {
             .if_match().takes(Shape::JOB_PATCH).gives(of::<JobView>()),
         Route::new(Method::DELETE, "/jobs/{name}", "deleteJob", "Remove a job, keeping its history", jobs::delete)
             .if_match().gives_nothing(),
-        Route::new(Method::POST, "/jobs/{name}/pause", "pauseJob", "Skip a job's occurrences from now on", |call| jobs::control(call, Order::Pause))
-            .gives(of::<JobView>()),
+        Route::new(Method::POST, "/jobs/{name}/pause", "pauseJob", "Skip a job's occurrences from now on", jobs::pause)
+            .may_take(of::<NewPause>()).gives(of::<JobView>()),
         Route::new(Method::POST, "/jobs/{name}/resume", "resumeJob", "End a pause", |call| jobs::control(call, Order::Resume))
             .gives(of::<JobView>()),
         Route::new(Method::POST, "/jobs/{name}/reset", "resetJob", "Move a job's cursor to now", |call| jobs::control(call, Order::Reset))
@@ -121,6 +127,21 @@ fn file_routes() -> Vec<Route> {
             .takes(of::<JobAck>()).gives(of::<Acknowledged>()),
         Route::new(Method::POST, "/runs/{id}/ack", "acknowledgeRun", "Close a run's open failure", |call| call.on_run(change::AcknowledgeRun))
             .takes(of::<RunAck>()).gives(of::<Run>()),
+    ]
+}
+
+#[rustfmt::skip]
+fn maintenance_routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/maintenance", "listMaintenance", "List the maintenances that are active or recur, newest first", maintenance::list)
+            .query("past", "boolean", "List those that have ended, in place of the others.")
+            .lists(of::<Page<MaintenanceView>>()),
+        Route::new(Method::POST, "/maintenance", "startMaintenance", "Keep some jobs from starting anything", maintenance::start)
+            .takes(of::<NewMaintenance>()).creates(of::<MaintenanceView>()).gives(of::<MaintenanceView>()),
+        Route::new(Method::GET, "/maintenance/{id}", "getMaintenance", "Show a maintenance", maintenance::get)
+            .gives(of::<MaintenanceView>()),
+        Route::new(Method::POST, "/maintenance/{id}/end", "endMaintenance", "End a maintenance, or the open window of one that recurs", maintenance::end)
+            .gives(of::<MaintenanceView>()),
     ]
 }
 

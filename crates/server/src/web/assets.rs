@@ -41,6 +41,7 @@ const ASSETS: &[(&str, &str, &str)] = &[
     asset!("icon.svg", "image/svg+xml"),
     asset!("live.js", SCRIPT),
     asset!("log.js", SCRIPT),
+    asset!("maintenance.js", SCRIPT),
     asset!("overview.css", CSS),
     asset!("overview.js", SCRIPT),
     asset!("tocsin.css", CSS),

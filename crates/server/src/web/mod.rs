@@ -8,6 +8,7 @@ mod filters;
 mod graph;
 mod job;
 mod layout;
+mod maintenance;
 mod overview;
 mod params;
 mod run;
@@ -54,6 +55,7 @@ fn pages(site: &Arc<Site>) -> Router<Arc<Site>> {
         .merge(overview::routes())
         .merge(session::routes())
         .merge(job::routes())
+        .merge(maintenance::routes())
         .merge(run::routes())
         .merge(servers::routes())
         .merge(tags::routes())

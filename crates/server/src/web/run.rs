@@ -262,6 +262,7 @@ pub(super) fn skipped(skip: Skip, zone: &TimeZone) -> String {
             "restored: the database is from a backup, and it may have run since"
         }
         SkipReason::Paused => "paused: the job was paused or disabled",
+        SkipReason::Maintenance => "maintenance: nothing of the job was to start",
         SkipReason::Absent => "absent: the job was out of its file",
         SkipReason::Holiday => "holiday: it fell on a day off",
         SkipReason::Superseded => "superseded: its file changed before it started",

@@ -175,6 +175,8 @@ fn answers_have_the_keys_that_the_openapi_document_gives() {
         ("get", "/runs", json!({})),
         ("get", "/nodes", json!({})),
         ("get", "/tokens", json!({})),
+        ("post", "/maintenance", json!({"all": true, "for": "1h"})),
+        ("get", "/maintenance", json!({})),
         ("get", "/status", json!({})),
         (
             "post",

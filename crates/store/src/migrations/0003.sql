@@ -189,6 +189,13 @@ CREATE INDEX prunings_due ON prunings (due_at, job) WHERE due_at IS NOT NULL;
 INSERT INTO prunings SELECT name, 0 FROM job_states WHERE finished > 20 OR name IN (SELECT job FROM places);
 CREATE INDEX runs_skipped ON runs (job, scheduled_at, number) WHERE state = 'skipped' AND triggered_by = 'schedule';
 
+-- Maintenance, past and present, as JSON. The setting `maintenance` counts the changes.
+CREATE TABLE maintenance (number BIGINT PRIMARY KEY, ends_at BIGINT NOT NULL, record TEXT NOT NULL);
+CREATE INDEX maintenance_by_end ON maintenance (ends_at);
+-- The jobs that have had work waiting for one, each with the count of changes that it knew of.
+CREATE TABLE held_jobs (job TEXT PRIMARY KEY, version BIGINT);
+CREATE INDEX held_jobs_by_version ON held_jobs (version) WHERE version IS NOT NULL;
+
 -- What handlers have saved for their next attempts, as JSON. `step` is empty for a run that is no workflow.
 CREATE TABLE checkpoints (
     job TEXT NOT NULL,

@@ -69,3 +69,22 @@ async fn a_failure_is_in_the_status_until_it_is_retried_or_acknowledged() -> Res
     assert!(scheduler.status().await?.ok);
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_maintenance_holds_a_run_until_it_is_ended_or_its_time_is_up() -> Result<(), BoxError> {
+    let mut scheduler = start().await?;
+    let hour = Duration::from_hours(1);
+    let own = || tocsin::Maintenance::of_jobs(["job"]);
+    let id = scheduler.start_maintenance(own()).await?;
+    scheduler.start_maintenance(own().lasting(hour * 2)).await?;
+    scheduler.queue(Trigger::new("job").payload(0)).await?;
+    scheduler.end_maintenance(&id).await?;
+    scheduler.advance(hour).await;
+    assert_eq!(scheduler.runs("job", 1).await?[0].state, RunState::Queued);
+    scheduler.advance(hour * 2).await;
+    assert_eq!(
+        scheduler.runs("job", 1).await?[0].state,
+        RunState::Succeeded
+    );
+    Ok(())
+}

@@ -136,11 +136,12 @@ fn standing(job: &JobView) -> String {
     }
 }
 
-fn state(job: &JobView) -> &'static str {
+pub(super) fn state(job: &JobView) -> &'static str {
     match job {
         _ if job.absent_since.is_some() => "absent",
         _ if job.spec.get("enabled") == Some(&Value::Bool(false)) => "disabled",
         _ if job.paused => "paused",
+        _ if job.maintenance.is_some() => "under maintenance",
         _ if job.stranded => "stranded",
         _ if job.catching_up => "catching up",
         _ => "active",
@@ -163,10 +164,15 @@ fn warn(job: &JobView) {
 fn describe(out: &mut dyn Write, job: &JobView, session: &Session) -> io::Result<()> {
     let pause = job.pause.as_ref().map(|pause| {
         format!(
-            "since {}, by {}",
+            "since {}, by {}{}",
             session.time(pause.since),
-            word(pause.cause)
+            word(pause.cause),
+            period(pause.until, pause.note.as_deref(), session)
         )
+    });
+    let maintenance = job.maintenance.as_ref().map(|it| {
+        let rest = period(it.until, it.note.as_deref(), session);
+        format!("{}, since {}{rest}", it.id, session.time(it.since))
     });
     let last_run = job.last_run.as_ref().map(|run| {
         format!(
@@ -184,6 +190,7 @@ fn describe(out: &mut dyn Write, job: &JobView, session: &Session) -> io::Result
             ("Failing", job.failing.as_ref().map(|it| it.summary.clone())),
             ("Late", job.late.as_ref().map(|it| it.summary.clone())),
             ("Paused", pause),
+            ("Maintenance", maintenance),
             ("Runs", Some(job.sentence.clone())),
             ("Zone", Some(job.zone.clone())),
             (
@@ -212,6 +219,15 @@ fn describe(out: &mut dyn Write, job: &JobView, session: &Session) -> io::Result
         out,
         lines.map(|(key, value)| (key.as_str(), Some(as_written(value)))),
     )
+}
+
+/// The end and the note of a pause or a maintenance, as far as it has them.
+fn period(until: Option<Timestamp>, note: Option<&str>, session: &Session) -> String {
+    let until = until.map(|at| format!(", until {}", session.time_and_distance(at)));
+    until
+        .into_iter()
+        .chain(note.map(|note| format!(": {note}")))
+        .collect()
 }
 
 fn as_written(value: &Value) -> String {

@@ -11,7 +11,7 @@ use crate::failure::Outcome;
 
 pub(super) fn run(session: &Session) -> Outcome {
     let status: Answer<Verdict> = session.client.get(&["status"])?;
-    session.show(&status, |out| describe(out, &status))?;
+    session.show(&status, |out| describe(out, &status, session))?;
     Ok(if status.ok {
         ExitCode::SUCCESS
     } else {
@@ -19,12 +19,16 @@ pub(super) fn run(session: &Session) -> Outcome {
     })
 }
 
-fn describe(out: &mut dyn Write, status: &Verdict) -> io::Result<()> {
+fn describe(out: &mut dyn Write, status: &Verdict, session: &Session) -> io::Result<()> {
     writeln!(out, "{}", status.summary)?;
     status
         .detail
         .iter()
         .try_for_each(|detail| writeln!(out, "{detail}"))?;
+    for maintenance in &status.maintenance {
+        let line = super::maintenance::standing(maintenance, session);
+        writeln!(out, "Note: {}.", tocsin_config::printable(&line))?;
+    }
     for (servers, trouble) in [
         (
             &status.refused_files,

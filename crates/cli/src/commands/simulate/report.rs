@@ -134,6 +134,7 @@ fn notes(run: &Run, zone: &TimeZone) -> String {
             human::instant(at, zone)
         ));
     }
+    notes.extend(run.note.clone());
     notes.join("; ")
 }
 

@@ -83,6 +83,7 @@ impl Scenario {
             (name, definition)
         });
         let (early, rest) = jobs.partition(|(_, defined)| waits_for(&defined.job, from));
+        (simulation.define_maintenances(&file.maintenance)).map_err(broken)?;
         simulation.define(&file.pools, early).map_err(broken)?;
         simulation.set_clock(from);
         simulation.start_with(rest).map_err(broken)?;

@@ -172,7 +172,8 @@ impl Machine {
             && (is_jumping || undo.last_record == number)
         {
             undo.last_record = number;
-            if reason != SkipReason::Holiday {
+            // These two are found again from the calendar and the windows.
+            if !matches!(reason, SkipReason::Holiday | SkipReason::Maintenance) {
                 undo.reason = reason;
             }
             jump.last = state.cursor.handled_until;

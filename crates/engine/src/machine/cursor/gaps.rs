@@ -117,6 +117,7 @@ impl Machine {
             };
             let reason = match self.job.catch_up {
                 _ if self.state.is_held(&self.job) => SkipReason::Paused,
+                _ if self.owed_from().is_some() => return,
                 CatchUp::Latest | CatchUp::None if has_newer() => SkipReason::Missed,
                 _ => return,
             };

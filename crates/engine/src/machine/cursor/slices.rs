@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tocsin_schedule::Budget;
 
 use super::{Jumping, OpenSkip};
-use crate::machine::{Machine, ON_TIME};
+use crate::machine::{INSTANT, Machine, ON_TIME};
 use crate::{Notice, SkipReason, earlier, later};
 
 /// A schedule has at most a thousand occurrences in this time, so they need no slices.
@@ -98,7 +98,9 @@ impl Machine {
         if gap.is_some() && reason == SkipReason::Overlap {
             return false;
         }
-        let end = gap.into_iter().chain(self.job.until).fold(now, Ord::min);
+        let owed = self.owed_from().map(|at| earlier(at, INSTANT));
+        let ends = gap.into_iter().chain(self.job.until).chain(owed);
+        let end = ends.fold(now, Ord::min);
         let position = self.state.cursor.position();
         let counted_until = position.and_then(|it| Some(it.counted.as_ref()?.last.start));
         let surplus = match kept {

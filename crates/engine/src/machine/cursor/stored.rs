@@ -37,6 +37,8 @@ part! {
         pub(super) last_pass_at: Option<Timestamp> = "stepped_at",
         /// The newest scheduled record, if it is a skip: a neighbour with the same reason joins it.
         pub(super) open_skip: Option<OpenSkip> = "open_skip",
+        /// That record's note, if it is for a maintenance.
+        pub(super) skip_note: Option<String> = "skip_note",
     }
 }
 
@@ -86,7 +88,7 @@ impl JobCursor {
 
     /// A run stands between the last skip and the next.
     pub(crate) fn close_skip(&mut self) {
-        self.open_skip = None;
+        (self.open_skip, self.skip_note) = (None, None);
     }
 
     /// The times of `H` that hold on, so that a rename neither repeats nor drops this period's run.

@@ -23,7 +23,8 @@ impl Machine {
             let runs = self.runs.unfinished();
             let scheduled = runs.filter(|run| run.trigger == Trigger::Schedule);
             coming.extend(scheduled.map(stretch));
-            let next = self.state.next_run(&self.job);
+            self.note_hold();
+            let next = self.state.expected_run(&self.job);
             let Some(next) = next.filter(|_| coming.len() < count) else {
                 break;
             };
@@ -32,7 +33,11 @@ impl Machine {
                 now: next.max(self.moment.now),
                 ..self.moment
             };
-            self = Self::load(self.name, self.job, self.state, Vec::new(), moment);
+            self = Self {
+                maintenance: self.maintenance,
+                ..Self::load(self.name, self.job, self.state, Vec::new(), moment)
+            };
+            self.follow_maintenance();
         }
         coming.truncate(count);
         coming

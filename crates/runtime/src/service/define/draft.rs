@@ -12,6 +12,7 @@ use tocsin_store::StoredJob;
 
 use self::outlook::outlook;
 use super::Examiner;
+use crate::service::activity::Windows;
 use crate::service::error::shown_fault;
 use crate::service::preview::warning_at;
 use crate::service::{AdminView, Result, ServiceError, ShownJob, View};
@@ -61,15 +62,25 @@ impl AdminView {
         };
         let name = name.unwrap_or_default();
         let wanted = replaces.as_ref().unwrap_or(&name).parse::<JobName>().ok();
-        let (stored, seed) = self
+        let now = self.service.now();
+        let (stored, windows, seed) = self
             .service
             .read(move |db| {
                 let stored = wanted.map(|name| db.listed_job(&name)).transpose()?;
-                Ok((stored.flatten(), db.stored_seed()?.unwrap_or_default()))
+                let windows = match &stored {
+                    Some(Some(stored)) => Windows::read(db, stored, now)?,
+                    _ => Windows::of_new_job(db, now)?,
+                };
+                Ok((
+                    stored.flatten(),
+                    windows,
+                    db.stored_seed()?.unwrap_or_default(),
+                ))
             })
             .await?;
         let defined = stored.as_ref().filter(|it| it.state.is_defined());
         let review = Review {
+            windows,
             examiner: Examiner::new(&self.service, &name, defined.filter(|_| replaces.is_some()))
                 .await?,
             name_error: name_error(&name, replaces.as_deref(), defined.is_some()),
@@ -102,7 +113,7 @@ impl View {
     /// A job as it is stored, for those who cannot change it and for the editor's first look.
     pub async fn draft_of(&self, job: ShownJob) -> Result<Draft> {
         let (zone, mut table) = (job.zone()?, job.spec()?);
-        let stored = job.stored;
+        let (stored, windows) = (job.stored, job.windows);
         let seed = self.service.read(|db| Ok(db.stored_seed()?)).await?;
         let moment = Moment {
             now: self.service.now(),
@@ -122,7 +133,7 @@ impl View {
                     toml: job_as_toml(stored.name.as_str(), &table),
                     revision: Some(stored.revision),
                     zone: Some(words::zone_name(&zone)),
-                    outlook: outlook(stored.name.clone(), job, Some(&stored), moment),
+                    outlook: outlook(stored.name.clone(), job, Some(&stored), windows, moment),
                     cleo: outline(table.get("schedule"), job),
                     json: Some(Value::from(table).to_string()),
                     ..Draft::default()
@@ -158,6 +169,7 @@ fn name_error(name: &str, replaces: Option<&str>, is_taken: bool) -> Option<Stri
 }
 
 struct Review {
+    windows: Windows,
     name: String,
     name_error: Option<String>,
     examiner: Examiner,
@@ -211,7 +223,7 @@ impl Review {
             warnings: warnings.chain(advice(&table, job, self.moment)).collect(),
             zone,
             outlook: is_timed
-                .then(|| outlook(name, job, stored, self.moment))
+                .then(|| outlook(name, job, stored, self.windows, self.moment))
                 .flatten(),
             cleo: outline(table.get("schedule"), job),
         }

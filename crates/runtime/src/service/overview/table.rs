@@ -45,7 +45,7 @@ impl Row {
             tags: job.tags.clone(),
             sentence: jobs::stored_sentence(&stored),
             marks,
-            next_run: stored.state.next_run(job),
+            next_run: stored.state.expected_run(job),
             paused: stored.state.pause().is_some(),
             enabled: job.enabled,
             verdict,

@@ -112,7 +112,11 @@ impl Case<'_> {
                 self.time(until)
             ));
         }
-        self.repeats_made().or_else(|| self.hold())
+        let state = &self.stored.state;
+        let resumes_at = state.pause().and_then(|pause| pause.until);
+        let is_resumed =
+            resumes_at.is_some_and(|until| until <= at) && self.job.enabled && state.is_defined();
+        (self.repeats_made()).or_else(|| self.hold().filter(|_| !is_resumed))
     }
 
     /// What an occurrence that nothing rules out is waiting for.
@@ -120,6 +124,9 @@ impl Case<'_> {
         let state = &self.stored.state;
         if let Some(until) = state.ahead_of(self.now).filter(|&until| at <= until) {
             return format!("will not run: {}", words::clock_set_back(until, &self.zone));
+        }
+        if let Some(fate) = self.maintenance_fate(at).filter(|_| pending.is_some()) {
+            return fate;
         }
         let jittered = pending.filter(|&(next, due)| next.start == at && due > at.max(self.now));
         match (jittered, pending) {

@@ -10,7 +10,13 @@ impl Case<'_> {
     pub(super) fn outlook(&self) -> String {
         let state = &self.stored.state;
         if let Some(hold) = self.hold() {
-            return format!("nothing more is scheduled, because {hold}");
+            return match state.pause().and_then(|pause| pause.until) {
+                Some(_) if self.job.enabled && state.is_defined() => hold,
+                _ => format!("nothing more is scheduled, because {hold}"),
+            };
+        }
+        if let Some(outlook) = self.maintenance_outlook() {
+            return outlook;
         }
         if let Some(until) = state.ahead_of(self.now) {
             return words::clock_set_back(until, &self.zone);
@@ -81,14 +87,18 @@ impl Case<'_> {
         if !self.job.enabled {
             return Some("the job is disabled".into());
         }
-        state.pause().map(|pause| match pause.cause {
+        let pause = state.pause()?;
+        let until = pause.until.map(|at| format!(", until {}", self.time(at)));
+        let note = pause.note.as_ref().map(|note| format!(" ({note})"));
+        let start = match pause.cause {
             PauseCause::Operator | PauseCause::TimeUp => {
                 format!("the job has been paused since {}", self.time(pause.since))
             }
             PauseCause::Failure => {
                 format!("a failed run paused the job at {}", self.time(pause.since))
             }
-        })
+        };
+        Some(start + &until.unwrap_or_default() + &note.unwrap_or_default())
     }
 
     pub(super) fn repeats_made(&self) -> Option<String> {

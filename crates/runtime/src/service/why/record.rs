@@ -30,7 +30,12 @@ impl Case<'_> {
             return Ok(format!("is {}, whose record cannot be read", run.id));
         }
         if let Some(fate) = self.workflow(run).or_else(|| self.report(run)) {
-            return Ok(fate + &awaited(run));
+            let is_open = !run.state().is_finished();
+            let hold = self
+                .maintenance_now()
+                .filter(|_| is_open && !run.notes.is_forced);
+            let hold = hold.map(|hold| format!("; {hold}")).unwrap_or_default();
+            return Ok(fate + &awaited(run) + &hold);
         }
         let id = &run.id;
         let (made, last) = (run.attempts.len() as u64, run.attempts.last());
@@ -39,7 +44,7 @@ impl Case<'_> {
         Ok(match run.progress {
             Progress::Skipped(skip) => format!(
                 "was skipped, because {}{}",
-                self.skip_reason(skip, at)?,
+                self.skip_reason(run, skip, at)?,
                 self.fold(run, skip)
             ),
             Progress::Queued => format!("is queued as {id}, {}", self.queue_reason(run)?),
@@ -60,6 +65,12 @@ impl Case<'_> {
                 let next = match self.wait_of(run)? {
                     Some(Cause::Absent | Cause::Paused) => {
                         format!("is held, because {}", self.hold().unwrap_or_default())
+                    }
+                    Some(Cause::Maintenance) => {
+                        format!(
+                            "is held, because {}",
+                            self.maintenance_now().unwrap_or_default()
+                        )
                     }
                     _ => format!("is due at {}", self.time(retry_at)),
                 };
@@ -82,7 +93,12 @@ impl Case<'_> {
         let timing = if run.trigger == Trigger::Backfill {
             format!("at {}", self.time(started))
         } else if started >= later(due, PROMPT) {
-            format!("{} late", words::between(due, started))
+            let cause = self.deferred_by(due).map(|it| format!(", after {it},"));
+            format!(
+                "{} late{}",
+                words::between(due, started),
+                cause.unwrap_or_default()
+            )
         } else if due >= later(run.scheduled_at, PROMPT) {
             format!("when it fell due, at {},", self.time(due))
         } else {
@@ -102,7 +118,7 @@ impl Case<'_> {
         format!(" (one of {} skipped from {first} to {last})", skip.count)
     }
 
-    fn skip_reason(&self, skip: Skip, at: Timestamp) -> Result<String> {
+    fn skip_reason(&self, run: &Run, skip: Skip, at: Timestamp) -> Result<String> {
         Ok(match skip.reason {
             SkipReason::Holiday => match &self.job.holidays {
                 Some(holidays) if holidays.rule != tocsin_engine::HolidayRule::Skip => {
@@ -110,6 +126,7 @@ impl Case<'_> {
                 }
                 _ => "it fell on a holiday or weekend".into(),
             },
+            SkipReason::Maintenance => self.skipped_for_maintenance(run, at),
             SkipReason::Absent => "the job was absent from its file".into(),
             SkipReason::Restored => "the database was restored from an earlier backup, so it may have run already; check before you backfill it".into(),
             SkipReason::Superseded => "its file changed before it had started".into(),
@@ -146,7 +163,10 @@ impl Case<'_> {
                         "it fell outside the catch-up's bounds or was dropped by an edit or reset"
                     }
                 };
-                format!("it could not be started at its time, and {policy}")
+                match self.deferred_by(at) {
+                    Some(maintenance) => format!("it was deferred by {maintenance}, and {policy}"),
+                    None => format!("it could not be started at its time, and {policy}"),
+                }
             }
             SkipReason::Paused => match self.stored.state.pause() {
                 Some(pause)
@@ -183,6 +203,9 @@ impl Case<'_> {
             ),
             (Some(Cause::Absent | Cause::Paused), _) => {
                 format!("because {}", self.hold().unwrap_or_default())
+            }
+            (Some(Cause::Maintenance), _) => {
+                format!("because {}", self.maintenance_now().unwrap_or_default())
             }
             (_, Some(reason)) => format!("because {reason}"),
             (Some(Cause::Behind { by }), None) => {

@@ -29,6 +29,8 @@ pub(super) struct Start {
     pub(super) job: usize,
     pub(super) assignment: Assignment,
     pub(super) began: Timestamp,
+    /// What the clock showed then.
+    pub(super) clock: Timestamp,
     pub(super) ends: Timestamp,
     pub(super) succeeds: bool,
     /// Whether the clock had jumped ahead.
@@ -92,6 +94,7 @@ impl Installation {
                     .expect("an index"),
                 assignment: assignment.clone(),
                 began,
+                clock: now,
                 ends: began + behaviour.takes,
                 succeeds: !behaviour.fails,
             });

@@ -60,7 +60,10 @@ pub(super) fn read(
 
 fn note(run: &Run, zone: &TimeZone) -> String {
     let progress = match run.progress {
-        Progress::Skipped(skip) => Some(skipped(skip, zone)),
+        Progress::Skipped(skip) => {
+            let note = run.note.as_ref().map(|note| format!(" · {note}"));
+            Some(skipped(skip, zone) + &note.unwrap_or_default())
+        }
         Progress::Retrying { retry_at } => {
             Some(format!("again at {}", words::instant(retry_at, zone)))
         }

@@ -97,6 +97,8 @@ struct Coming {
     /// Unset for a point.
     closes: Option<String>,
     clock_change: Option<String>,
+    /// What a maintenance will make of it.
+    maintenance: Option<String>,
 }
 
 async fn show(
@@ -234,6 +236,7 @@ fn coming(job: &ShownJob, zone: &TimeZone, now: Timestamp) -> Vec<Coming> {
     let next = job.next(now, NEXT_OCCURRENCES).into_iter();
     let coming = next.map(|found| Coming {
         start: Moment::new(found.start, zone),
+        maintenance: (job.maintenance(found.start, found.start).pop()).map(|it| it.fate()),
         closes: (!found.is_point()).then(|| match found.end {
             Some(end) => format!("open for {}", words::between(found.start, end)),
             None => "stays open".into(),

@@ -142,7 +142,7 @@ fn sample(
         counted += 1;
         let stored = view.job(&name)?;
         let Some((likeness, stored)) =
-            stored.and_then(|stored| Some((stored.likeness(now)?, stored)))
+            stored.and_then(|stored| Some((stored.likeness(now, edges[HOURS])?, stored)))
         else {
             continue;
         };

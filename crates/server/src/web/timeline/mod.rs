@@ -15,7 +15,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use tocsin_api::words;
 use tocsin_engine::{JobName, RunState, earlier, later};
-use tocsin_runtime::service::activity::{Activity, BY_CONCERN};
+use tocsin_runtime::service::activity::{Activity, BY_CONCERN, Period};
 use tocsin_runtime::service::{BlockingView, JobSearch, JobsThat, ShownJob};
 use url::form_urlencoded::Serializer;
 
@@ -96,6 +96,8 @@ struct Row {
     hold: Option<&'static str>,
     summary: String,
     marks: Vec<Mark>,
+    /// Each time under maintenance: its place, its width and its name.
+    windows: Vec<[String; 3]>,
     /// The mark that Tab stops at: the newest run, or else the first to come.
     entry: usize,
     /// The width of the part whose records were too many to read.
@@ -193,7 +195,7 @@ impl Chart {
                 } else {
                     view.activity(&stored, &axis.edges, now, MAX_RECORDS_A_ROW)?
                 };
-                rows.push(axis.row(stored, &activity));
+                rows.push(axis.row(stored, &activity, now));
             }
         }
         Ok(Self {
@@ -282,7 +284,7 @@ impl<'a> Axis<'a> {
         ticks.map(label).collect()
     }
 
-    fn row(&self, stored: ShownJob, activity: &Activity) -> Row {
+    fn row(&self, stored: ShownJob, activity: &Activity, now: Timestamp) -> Row {
         let slots = activity.slots.iter().zip(&self.edges);
         let marks = slots.filter_map(|(slot, &start)| {
             let worst = slot.worst();
@@ -295,8 +297,17 @@ impl<'a> Axis<'a> {
         });
         let marks: Vec<_> = marks.collect();
         let disabled = (!stored.is_enabled()).then_some("disabled");
+        let (from, to) = (self.edges[0], self.edges[self.edges.len() - 1]);
+        let periods = stored.maintenance(from, to);
+        let is_held = periods.iter().any(|it| (it.start..it.end).contains(&now));
+        let window = |it: Period| {
+            let length = it.start.duration_until(it.end.min(to)).unsigned_abs();
+            [self.x(it.start), self.x(later(from, length)), it.name]
+        };
         Row {
-            hold: disabled.or(stored.state().pause().map(|_| "paused")),
+            hold: (disabled.or(stored.state().pause().map(|_| "paused")))
+                .or(is_held.then_some("maintenance")),
+            windows: periods.into_iter().map(window).collect(),
             name: stored.name().clone(),
             summary: activity.total().summary(),
             entry: marks

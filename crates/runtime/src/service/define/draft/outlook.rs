@@ -7,6 +7,8 @@ use tocsin_engine::{Job, JobName, Machine, Moment};
 use tocsin_schedule::{Occurrence, Schedule};
 use tocsin_store::StoredJob;
 
+use crate::service::activity::Windows;
+
 const COUNT: usize = 5;
 
 /// What follows if `job` is defined at `moment`, in place of `stored`. Unset without a schedule.
@@ -14,10 +16,11 @@ pub(super) fn outlook(
     name: JobName,
     job: &Job,
     stored: Option<&StoredJob>,
+    windows: Windows,
     moment: Moment,
 ) -> Option<Outlook> {
     let schedule = job.schedule.as_ref()?;
-    let machine = match stored {
+    let mut machine = match stored {
         None => Machine::create(name, Arc::new(job.clone()), moment),
         Some(StoredJob {
             definition, state, ..
@@ -30,6 +33,8 @@ pub(super) fn outlook(
             machine
         }
     };
+    windows.tell(&mut machine);
+    let is_held = machine.is_under_maintenance();
     let is_paused = machine.state().pause().is_some();
     let next = machine.forecast(COUNT);
     let local = |at| words::instant(at, schedule.zone());
@@ -42,7 +47,9 @@ pub(super) fn outlook(
         sentence: schedule.describe(),
         dialect: schedule.dialect(),
         clock_changes: schedule.clock_changes(),
-        note: note(job, schedule, is_paused, next.len()),
+        note: (is_held && !is_paused && job.enabled)
+            .then_some("The job is under maintenance, so it starts nothing until that ends.")
+            .or_else(|| note(job, schedule, is_paused, next.len())),
         next: next.into_iter().map(coming).collect(),
     })
 }
