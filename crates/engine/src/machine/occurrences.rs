@@ -217,7 +217,7 @@ impl Machine {
 
     fn work_off_backlog(&mut self, due: u64, window: Duration, limit: NonZeroU64) {
         let too_old = self.count_due(earlier(self.moment.now, window.max(ON_TIME)));
-        let dropped = too_old.max(due.saturating_sub(limit.get()));
+        let dropped = too_old.clamp(due.saturating_sub(limit.get()), due);
         self.skip(dropped, SkipReason::Missed);
         self.state.backlog.catching_up |= dropped < due;
         self.notice_stall(due - dropped);

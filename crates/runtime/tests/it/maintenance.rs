@@ -231,3 +231,16 @@ fn the_pause_for_a_failure_outlasts_one_for_a_time() {
     world.until("12:30");
     assert_eq!(world.history(), ["11:00 failed", "12:00 paused x1"]);
 }
+
+#[test]
+fn a_backlog_that_is_too_old_may_end_in_skips() {
+    let (window, limit) = (span("30m"), CatchUp::LIMIT);
+    let mut world = World::with("10:00", hourly(CatchUp::All { window, limit }));
+    world
+        .maintain_all(Defer, "11:30")
+        .maintain_all(Skip, "12:45");
+    assert_eq!(
+        world.down_until("12:50").history(),
+        ["11:00 maintenance x2"]
+    );
+}

@@ -31,7 +31,7 @@ struct Operator {
     site: Installation,
     random: Rng,
     started: Vec<Started>,
-    /// The index of the job that has a window from :20 to :30 of each hour.
+    /// The index of the job that has a window from :20 to :30 of each hour of this morning.
     recurs_for: usize,
 }
 
@@ -52,7 +52,7 @@ impl Operator {
         let mut hourly = terms(by_tag(recurs_for), any_rule(&mut random));
         hourly.recurrence = Some(Recurrence {
             name: "hourly".into(),
-            schedule: "20 * * * *".parse().expect("a schedule"),
+            schedule: "20 6-8 2 3 *".parse().expect("a schedule"),
             duration: Duration::from_mins(10),
         });
         let file = JobsFile {
@@ -146,8 +146,9 @@ impl Operator {
                     && it.job.is_none_or(|job| job == start.job)
                     && it.until.is_none_or(|until| at < until)
             };
-            let recurs =
-                start.job == self.recurs_for && (20..30).contains(&(at.as_second() / 60 % 60));
+            let minute = at.strftime("%m-%d %H:%M").to_string();
+            let is_open = |hour| minute.starts_with(&format!("03-02 0{hour}:2"));
+            let recurs = start.job == self.recurs_for && (6..=8).any(is_open);
             let is_held = recurs || self.started.iter().any(holds);
             require(!is_held, PROMISE, || format!("{id:?} at {at}"))
         })
