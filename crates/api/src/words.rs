@@ -1,5 +1,6 @@
 //! Counts, instants, lengths of time, zones and failures inside a sentence.
 
+mod after;
 mod deadlines;
 mod runs;
 
@@ -12,6 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 /// How a stranded job's warning begins.
 pub const NO_SERVER_HAS: &str = "no active server has";
 
+pub use self::after::*;
 pub use self::deadlines::*;
 pub use self::runs::*;
 

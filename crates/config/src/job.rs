@@ -1,6 +1,7 @@
 //! A job's table in, its definition out: the one validator for jobs files and the API.
 
 mod action;
+mod after;
 mod bounds;
 mod deadline;
 mod env_file;
@@ -29,6 +30,7 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use tocsin_engine::{CatchUp, Job, Keep};
 
+pub use self::after::{loop_of_jobs, upstream_pointer};
 pub use self::label::parse_label;
 pub(crate) use self::notifier::NotifierSpec;
 pub(crate) use self::schedule::{accept, check_fires};
@@ -133,6 +135,7 @@ fn read_leniently(table: &Value, context: &JobContext, faults: &mut Faults) -> O
         job.action = action;
     }
     job.holidays = holidays::resolve(&spec, faults);
+    after::set(&mut job, &spec, context, faults);
     watch::set(&mut job, &spec, &context.base_dir, faults);
     script::check_schedule(&spec, job.schedule.as_ref(), faults);
 

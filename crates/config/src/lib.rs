@@ -25,8 +25,8 @@ pub use fault::{Fault, Segment};
 pub use host::{EnvFileFault, Host};
 pub use import::{Import, ImportFormat, ImportOptions};
 pub use job::{
-    DraftJob, JobContext, ResolvedJob, draft_job, has_too_many_steps, job_schema, parse_label,
-    resolve_job, script_errors,
+    DraftJob, JobContext, ResolvedJob, draft_job, has_too_many_steps, job_schema, loop_of_jobs,
+    parse_label, resolve_job, script_errors, upstream_pointer,
 };
 pub use jobs_file::{
     JobText, JobsFile, LoadOptions, MAX_DIAGNOSTICS, Place, inherited_zone, job_as_toml,

@@ -27,6 +27,10 @@ words! {
         Unstuck = "unstuck",
         /// An occurrence had not succeeded by its deadline.
         Deadline = "deadline",
+        /// A run waits for occurrences of another job that cannot come by themselves.
+        Blocked = "blocked",
+        /// No run of the job does any more.
+        Unblocked = "unblocked",
         /// The clock was set back, and jobs wait for it.
         ClockBehind = "clock_behind",
         /// None does any more.
@@ -79,6 +83,7 @@ impl AlertKind {
             Self::Recovered => Some(Self::Failed),
             Self::WatchRestored => Some(Self::WatchFault),
             Self::Unstuck => Some(Self::Stuck),
+            Self::Unblocked => Some(Self::Blocked),
             Self::ClockCaughtUp => Some(Self::ClockBehind),
             Self::DatabaseRestored => Some(Self::DatabaseFailing),
             Self::Reloaded => Some(Self::ReloadRefused),

@@ -32,6 +32,10 @@ pub struct Changes {
     pub outputs: Vec<TaskOutput>,
     /// Open deadlines that the state has no room for, to keep until they are wanted.
     pub deadlines: Vec<crate::OpenDeadline>,
+    /// What has become of the occurrences of a job that has dependents, in order.
+    pub occurrences: Vec<crate::OccurrenceChange>,
+    /// For the runs whose waits for other jobs have changed: what each waits for now.
+    pub waits: std::collections::BTreeMap<i64, Vec<crate::Wait>>,
     /// Running attempts to stop. Each is still reported when it has ended.
     pub stops: Vec<AttemptId>,
     /// Whether someone must look for the job's files, and tell [`Machine::polled`](crate::Machine::polled).
@@ -107,6 +111,13 @@ pub enum Notice {
         /// Which run.
         run: RunId,
     },
+    /// A run waits for occurrences of another job that cannot come by themselves.
+    Blocked {
+        /// Which run.
+        run: RunId,
+    },
+    /// None of the job's runs does any more.
+    Unblocked,
     /// A run has become stuck.
     Stuck {
         /// Which run.

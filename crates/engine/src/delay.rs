@@ -41,6 +41,8 @@ pub enum Cause {
         /// Its number.
         by: i64,
     },
+    /// The run waits for other jobs. That makes its job late only if they cannot come by themselves.
+    Upstream,
     /// The run could start, and no server or pool has room for it.
     Slot,
     /// Missed occurrences are being worked off.
@@ -68,6 +70,7 @@ impl Cause {
             Self::Deadline => "deadline",
             Self::Retry { .. } => "retry",
             Self::Behind { .. } => "behind",
+            Self::Upstream => "upstream",
             Self::Slot => "slot",
             Self::Backlog => "backlog",
             Self::Clock { .. } => "clock",

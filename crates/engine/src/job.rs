@@ -22,6 +22,12 @@ const THIRTY_DAYS: Duration = Duration::from_hours(30 * 24);
 pub struct Job {
     /// With none, the job runs only when triggered.
     pub schedule: Option<Schedule>,
+    /// The jobs whose occurrences its runs wait for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<crate::After>,
+    /// Set while its schedule, calendar and bounds are those of its [leader](Self::leader).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_bounds: Option<Box<crate::OwnBounds>>,
     /// The calendar that drops or moves its occurrences.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holidays: Option<JobHolidays>,
@@ -101,6 +107,8 @@ impl Job {
     pub fn new(action: Action) -> Self {
         Self {
             schedule: None,
+            after: Vec::new(),
+            own_bounds: None,
             holidays: None,
             action,
             params: Vec::new(),

@@ -26,6 +26,7 @@
 //! ```
 
 mod action;
+mod after;
 mod alert;
 mod assignment;
 mod attempt;
@@ -73,6 +74,10 @@ mod words;
 mod workflow;
 
 pub use action::{Action, Code, Command, Http, Inherit, JavaScript, Program};
+pub use after::{
+    After, Awaited, Fate, Match, Mend, OccurrenceChange, OwnBounds, Period, Tally, Timetable, Wait,
+    Waiter, Wakeup, Window,
+};
 pub use alert::{Alert, AlertKind};
 pub use assignment::Assignment;
 pub use attempt::{Attempt, Ending, Outcome};
@@ -92,7 +97,7 @@ pub use heartbeat::{Beat, Heartbeat};
 pub use ids::{AttemptId, InvalidId, JobName, RunId, StepName};
 pub use job::{CatchUp, FirstRun, Job, JobHolidays, Keep, OnFailure, OnLost, Overlap};
 pub use log::LogChunk;
-pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Refusal};
+pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Obstacle, Refusal};
 pub use maintenance::{
     Coverage, Covered, Maintenance, MaintenanceRule, MaintenanceTerms, MaintenanceWindow,
     Maintenances, Recurrence, Stretch,

@@ -42,6 +42,8 @@ words! {
         Absent = "absent",
         /// The job polls for files, and none had settled.
         NoFiles = "no_files",
+        /// What it waited for of other jobs did not come in time.
+        Upstream = "upstream",
         /// Its file changed before it had started.
         Superseded = "superseded",
         /// It fell on a day off, and was dropped or moved onto another.
@@ -58,7 +60,7 @@ words! {
         Running = "running",
         /// Waiting for its next attempt.
         Retrying = "retrying",
-        /// Waiting for word from outside, such as a heartbeat or an approval.
+        /// Waiting for a heartbeat, for an approval, or for the jobs in `waiting_for`.
         Waiting = "waiting",
         /// An attempt succeeded.
         Succeeded = "succeeded",
@@ -81,7 +83,7 @@ impl SkipReason {
             | Self::NoFiles
             | Self::Superseded
             | Self::Holiday => true,
-            Self::Overlap | Self::Missed | Self::Restored => false,
+            Self::Overlap | Self::Missed | Self::Restored | Self::Upstream => false,
         }
     }
 }
@@ -162,6 +164,9 @@ pub struct Run {
     /// How far it has come.
     #[serde(flatten)]
     pub progress: Progress,
+    /// What it waits for of other jobs, or did when it ended: for each job the first few, and counts of the rest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<crate::Awaited>,
     /// Oldest first.
     pub attempts: Vec<Attempt>,
     /// A workflow's steps, once it has begun.
@@ -232,6 +237,7 @@ impl Run {
             deadline_at: None,
             missed_deadline: false,
             progress,
+            waiting_for: Vec::new(),
             attempts: Vec::new(),
             steps: Vec::new(),
             stored_chunks: Vec::new(),

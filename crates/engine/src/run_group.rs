@@ -38,9 +38,19 @@ impl RunGroup {
     const DEADLINE: u16 = 1 << 6;
     const READY_TASK: u16 = 1 << 7;
     const RETRY_TASK: u16 = 1 << 8;
+    const BLOCKED: u16 = 1 << 13;
+    const UNCHECKED: u16 = 1 << 14;
+    const NEEDS_MENDING: u16 = 1 << 15;
 
     pub(crate) fn of(run: &Run, task: NextTask, has_deadline: bool) -> Self {
+        let block = run.notes.block.as_deref();
         let bits = [
+            (Self::BLOCKED, run.is_blocked()),
+            (Self::UNCHECKED, block.is_some_and(|it| !it.is_checked)),
+            (
+                Self::NEEDS_MENDING,
+                block.is_some_and(|it| it.stuck_since.is_some()),
+            ),
             (Self::QUEUED, run.progress == Progress::Queued),
             (Self::RUNNING, run.progress == Progress::Running),
             (
@@ -73,7 +83,21 @@ impl RunGroup {
     }
 
     pub(crate) fn is_under_way(self) -> bool {
-        self.0 & Self::QUEUED == 0
+        !self.is_queued() && !self.is_blocked()
+    }
+
+    pub(crate) fn is_queued(self) -> bool {
+        self.0 & Self::QUEUED != 0
+    }
+
+    /// Whether its runs wait for other jobs.
+    pub(crate) fn is_blocked(self) -> bool {
+        self.0 & Self::BLOCKED != 0
+    }
+
+    /// Whether they wait for what cannot come by itself.
+    pub(crate) fn needs_mending(self) -> bool {
+        self.0 & Self::NEEDS_MENDING != 0
     }
 
     pub(crate) fn is_running(self) -> bool {
@@ -102,7 +126,7 @@ pub struct Rank {
     pub group: RunGroup,
     /// The group's order: when its next attempt falls due, or else when the running one started.
     pub at: Timestamp,
-    /// The group's second order: when the workflow, or one of its approvals, runs out of time.
+    /// The group's second order: when the workflow, one of its approvals, or the wait for other jobs runs out of time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Timestamp>,
 }

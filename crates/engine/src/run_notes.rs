@@ -46,6 +46,12 @@ pub struct RunNotes {
     pub(crate) not_before: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) occurrence: Option<Occurrence>,
+    /// Set until it is known that what it needs of other jobs is satisfied. It cannot start meanwhile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) block: Option<Box<crate::after::Block>>,
+    /// It is a scheduled run that has waited for other jobs, so nothing drops it from its queue.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_blocked: bool,
     /// Attempts made before the last manual retry, which starts the retry policy afresh.
     pub(crate) earlier_attempts: usize,
     #[serde(skip_serializing_if = "Option::is_none")]

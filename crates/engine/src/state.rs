@@ -18,6 +18,7 @@ pub(crate) use self::part::part;
 pub(crate) use self::status::Status;
 pub use self::status::{Absence, Pause, PauseCause};
 use self::watching::Watching;
+use crate::after::Links;
 use crate::deadline::Deadlines;
 use crate::delay::Delays;
 use crate::heartbeat::Beats;
@@ -34,6 +35,7 @@ pub struct JobState {
     pub(crate) holds: Holds,
     pub(crate) counters: Counters,
     pub(crate) labels: KeptLabels,
+    pub(crate) links: Links,
     pub(crate) watching: Watching,
     pub(crate) beats: Beats,
     pub(crate) delays: Delays,

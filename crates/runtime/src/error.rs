@@ -43,6 +43,12 @@ pub enum Error {
         tocsin_engine::Maintenance::MAX_IN_FORCE
     )]
     TooManyMaintenances,
+    /// The entry of a definition's `after` with this index names no job, or closes a loop.
+    #[error("{1}")]
+    FaultyUpstream(usize, String),
+    /// The first job cannot be removed, since the second waits for it.
+    #[error("job {1} waits for job {0}; take it out of that job's `after` first")]
+    Awaited(JobName, JobName),
     /// A jobs file names a job that was made through the API.
     #[error(
         "job {0} was made through the API; delete it there, or give the file's job another name"

@@ -75,7 +75,7 @@ impl Pass<'_, '_> {
     pub fn refuse_needless_retry(&mut self, id: &RunId) -> Result<(), Error> {
         let run = self.known_run(id)?;
         let refuse = |reason| Err(Error::NeedlessRetry(id.clone(), reason));
-        if !matches!(run.state(), RunState::Failed | RunState::Cancelled) {
+        if !run.can_be_retried() {
             return Ok(());
         }
         if let Some(word) = &run.acknowledged {

@@ -21,6 +21,7 @@ macro_rules! public_for_tests {
     };
 }
 
+mod after;
 mod alarm;
 mod alerts;
 mod calendars;

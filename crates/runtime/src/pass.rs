@@ -3,7 +3,7 @@
 mod save;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 use tocsin_engine::{
@@ -45,6 +45,8 @@ pub struct Pass<'a, 'db> {
     pub(crate) load: Option<Load>,
     /// It has stored an idempotency key, and so deletes some that have expired.
     pub(crate) has_new_receipts: bool,
+    /// Jobs that may have gained their first dependent.
+    pub(crate) newly_awaited: BTreeSet<JobName>,
     pub(crate) effort: Effort,
     /// How many runs and files its requests have looked up.
     pub(crate) lookups: usize,
@@ -80,6 +82,7 @@ impl<'a, 'db> Pass<'a, 'db> {
             load: None,
             revisions: Vec::new(),
             has_new_receipts: false,
+            newly_awaited: BTreeSet::new(),
             effort: Effort::default(),
             lookups: 0,
             report: Report {
@@ -176,18 +179,29 @@ impl<'a, 'db> Pass<'a, 'db> {
         if let Some(names) = &definition.job.notify {
             self.require_notifiers(names.iter().map(String::as_str))?;
         }
+        let mut definition = self.with_calendar(definition)?;
         if definition.origin == tocsin_engine::Origin::Api {
+            self.link_upstreams(name, &mut definition)?;
             // A program may once have had a job of this name.
             self.db
                 .set_owner(tocsin_store::Named::Job, name.as_str(), None)?;
             self.db.take_name_from_load(name)?;
         }
-        let definition = self.with_calendar(definition)?;
         Ok(self.store_definitions(&[(name, &definition)])?[0])
     }
 
     /// Does [`define`](Self::define) for different jobs, without looking at what their definitions name.
     pub(crate) fn store_definitions(
+        &mut self,
+        jobs: &[(&JobName, &Definition)],
+    ) -> Result<Vec<i64>, StoreError> {
+        let revisions = self.put_definitions(jobs)?;
+        self.follow_definitions(jobs)?;
+        Ok(revisions)
+    }
+
+    /// Does [`store_definitions`](Self::store_definitions), and changes no other job.
+    pub(crate) fn put_definitions(
         &mut self,
         jobs: &[(&JobName, &Definition)],
     ) -> Result<Vec<i64>, StoreError> {

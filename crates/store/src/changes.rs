@@ -145,7 +145,7 @@ impl Writer<'_> {
                         .changes
                         .runs
                         .iter()
-                        .any(|run| run.state() == RunState::Failed)
+                        .any(|run| run.state() == RunState::Failed || run.has_waited_in_vain())
                 {
                     histories.push(history(Records::Failures(
                         job.claim_version.opened_failures,
@@ -163,6 +163,7 @@ impl Writer<'_> {
         self.execute_batch(&DELETE_CHECKPOINTS, succeeded)?;
         self.drop_task_checkpoints(jobs)?;
         self.put_deadlines(jobs)?;
+        self.put_waits(jobs)?;
         let recorded = self.follow_runs(jobs)?;
         (jobs.iter()).try_for_each(|job| self.follow_endings(job, &recorded))?;
         self.put_outputs(jobs.iter().flat_map(|job| &job.changes.outputs))?;

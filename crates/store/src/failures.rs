@@ -7,7 +7,9 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
-use tocsin_engine::{JobName, Notice, ON_TIME, OsText, Run, RunId, RunState, Trigger, later};
+use tocsin_engine::{
+    JobName, Notice, ON_TIME, OsText, Run, RunId, RunState, SkipReason, Trigger, later,
+};
 
 use crate::batch::{Batch, row};
 use crate::driver::{Row, Value, params};
@@ -187,6 +189,9 @@ impl Writer<'_> {
             let (id, state) = match notice {
                 Notice::RunEnded { id, state } => (id, state),
                 Notice::FailedWhileWaiting { run } => (run, &RunState::Failed),
+                Notice::Skipped { id, skip, .. } if skip.reason == SkipReason::Upstream => {
+                    (id, &RunState::Failed)
+                }
                 _ => continue,
             };
             if *state != RunState::Failed && !may_have_any {

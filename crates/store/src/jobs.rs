@@ -260,6 +260,7 @@ impl Writer<'_> {
         self.define_labels(&jobs, &edited)?;
         self.define_variables(&jobs, &edited)?;
         self.subscribe(&jobs, &edited)?;
+        self.define_upstreams(&jobs, &edited)?;
         // Their bounds may have been lowered.
         static PRUNE_SOON: Batch<2> = Batch::update("prunings", 1, "job TEXT, due_at BIGINT");
         self.execute_batch(&PRUNE_SOON, edited.iter().map(|it| row![it.0, 0]))?;
@@ -344,6 +345,7 @@ impl Writer<'_> {
         self.detach_calendars(names())?;
         // An event that comes while its job is absent waits for it.
         self.unsubscribe(jobs.iter().filter(|it| it.1.is_given_up()).map(|it| it.0))?;
+        self.forget_upstreams(jobs.iter().filter(|it| it.1.is_given_up()).map(|it| it.0))?;
         for (name, _) in jobs.iter().filter(|it| it.1.is_removed()) {
             self.forget_files(name)?;
             self.close_all_failures(name)?;

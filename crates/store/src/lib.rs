@@ -7,6 +7,7 @@
 //!
 //! The PostgreSQL driver is behind the Cargo feature `postgres`.
 
+mod after;
 mod alerts;
 mod backup;
 mod batch;

@@ -9,7 +9,7 @@ use crate::driver::{Row, Value, params};
 use crate::{Error, Reader, Result, Writer, slots};
 
 /// The tables whose rows go with their `job`.
-static MOVED: [Batch<2>; 16] = [
+static MOVED: [Batch<2>; 19] = [
     moved("runs"),
     moved("logs"),
     moved("outputs"),
@@ -20,6 +20,9 @@ static MOVED: [Batch<2>; 16] = [
     moved("run_parts"),
     moved("files"),
     moved("failures"),
+    moved("unsatisfied_runs"),
+    moved("unsatisfied_spans"),
+    moved("waits"),
     moved("flood_gates"),
     moved("tokens"),
     moved("prunings"),
@@ -33,9 +36,10 @@ const fn moved(table: &'static str) -> Batch<2> {
 }
 
 /// The tables that are filled from a job's definition, which is stored again after a rename.
-static DERIVED: [Batch<1>; 5] = [
+static DERIVED: [Batch<1>; 6] = [
     Batch::delete("job_tags", "job TEXT"),
     Batch::delete("job_events", "job TEXT"),
+    Batch::delete("job_after", "job TEXT"),
     Batch::delete("job_labels", "job TEXT"),
     Batch::delete("job_variables", "job TEXT"),
     Batch::delete("watchers", "job TEXT"),
@@ -172,6 +176,7 @@ impl Writer<'_> {
             self.execute("DELETE FROM jobs WHERE name = ?1", params![name])?;
             self.execute("DELETE FROM job_states WHERE name = ?1", params![name])?;
             self.execute("DELETE FROM prunings WHERE job = ?1", params![name])?;
+            self.forget_occurrences(name)?;
             return self.forget_troubles(name);
         }
         let stem = &name.as_str()[..name.as_str().len().min(120)];

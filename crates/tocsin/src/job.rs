@@ -75,6 +75,16 @@ impl Job {
         self.set("schedule", text.into())
     }
 
+    /// Makes each run wait for the occurrences of other jobs since its own job's previous one.
+    ///
+    /// Without a schedule, it takes the occurrences of the first. For `match` and `wait`, [`set`](Self::set) `after` to tables.
+    pub fn after(self, jobs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.set(
+            "after",
+            Vec::<String>::from_iter(jobs.into_iter().map(Into::into)),
+        )
+    }
+
     /// The name of the handler that it calls.
     pub fn handler(self, name: impl Into<String>) -> Self {
         self.set("handler", name.into())

@@ -75,6 +75,9 @@ fn notice(notice: &Notice) {
         Notice::AwaitingApproval { run, step } => {
             info!(job = %run.job, %run, %step, "a step is waiting for approval");
         }
+        Notice::Blocked { run } => {
+            warn!(job = %run.job, %run, "a run waits for another job, which needs mending");
+        }
         Notice::StepFailed { run, step, error } => {
             warn!(job = %run.job, %run, %step, error, "a step failed");
         }

@@ -81,6 +81,9 @@ pub fn note(run: &Run) -> Option<String> {
     if run.unreadable {
         return Some("its record cannot be read".into());
     }
+    if let Some(note) = super::after::awaited_note(run) {
+        return Some(note);
+    }
     let parts = [
         (StepState::Failed, "failed at"),
         (StepState::Running, "running"),

@@ -1,6 +1,7 @@
 //! Tests that run the real `tocsin` binary.
 
 mod advice;
+mod after;
 mod alerts;
 mod browser;
 mod browser_editor;

@@ -18,6 +18,7 @@ pub(super) fn resolve(spec: &JobSpec, faults: &mut Faults) -> Option<Heartbeat> 
         ("env_file", spec.env_file.is_written()),
         ("secrets", spec.secrets.is_written()),
         ("params", spec.params.is_written()),
+        ("after", spec.after.is_written()),
         ("watch", spec.watch.is_written()),
         ("timeout", spec.timeout.is_written()),
         ("deadline", spec.deadline.is_written()),

@@ -35,6 +35,9 @@ table_with_actions! {
         /// When the job runs, in any schedule language. A list means the union. With none, the job
         /// runs only when triggered.
         schedule: Strings,
+        /// The jobs whose occurrences each run waits for. Without `schedule`, the job takes the
+        /// occurrences of the first, or else runs once for each of its successes.
+        after: Vec<tocsin_engine::After>,
         /// The language of `schedule`. By default its shape decides.
         dialect: Dialect,
         /// The IANA zone of wall times. By default the file's, or else the host's.

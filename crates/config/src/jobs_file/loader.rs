@@ -1,5 +1,6 @@
 //! Reads the files' own keys first, since a job may use another file's pool, and then their jobs.
 
+mod after;
 mod crontab;
 
 use std::collections::{BTreeMap, HashMap};
@@ -70,6 +71,8 @@ pub(super) struct Loader {
     pub(super) calendars: Calendars,
     /// Whether a part that could not be read may hold more pools or notifiers.
     names_are_incomplete: bool,
+    /// Whether one may hold more jobs.
+    has_unread_jobs: bool,
     jobs: BTreeMap<JobName, Definition>,
 }
 
@@ -241,6 +244,7 @@ impl Loader {
                 });
             }
         }
+        self.link_jobs(files, &places);
         let limits = self.pools.into_iter();
         let (notifiers, notify) = self.notifiers.finish();
         Ok(JobsFile {
@@ -282,6 +286,7 @@ impl Loader {
     fn read_part<'a>(&mut self, file: &'a File, part: &Part, places: &mut Places<'a>) {
         let text = part.text(&file.source.text);
         let root = self.parse(&file.source, part, &text);
+        self.has_unread_jobs |= root.is_none();
         let jobs = root.as_ref().and_then(|root| root.get_ref().get("jobs"));
         let jobs = jobs.and_then(|jobs| jobs.get_ref().as_table());
         for (key, node) in jobs.into_iter().flat_map(|jobs| jobs.iter()) {

@@ -1,6 +1,7 @@
 //! Tests of the public interface.
 
 mod actions;
+mod after;
 mod diagnostic;
 mod ics;
 mod job;

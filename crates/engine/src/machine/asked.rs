@@ -27,6 +27,7 @@ impl Machine {
     /// Lets an unfinished run through what would hold it: other jobs, and maintenance.
     pub fn force(&mut self, id: &RunId) {
         let is_held = self.is_under_maintenance();
+        self.release(id.number);
         if let Some(run) = self.runs.dequeue(id.number) {
             (run.notes.is_forced, run.notes.passes_queue) = (true, is_held);
             // Only the head of a queue is looked at.

@@ -51,7 +51,7 @@ impl Machine {
         if run.notes.flow.is_some() {
             return next_task(run, self.retries_due_by(run)).is_some();
         }
-        if self.is_held_retry(run) {
+        if self.is_held_retry(run) || run.notes.block.is_some() {
             return false;
         }
         matches!(run.progress, Progress::Queued | Progress::Retrying { .. })
@@ -82,6 +82,7 @@ impl Machine {
         let waits_for_resume = match run.lane() {
             Some(Lane::Event) => true,
             Some(Lane::Backfill) => run.trigger == Trigger::Schedule,
+            Some(Lane::Active) => run.notes.was_blocked && run.progress == Progress::Queued,
             _ => false,
         };
         self.is_held_retry(run) || (waits_for_resume && self.state.is_held(&self.job))

@@ -135,7 +135,7 @@ impl Machine {
         if !state.is_finished() {
             return Err(Refusal::Unfinished(id.clone(), state));
         }
-        if !matches!(state, RunState::Failed | RunState::Cancelled) {
+        if !self.run(id.number).is_some_and(Run::can_be_retried) {
             return Err(Refusal::NotRetryable(id.clone(), state));
         }
         if let Some(run) = self.runs.take_finished(id.number) {
@@ -158,8 +158,7 @@ impl Machine {
 
     /// Notes on a run that has failed or was cancelled that it needs no more attention.
     pub fn acknowledge(&mut self, number: i64, word: &Acknowledgement) {
-        if let Some(Progress::Failed | Progress::Cancelled) =
-            self.run(number).map(|run| run.progress)
+        if self.run(number).is_some_and(Run::can_be_retried)
             && let Some(run) = self.runs.edit_any(number)
         {
             run.acknowledged = Some(Box::new(word.clone()));

@@ -109,6 +109,7 @@ impl Machine {
     /// Forgets the old schedule, and returns the instant from which the new one counts.
     fn begin_schedule(&mut self, past: Timestamp, anchor: Option<Timestamp>) -> Timestamp {
         self.handled_before = Some(self.state.cursor.handled_until);
+        self.follow_again();
         self.state.cursor.anchor = Some(anchor.unwrap_or(past)).filter(|&at| at != self.moment.now);
         self.state
             .cursor

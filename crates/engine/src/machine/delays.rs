@@ -43,6 +43,7 @@ impl Machine {
         let run = self.runs.get(number)?;
         let is_held = self.is_held_back(run);
         match run.progress {
+            _ if run.notes.block.is_some() => Some(Cause::Upstream),
             Progress::Queued if not_before(run) > Some(self.moment.now) => None,
             Progress::Running | Progress::Waiting { .. } if !self.is_due(run) => None,
             _ if self.state.absence().is_some() => Some(Cause::Absent),
@@ -110,11 +111,13 @@ impl Machine {
         let stuck_at = self.notice_stuck(&waits);
 
         let [overlap, queue, cursor] = waits;
+        let upstream = self.upstream_delay();
         let delays = [
             self.job_delay(),
             self.deadline_delay(),
             overlap,
             self.stuck_delay(),
+            upstream,
             self.outside_maintenance(self.retry_delay()),
             queue,
             cursor,

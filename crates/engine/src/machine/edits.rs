@@ -19,6 +19,7 @@ impl Machine {
         if self.state.is_given_up() && !self.runs.unloaded().is_empty() {
             self.change_every_run(|_| true, Self::give_up);
         }
+        self.is_edited = true;
         self.end_absence();
         let repositions = self.is_repositioned_by(&job);
         let anchor = self.keeps_grid(&job).then(|| self.state.anchor(&self.job));
@@ -50,6 +51,7 @@ impl Machine {
         if !self.runs.unloaded().is_empty() {
             self.earlier_definition.get_or_insert_with(|| old.clone());
         }
+        self.check_all_again();
         if old.watch != self.job.watch {
             self.state.watching.set_fault(None);
         }
@@ -66,6 +68,7 @@ impl Machine {
         } else if (old.jitter, old.until) != (self.job.jitter, self.job.until) {
             self.rejitter();
         }
+        self.review_leader();
     }
 
     /// Whether [`redefine`](Self::redefine) may have a backlog to count. Other edits leave it to the new definition.
@@ -96,6 +99,7 @@ impl Machine {
         }
         self.state.status.remove();
         self.state.cursor.end();
+        self.review_leader();
     }
 
     /// Moves the cursor to now: drops a backlog, or frees a job after the clock was set back.

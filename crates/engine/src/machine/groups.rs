@@ -167,7 +167,7 @@ fn rank(run: &Run) -> Option<Rank> {
             not_before(run).or_else(|| running_since(run)),
         ),
     };
-    let deadline = deadline(run);
+    let deadline = deadline(run).or_else(|| super::after::block_deadline(run));
     Some(Rank {
         group: RunGroup::of(run, task, deadline.is_some()),
         // What waits for no instant goes first, whatever the clock does.

@@ -1,6 +1,7 @@
 //! The state machine for one job.
 
 mod absence;
+mod after;
 mod arrivals;
 mod asked;
 mod attempts;
@@ -28,11 +29,13 @@ mod startup;
 mod unloaded;
 mod workflows;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use self::after::News;
 use self::cursor::Jumping;
 pub(crate) use self::cursor::{JobCursor, OpenSkip};
 use self::gate::Gate;
@@ -45,6 +48,7 @@ use crate::{
     Trigger,
 };
 
+pub use after::Obstacle;
 pub use control::Refusal;
 
 /// An occurrence that is found less late than this was not missed.
@@ -87,6 +91,11 @@ pub struct Machine {
     earlier_definition: Option<Arc<Job>>,
     gate: Gate,
     maintenance: maintenance::Told,
+    /// Set if other jobs wait for this one.
+    news: Option<Box<News>>,
+    /// This pass has given it a definition.
+    is_edited: bool,
+    waits: BTreeMap<i64, Vec<crate::Wait>>,
     listening_since: Timestamp,
     /// Behind `moment.now` for a while after the clock has jumped ahead.
     trusted_now: Timestamp,
@@ -112,6 +121,7 @@ impl Machine {
         };
         let mut machine = Self::load(name, job, state, Vec::new(), moment);
         machine.position_new();
+        machine.is_edited = true;
         machine
     }
 
@@ -124,6 +134,9 @@ impl Machine {
         moment: Moment,
     ) -> Self {
         Self {
+            news: News::at_claim(&job, &state, &runs),
+            is_edited: false,
+            waits: BTreeMap::new(),
             name,
             job,
             runs: Runs::load(runs, state.groups()),
@@ -172,6 +185,7 @@ impl Machine {
         self.note_clock();
         let released_at = self.note_hold();
         let (deadline, deadlines) = self.follow_deadlines();
+        let occurrences = self.tell_dependents();
         let stuck_at = self.assess();
         let wake_at = self.wake_at().into_iter().chain(stuck_at).min();
         let wake_at = wake_at.into_iter().chain(deadline).chain(released_at).min();
@@ -194,6 +208,8 @@ impl Machine {
             outputs: self.outputs,
             deadlines,
             withdrawn: self.withdrawn,
+            occurrences,
+            waits: self.waits,
             stops: self.stops,
             notices: self.notices,
             busy_with,
@@ -219,6 +235,8 @@ impl Machine {
             .chain(self.schedule_deadline())
             .chain(self.pause_deadline())
             .chain(self.wait_deadline())
+            .chain(self.check_deadline())
+            .chain(self.wakeup_deadline())
             .chain(self.workflow_deadline())
             .min()
     }
@@ -240,7 +258,9 @@ impl Machine {
         self.admit(run)
     }
 
-    fn admit(&mut self, run: Run) -> &mut Run {
+    fn admit(&mut self, mut run: Run) -> &mut Run {
+        self.hold_for_upstreams(&mut run);
+        self.news.iter_mut().for_each(|it| it.note_queued(&run));
         self.state.counters.add_unfinished(1);
         self.runs.insert(run)
     }
@@ -251,6 +271,8 @@ impl Machine {
             return;
         };
         self.state.counters.add_unfinished(-1);
+        self.end_block(&run);
+        self.news.iter_mut().for_each(|it| it.note_closed(number));
         run.progress = progress;
         run.notes = RunNotes::default();
         self.notices.push(match progress {

@@ -243,8 +243,9 @@ impl Machine {
                 let active = self
                     .runs
                     .unfinished()
-                    .filter(|run| run.lane() == Some(Lane::Active));
-                active.count() + self.runs.unloaded().count() < MAX_UNFINISHED_SCHEDULED
+                    .filter(|run| run.lane() == Some(Lane::Active) && !run.is_blocked());
+                let unloaded = self.runs.unloaded().sizes().filter(|it| !it.0.is_blocked());
+                active.count() + unloaded.map(|it| it.1).sum::<usize>() < MAX_UNFINISHED_SCHEDULED
             }
             Overlap::Replace => true,
         };
@@ -252,7 +253,8 @@ impl Machine {
             self.note_displaced();
             self.skip(1, SkipReason::Overlap);
         } else if self.pass_gate(1) {
-            if self.job.overlap == Overlap::Replace {
+            // One that must wait for other jobs replaces nothing until it is released.
+            if self.job.overlap == Overlap::Replace && self.job.after.is_empty() {
                 self.make_way();
             }
             self.run_next(Lane::Active);
@@ -305,6 +307,13 @@ impl Machine {
 
     /// Records them under one reason, in the last record if that has the same.
     pub(super) fn skip_alike(&mut self, count: u64, reason: SkipReason) {
+        match self.news.is_some() && count > 0 {
+            true => self.noting_skip(reason, |it| it.pass_as_skipped(count, reason)),
+            false => self.pass_as_skipped(count, reason),
+        }
+    }
+
+    fn pass_as_skipped(&mut self, count: u64, reason: SkipReason) {
         if count > 0 {
             self.before_skip();
         }
@@ -374,12 +383,11 @@ impl Machine {
     }
 
     fn withdraw_waiting(&mut self, reason: SkipReason) {
-        let is_queued = |group: RunGroup| !group.is_under_way();
-        self.change_every_run(is_queued, move |machine, number| {
+        self.change_every_run(RunGroup::is_queued, move |machine, number| {
             if let Some(run) = machine
                 .runs
                 .get(number)
-                .filter(|run| is_scheduled_and_waiting(run))
+                .filter(|run| is_scheduled_and_waiting(run) && !run.notes.was_blocked)
             {
                 let skip = Skip {
                     reason,

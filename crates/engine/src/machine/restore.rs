@@ -62,6 +62,9 @@ impl Machine {
         match run.progress {
             Progress::Running => self.end_attempt(&last_attempt(run), &ending, false),
             // It stands for the attempt that may have been made.
+            Progress::Waiting { .. } if run.is_blocked() => {
+                self.end_with(number, Attempt::new(now, node), &ending)
+            }
             Progress::Queued | Progress::Retrying { .. } if is_due => {
                 self.end_with(number, Attempt::new(now, node), &ending)
             }

@@ -51,6 +51,11 @@ impl Runs {
         self.changed.len()
     }
 
+    /// Those that will be stored, oldest first.
+    pub(super) fn changed(&self) -> impl Iterator<Item = &Run> {
+        self.changed.iter().filter_map(|&number| self.any(number))
+    }
+
     /// Oldest first.
     pub(super) fn unfinished(&self) -> impl Iterator<Item = &Run> + Clone {
         self.unfinished.values().map(Box::as_ref)

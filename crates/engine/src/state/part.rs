@@ -50,6 +50,7 @@ impl Serialize for JobState {
         self.status.write(&mut map)?;
         self.holds.write(&mut map)?;
         self.labels.write(&mut map)?;
+        self.links.write(&mut map)?;
         self.backlog.write(&mut map)?;
         self.watching.write(&mut map)?;
         self.counters.write(&mut map)?;
@@ -88,6 +89,7 @@ impl<'de> Visitor<'de> for Reader {
                 || state.backlog.read(&key, &mut map)?
                 || state.delays.read(&key, &mut map)?
                 || state.watching.read(&key, &mut map)?
+                || state.links.read(&key, &mut map)?
                 || state.beats.read(&key, &mut map)?
                 || state.deadlines.read(&key, &mut map)?
                 || state.holds.read(&key, &mut map)?

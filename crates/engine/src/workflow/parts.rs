@@ -114,6 +114,7 @@ impl Run {
             job: self.job.clone(),
             first_id: self.first_id.clone(),
             attempts: Vec::new(),
+            waiting_for: Vec::new(),
             steps: Vec::new(),
             stored_chunks: Vec::new(),
             payload: self.payload.clone(),
@@ -127,6 +128,7 @@ impl Run {
                 flow: Some(Box::new(flow)),
                 retry_cursor: self.notes.retry_cursor.clone(),
                 expectation: self.notes.expectation,
+                block: None,
                 definition: self.notes.definition.clone(),
                 version: self.notes.version.clone(),
                 ..self.notes

@@ -1,7 +1,7 @@
 //! Which of the engine's notices are worth an alert, and what it says.
 
 use jiff::{SignedDuration, Timestamp};
-use tocsin_api::words::{counted, how_it_failed, span};
+use tocsin_api::words::{counted, how_it_failed, how_to_mend, mend_command, span, waits_for};
 use tocsin_engine::{
     Alert, AlertKind, Changes, Job, JobName, Notice, OsText, Outcome, Run, RunId, RunState,
     SkipReason, Stuckness,
@@ -47,6 +47,25 @@ pub(super) fn alert(name: &JobName, job: &Job, step: &Changes, notice: &Notice) 
             let (file, how) = (file_of(run), how_it_failed(record(run)?));
             let words = format!("failed{file}{how}; {run} still waits for an approval");
             (AlertKind::Failed, Some(run), words)
+        }
+        Notice::Blocked { run } => {
+            let blocked = record(run).filter(|it| it.is_blocked())?;
+            let what = waits_for(blocked, job.zone())?;
+            let words = format!("is blocked: {run} waits for {what}{}", how_to_mend(blocked));
+            (AlertKind::Blocked, Some(run), words)
+        }
+        Notice::Unblocked => (
+            AlertKind::Unblocked,
+            None,
+            "has no blocked run any more".into(),
+        ),
+        Notice::Skipped { id, skip, .. } if skip.reason == SkipReason::Upstream => {
+            let what = waits_for(record(id)?, job.zone())?;
+            (
+                AlertKind::Failed,
+                Some(id),
+                format!("gave up waiting for {what}"),
+            )
         }
         Notice::Stuck { run, how } => {
             let words = match *how {
@@ -145,6 +164,16 @@ pub(super) fn alert(name: &JobName, job: &Job, step: &Changes, notice: &Notice) 
     };
     let mut alert = Alert::new(kind, step.at, &format!("{name} {words}"));
     (alert.job, alert.run) = (Some(name.clone()), run.cloned());
+    if kind == AlertKind::Blocked {
+        // The summary may have been cut, and has only the first.
+        let awaited = run
+            .and_then(record)
+            .into_iter()
+            .flat_map(|it| &it.waiting_for);
+        alert.log = awaited
+            .filter_map(mend_command)
+            .reduce(|all, next| all + "\n" + &next);
+    }
     Some(alert)
 }
 

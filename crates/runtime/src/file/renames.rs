@@ -256,6 +256,7 @@ impl Pass<'_, '_> {
         self.save_unreported(renames.iter().flat_map(|it| [it.0, it.1]))?;
         self.db.rename_all(&renames)?;
         self.rename_in_maintenances(&renames)?;
+        self.rename_upstreams(&renames)?;
         // Whoever watches their files learns from the report that the old names are gone.
         self.claim_all(watching)?;
         Ok(olds)

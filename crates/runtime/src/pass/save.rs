@@ -60,6 +60,7 @@ impl Pass<'_, '_> {
         self.free_slots()?;
         let jobs = std::mem::take(&mut self.jobs);
         self.report_steps(jobs)?;
+        self.begin_to_await()?;
         self.report.is_loading = self.load.is_some();
         // Whoever looks at all jobs after an edit does so once, at the end of a load.
         self.report.has_edits &= self.load.is_none();
@@ -110,6 +111,7 @@ impl Pass<'_, '_> {
             let job = claimed.machine.job().clone();
             let mut changes = claimed.machine.finish();
             self.db.store_parts(&mut changes)?;
+            self.db.note_occurrences(&name, &job, &changes)?;
             self.report.left_waiting |= changes.ready_since.is_some() && !claimed.waits_for_pool;
             self.has_all_due &= changes.wake_at.is_none_or(|at| at > changes.at);
             changed.push(JobChanges {

@@ -195,6 +195,7 @@ impl Scheduler {
         if schedules {
             pass.wake_held_jobs()?;
             pass.tick(BATCH, &self.frequent)?;
+            pass.follow_upstreams()?;
         }
         let has_claimed = !pass.jobs.is_empty();
         if schedules {

@@ -134,6 +134,7 @@ pub(crate) async fn remove(service: &Service, name: JobName, expect: Expect) -> 
     service
         .change_job(Scope::Definition(name.clone()), move |pass| {
             admit(&name, Edit::Patch, version_in(pass, &name)?, &expect)?;
+            pass.refuse_if_awaited(&name)?;
             if is_damaged(pass, &name)? {
                 make_readable(pass, &name)?;
             }

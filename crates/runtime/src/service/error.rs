@@ -107,6 +107,8 @@ impl From<Error> for ServiceError {
             | Error::NoOpenFailure(..)
             | Error::NeedlessRetry(..) => ErrorKind::Conflict.because(detail),
             Error::UnknownCalendar(_) => Self::invalid("/holidays/calendar", detail),
+            Error::FaultyUpstream(index, _) => Self::invalid(&format!("/after/{index}"), detail),
+            Error::Awaited(..) => ErrorKind::Conflict.because(detail),
             Error::UnknownPool(_) => Self::invalid("/pool", detail),
             Error::UnknownNotifier(_) => Self::invalid("/notify", detail),
             Error::Refused(Refusal::UnknownStep(..)) => Self::invalid("/step", detail),

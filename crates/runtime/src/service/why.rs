@@ -1,6 +1,7 @@
 //! One sentence on what became of an occurrence, or on why there was none.
 
 mod absence;
+mod after;
 mod heartbeat;
 mod holidays;
 mod inquiry;

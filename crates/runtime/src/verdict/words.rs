@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tocsin_api::words::{between, counted, how_it_failed, instant, shortfall};
+use tocsin_api::words::{
+    between, counted, how_it_failed, how_to_mend, instant, shortfall, waits_for,
+};
 use tocsin_engine::{Cause, Delay, Run, RunId, RunState, Straggler, later};
 use tocsin_store::{Error, OpenFailure, Reader, StoredJob};
 
@@ -44,6 +46,12 @@ pub(super) fn failure(failure: &OpenFailure, run: Option<&Run>) -> String {
     });
     let file = file.unwrap_or_default();
     match (run, &failure.error) {
+        (Some(run), _) if run.has_waited_in_vain() => {
+            let job = run
+                .chief_obstacle()
+                .map_or("other jobs", |it| it.job.as_str());
+            format!("gave up waiting for {job}")
+        }
         (Some(run), _) if run.has_failed_while_waiting() => format!(
             "failed{file}{}; it still waits for an approval",
             how_it_failed(run)
@@ -126,6 +134,14 @@ pub(super) fn delay(
                 "{subject} waits for {}, which is {}",
                 id(by),
                 doing(db, stored, other.as_ref())?
+            )
+        }
+        Cause::Upstream => {
+            let what = (run.as_ref()).and_then(|it| waits_for(it, stored.definition.job.zone()));
+            let mend = run.as_ref().map(how_to_mend).unwrap_or_default();
+            format!(
+                "{subject} waits for {}{mend}",
+                what.as_deref().unwrap_or("other jobs")
             )
         }
         Cause::Slot => format!("{subject} waits {}", slot_wait(db, stored)?),

@@ -1,6 +1,7 @@
 //! The scheduler, its engine and its store together, on a virtual clock.
 
 mod absence;
+mod after;
 mod alerts;
 mod backlogs;
 mod catch_up;

@@ -1,6 +1,7 @@
 //! Seeded histories of an installation's ordinary days: several jobs, a pool and watched files,
 //! under edits, absences, renames, pauses, pruning, wrong clocks, new zone rules, outages and kills.
 
+mod after;
 mod checks;
 mod installation;
 mod jobs;

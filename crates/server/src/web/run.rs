@@ -1,6 +1,7 @@
 //! A run's page: what became of it, its steps and attempts, and its log.
 
 mod attempts;
+mod awaited;
 mod items;
 mod step;
 
@@ -75,6 +76,7 @@ struct RunPage {
     /// One sentence on what became of it.
     why: String,
     may_retry: bool,
+    awaited: Vec<awaited::Row>,
     is_open_failure: bool,
     facts: Vec<(&'static str, String)>,
     payload: Option<String>,
@@ -135,8 +137,8 @@ async fn show(
     Ok(page.clone().render(RunPage {
         why: account.sentence,
         is_open_failure: account.is_open_failure,
-        may_retry: !account.is_removed
-            && matches!(run.state(), RunState::Failed | RunState::Cancelled),
+        may_retry: !account.is_removed && run.can_be_retried(),
+        awaited: (run.waiting_for.iter().map(|it| awaited::Row::of(it, zone))).collect(),
         facts: facts(&run, zone),
         payload: run.payload.as_ref().map(|payload| format!("{payload:#}")),
         params: (run.params.as_deref().into_iter().flatten())
@@ -265,6 +267,7 @@ pub(super) fn skipped(skip: Skip, zone: &TimeZone) -> String {
         SkipReason::Maintenance => "maintenance: nothing of the job was to start",
         SkipReason::Absent => "absent: the job was out of its file",
         SkipReason::Holiday => "holiday: it fell on a day off",
+        SkipReason::Upstream => "upstream: the jobs that it waited for did not come in time",
         SkipReason::Superseded => "superseded: its file changed before it started",
         SkipReason::NoFiles => "no files: none had settled",
     };

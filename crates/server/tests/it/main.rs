@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
 mod access;
+mod after;
 mod backfill;
 mod costs;
 mod crowds;

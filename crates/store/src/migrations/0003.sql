@@ -195,6 +195,40 @@ CREATE INDEX maintenance_by_end ON maintenance (ends_at);
 -- The jobs that have had work waiting for one, each with the count of changes that it knew of.
 CREATE TABLE held_jobs (job TEXT PRIMARY KEY, version BIGINT);
 CREATE INDEX held_jobs_by_version ON held_jobs (version) WHERE version IS NOT NULL;
+-- Jobs that wait for jobs. Each row is one entry of a job's `after`.
+CREATE TABLE job_after (job TEXT NOT NULL, place BIGINT NOT NULL, upstream TEXT NOT NULL, PRIMARY KEY (job, place));
+CREATE INDEX job_after_by_upstream ON job_after (upstream, job);
+-- The due times of an upstream about which a blocked run wants news. Run 0 is a job that follows its leader.
+CREATE TABLE waits (
+    job TEXT NOT NULL,
+    run BIGINT NOT NULL,
+    upstream TEXT NOT NULL,
+    first_at BIGINT NOT NULL,
+    last_at BIGINT NOT NULL
+);
+CREATE INDEX waits_by_run ON waits (job, run);
+CREATE INDEX waits_by_upstream ON waits (upstream, last_at, job, run);
+-- The occurrences of an upstream that have had a run, and are not satisfied. Pruning runs leaves them alone.
+CREATE TABLE unsatisfied_runs (
+    job TEXT NOT NULL,
+    nominal BIGINT NOT NULL,
+    nanos BIGINT NOT NULL, -- what both times have beyond their milliseconds
+    due_at BIGINT,         -- after any holiday move; never null, but see the indexes of `files`
+    run BIGINT NOT NULL,
+    fate TEXT NOT NULL,
+    reason TEXT,
+    PRIMARY KEY (job, nominal)
+);
+CREATE INDEX unsatisfied_runs_by_due ON unsatisfied_runs (job, due_at, nominal) WHERE due_at IS NOT NULL;
+-- Those that have had none, by the times at which they fell due.
+CREATE TABLE unsatisfied_spans (
+    job TEXT NOT NULL,
+    first_at BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    fate TEXT NOT NULL,
+    reason TEXT,
+    PRIMARY KEY (job, last_at)
+);
 
 -- What handlers have saved for their next attempts, as JSON. `step` is empty for a run that is no workflow.
 CREATE TABLE checkpoints (

@@ -106,6 +106,10 @@ fn notes(run: &Run, zone: &TimeZone) -> String {
             _ => notes.push(format!("took {}", human::length(took))),
         }
     }
+    if let Some(what) = tocsin_api::words::waits_for(run, zone) {
+        let verb = if run.is_blocked() { "waits" } else { "waited" };
+        notes.push(format!("{verb} for {what}"));
+    }
     match run.progress {
         Progress::Retrying { retry_at } => {
             notes.push(format!(

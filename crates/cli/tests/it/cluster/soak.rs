@@ -35,6 +35,21 @@ const JOBS: &[(&str, &str, &str)] = &[
         "retry = { attempts = 4, backoff = '200ms' }",
         "alone; [ $TOCSIN_ATTEMPT != 1 ]",
     ),
+    (
+        "source",
+        "catch_up = 'all'\non_lost = 'rerun'",
+        "alone; touch $TOCSIN_SCHEDULED_AT.source",
+    ),
+    (
+        "sink",
+        "after = [{ job = 'source', wait = '1h' }]\noverlap = 'allow'",
+        "[ -e $TOCSIN_SCHEDULED_AT.source -o -e ending.open ] || breach 'starts before its upstream'",
+    ),
+    (
+        "impatient",
+        "after = [{ job = 'skip', wait = '3s' }, { job = 'sink', wait = '5s' }]",
+        "alone",
+    ),
     ("pool-1", "pool = 'pair'", "alone; pooled; sleep 0.7"),
     ("pool-2", "pool = 'pair'", "alone; pooled; sleep 0.7"),
     ("pool-3", "pool = 'pair'", "alone; pooled; sleep 0.7"),
@@ -141,6 +156,13 @@ fn settle(cluster: &Cluster, server: &Server, jobs: &str, names: &[&str]) {
     for name in names {
         server.succeeds_after(name, calm_since);
     }
+    // The edit has every blocked run checked, and so would hide one that nobody has woken.
+    eventually("no run of the troubled time is still blocked", || {
+        let waiting = server.get("/runs?state=waiting&limit=1000");
+        let is_new = |run: &Value| instant(&run["scheduled_at"]) > calm_since;
+        list(&waiting["items"]).iter().all(is_new).then_some(())
+    });
+    cluster.open("ending");
     let distant = "0 0 29 2 *";
     cluster.set_jobs(&jobs.replace(EACH_SECOND, &format!("schedule = '{distant}'")));
     eventually("the file is reloaded", || {

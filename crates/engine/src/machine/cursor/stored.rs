@@ -104,6 +104,14 @@ impl JobCursor {
         Handover::between(before, after, &self.handovers, past)
     }
 
+    pub(crate) fn gaps(&self) -> &[Gap] {
+        &self.gaps
+    }
+
+    pub(crate) fn handovers(&self) -> &[Handover] {
+        &self.handovers
+    }
+
     pub(crate) fn set_handovers(&mut self, handovers: Vec<Handover>) {
         self.handovers = handovers;
     }
@@ -130,7 +138,8 @@ impl JobState {
     /// Where a schedule that counts, such as `every 5m`, began.
     pub fn anchor(&self, job: &Job) -> Timestamp {
         let since = self.cursor.anchor.unwrap_or(self.cursor.scheduled_since);
-        job.start.map_or(since, |start| start.max(since))
+        let start = job.start.filter(|_| !job.counts_with_leader());
+        start.map_or(since, |start| start.max(since))
     }
 
     /// When the next scheduled run falls due; `None` if none will, as things stand.
@@ -185,6 +194,7 @@ impl JobState {
     pub(crate) fn upcoming(&self, job: &Job) -> Option<&Position> {
         self.cursor.position.as_ref().filter(|position| {
             self.counters.may_repeat(job)
+                && (self.links.leader_ended_at).is_none_or(|end| position.moved().start <= end)
                 && job
                     .until
                     .is_none_or(|until| position.moved().start <= until)

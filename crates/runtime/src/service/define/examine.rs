@@ -6,12 +6,14 @@ use std::sync::Arc;
 use serde_json::Value;
 use tocsin_config::{
     DraftJob, Fault, JobContext, draft_job, has_too_many_steps, nearest, script_errors,
+    upstream_pointer,
 };
 use tocsin_engine::WorkingDays;
 use tocsin_engine::secrecy::hidden_at;
-use tocsin_store::StoredJob;
+use tocsin_store::{Store, StoredJob};
 
 use crate::Error;
+use crate::after::{faulty_upstreams, give_leaders_times};
 use crate::service::jobs::{self, Secrets};
 use crate::service::{Result, Service};
 
@@ -20,6 +22,7 @@ const HIDDEN: &str = "expected a secret, found the `***` that hides one; read th
 /// What a definition is judged against.
 pub(super) struct Examiner {
     context: JobContext,
+    store: Store,
     /// The table that it replaces, or an empty one.
     pub(super) old: Value,
     pools: BTreeSet<String>,
@@ -49,6 +52,7 @@ impl Examiner {
                 now: service.now(),
                 refuse_past: true,
             },
+            store: service.store.clone(),
             old: table.unwrap_or_default().into(),
             pools: pools.into_keys().collect(),
             notifiers: notifiers.into_keys().collect(),
@@ -109,6 +113,17 @@ impl Examiner {
                 let near = nearest(name, self.calendars.keys().map(String::as_str));
                 let error = Error::UnknownCalendar(name.clone());
                 refuse("/holidays/calendar", &error.to_string(), near);
+            }
+        }
+        if !job.after.is_empty() {
+            let faults = self.store.read(|db| {
+                give_leaders_times(db, job)?;
+                faulty_upstreams(db, &context.name, job)
+            });
+            // The pass looks again, and reports a database that fails.
+            for fault in faults.unwrap_or_default() {
+                let near = fault.near.as_ref().map(|it| it.as_str());
+                refuse(&upstream_pointer(table, fault.index), &fault.message, near);
             }
         }
         if table.get("renamed_from").is_some() {

@@ -38,6 +38,9 @@ impl Case<'_> {
             }
             Some(due) => format!("the next run is due at {}", self.time(due)),
             None if let Some(awaited) = self.awaited() => awaited,
+            None if let Some(leader) = self.job.leader().filter(|_| self.timeline.is_none()) => {
+                format!("the job runs once for each success of {leader}")
+            }
             None if self.timeline.is_none() => {
                 "the job has no schedule, and runs only when triggered".into()
             }

@@ -29,7 +29,9 @@ impl Case<'_> {
         if run.unreadable {
             return Ok(format!("is {}, whose record cannot be read", run.id));
         }
-        if let Some(fate) = self.workflow(run).or_else(|| self.report(run)) {
+        if let Some(fate) =
+            (self.blocked(run).or_else(|| self.workflow(run))).or_else(|| self.report(run))
+        {
             let is_open = !run.state().is_finished();
             let hold = self
                 .maintenance_now()
@@ -129,6 +131,7 @@ impl Case<'_> {
             SkipReason::Maintenance => self.skipped_for_maintenance(run, at),
             SkipReason::Absent => "the job was absent from its file".into(),
             SkipReason::Restored => "the database was restored from an earlier backup, so it may have run already; check before you backfill it".into(),
+            SkipReason::Upstream => "what it waited for of other jobs did not come in time".into(),
             SkipReason::Superseded => "its file changed before it had started".into(),
             SkipReason::NoFiles => match self.job.gate() {
                 Some(watch) => format!(
@@ -208,6 +211,9 @@ impl Case<'_> {
                 format!("because {}", self.maintenance_now().unwrap_or_default())
             }
             (_, Some(reason)) => format!("because {reason}"),
+            (_, None) if run.awaits_check() => {
+                "and the jobs that it waits for have yet to be looked at".into()
+            }
             (Some(Cause::Behind { by }), None) => {
                 let id = RunId {
                     job: run.job.clone(),

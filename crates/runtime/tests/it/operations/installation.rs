@@ -59,6 +59,8 @@ pub(super) struct Installation {
     pub(super) checked: usize,
     /// Set if the verdict is checked after every step.
     pub(super) judge: Option<Judge>,
+    /// Set if one job waits for another.
+    pub(super) pipeline: Option<super::after::Pipeline>,
 
     random: Rng,
     pool_size: NonZeroU32,
@@ -114,6 +116,7 @@ impl Installation {
             records: BTreeMap::new(),
             checked: 0,
             judge: None,
+            pipeline: None,
 
             random,
             pool_size: NonZeroU32::new(2).expect("not zero"),
@@ -209,6 +212,7 @@ impl Installation {
     }
 
     fn load_jobs(&mut self, has: impl Fn(&Known) -> bool) {
+        self.name_upstreams();
         let jobs = self.jobs.iter().filter(|known| has(known));
         let file = JobsFile {
             jobs: jobs
@@ -222,7 +226,7 @@ impl Installation {
         self.act(|pass| pass.load_file(&Default::default(), file));
     }
 
-    fn load(&mut self) {
+    pub(super) fn load(&mut self) {
         self.load_jobs(|known| !known.is_absent);
     }
 

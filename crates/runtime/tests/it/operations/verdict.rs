@@ -97,6 +97,7 @@ impl Notes {
 impl Installation {
     /// Judges the step that has just been taken, if this history is judged at all.
     pub(super) fn judge_step(&mut self) {
+        self.check_releases();
         if let Some(mut judge) = self.judge.take() {
             let breach = self.compare(&mut judge).err();
             judge.breach = judge.breach.or(breach);

@@ -1,0 +1,247 @@
+//! The occurrences of an upstream that it has handled, and that are not satisfied.
+//!
+//! Whatever else it has handled is satisfied. So a job that works has hardly any rows here, and
+//! pruning its runs changes nothing. Occurrences are found by when they fall due, so that one which a
+//! holiday moves is where its dependents look for it.
+
+mod changes;
+mod history;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tocsin_engine::{
+    After, Awaited, Fate, Job, JobName, Mend, Period, RunId, SkipReason, Tally, Timetable, Window,
+    later,
+};
+
+use crate::driver::{Row, params};
+use crate::{Error, Reader, Result, StoredJob};
+
+/// A backfill takes no more occurrences than this.
+const MOST_BACKFILLED: u64 = 1000;
+
+const INSTANT: Duration = Duration::from_nanos(1);
+const MILLISECOND: Duration = Duration::from_millis(1);
+
+/// How many rows are read at once.
+const PAGE: usize = 64;
+
+/// Neighbouring occurrences that have no run.
+#[derive(Clone, Copy)]
+struct Span {
+    /// In whole milliseconds.
+    due: Window,
+    fate: Fate,
+    reason: Option<SkipReason>,
+}
+
+impl Span {
+    const COLUMNS: &str = "first_at, last_at, fate, reason";
+
+    fn read(row: Row<'_>) -> Result<Self> {
+        Ok(Self {
+            due: Window::new(row.time(0)?, later(row.time(1)?, MILLISECOND - INSTANT)),
+            fate: row.word(2)?,
+            reason: row.optional(3, Row::word)?,
+        })
+    }
+}
+
+/// An occurrence with its latest run.
+struct Single {
+    due: Timestamp,
+    nominal: Timestamp,
+    run: i64,
+    fate: Fate,
+    reason: Option<SkipReason>,
+}
+
+impl Single {
+    const COLUMNS: &str = "due_at, nominal, nanos, run, fate, reason";
+
+    fn read(row: Row<'_>) -> Result<Self> {
+        let nanos = Duration::from_nanos(row.number(2)?);
+        Ok(Self {
+            due: later(row.time(0)?, nanos),
+            nominal: later(row.time(1)?, nanos),
+            run: row.number(3)?,
+            fate: row.word(4)?,
+            reason: row.optional(5, Row::word)?,
+        })
+    }
+}
+
+impl Reader<'_> {
+    /// What a run of `job` for `period` waits for of each of its upstreams: see [`unsatisfied`](Self::unsatisfied).
+    ///
+    /// It is empty if the run could start. [`Period::of`] gives an occurrence's period.
+    pub fn waiting_for(&mut self, job: &Job, period: Period, limit: usize) -> Result<Vec<Awaited>> {
+        let mut all = Vec::new();
+        for After {
+            job: name, rule, ..
+        } in job.awaited_jobs().map(|(_, after)| after)
+        {
+            let Some(upstream) = self.listed_job(name)?.filter(|it| it.damage.is_none()) else {
+                all.push(Awaited::new(
+                    name.clone(),
+                    Fate::Unknown,
+                    1,
+                    Window::at(period.due),
+                ));
+                continue;
+            };
+            let window = period.window(job, *rule, (&upstream.definition.job, &upstream.state));
+            if let Some(window) = window {
+                all.extend(self.unsatisfied(&upstream, window, limit)?);
+            }
+        }
+        Ok(all)
+    }
+
+    /// The occurrences of a job with dependents that fall due in `window` and are not satisfied, oldest first.
+    ///
+    /// Each entry is one run, or neighbours that have none. After about `limit`, the last has `more` set.
+    /// `upstream` must have been read first: another server may store a step in between.
+    pub fn unsatisfied(
+        &mut self,
+        upstream: &StoredJob,
+        window: Window,
+        limit: usize,
+    ) -> Result<Vec<Awaited>> {
+        let (job, state) = (&upstream.definition.job, &upstream.state);
+        let Some(timetable) = Timetable::of(job, state) else {
+            return Ok(Vec::new());
+        };
+        let [handled, to_come] = state.handled_and_to_come(job, window);
+        let mut found = Vec::new();
+        // A run takes its occurrence out of a span, so in this order none is missed.
+        for part in handled {
+            found.extend(self.unsatisfied_spans(upstream, &timetable, part, limit)?);
+        }
+        found.extend(self.unsatisfied_runs(upstream, &timetable, window, limit)?);
+        found.sort_by_key(|(due, _)| *due);
+        let mut found = Vec::from_iter(found.into_iter().map(|(_, awaited)| awaited));
+        let to_come = to_come.into_iter().filter_map(|part| timetable.tally(part));
+        if let Some((_, fate)) = state.still_to_come(job)
+            && let Some(tally) = to_come.reduce(Tally::joined)
+        {
+            let mut awaited = Awaited::new(upstream.name.clone(), fate, tally.count, tally.nominal);
+            awaited.mend = (fate == Fate::Paused && job.enabled).then_some(Mend::Resume);
+            found.push(awaited);
+        }
+        Ok(found)
+    }
+
+    fn unsatisfied_spans(
+        &mut self,
+        upstream: &StoredJob,
+        timetable: &Timetable,
+        window: Window,
+        limit: usize,
+    ) -> Result<Vec<(Timestamp, Awaited)>> {
+        let (mut found, mut from) = (Vec::<(_, Awaited)>::new(), window.first);
+        while from <= window.last
+            && let Some(span) = self.span_from(&upstream.name, from)?
+            && span.due.first <= window.last
+        {
+            let due = span.due.within(window);
+            if let Some(tally) = timetable.tally(due) {
+                if found.len() >= limit {
+                    note_more(&mut found);
+                    break;
+                }
+                let mut awaited =
+                    Awaited::new(upstream.name.clone(), span.fate, tally.count, tally.nominal);
+                awaited.reason = span.reason;
+                let first = timetable.unbroken(due, MOST_BACKFILLED);
+                awaited.mend = first.and_then(|it| backfill(upstream, it.nominal));
+                found.push((tally.due.first, awaited));
+            }
+            from = later(span.due.last, INSTANT);
+        }
+        Ok(found)
+    }
+
+    /// The first span that has not ended by `at`.
+    fn span_from(&mut self, job: &JobName, at: Timestamp) -> Result<Option<Span>> {
+        let sql = format!(
+            "SELECT {} FROM unsatisfied_spans WHERE job = ?1 AND last_at >= ?2 ORDER BY last_at LIMIT 1",
+            Span::COLUMNS
+        );
+        self.first(&sql, params![job, at], Span::read)
+    }
+
+    /// A run that was made counts even if an edit has since taken its time out of the schedule.
+    fn unsatisfied_runs(
+        &mut self,
+        upstream: &StoredJob,
+        timetable: &Timetable,
+        window: Window,
+        limit: usize,
+    ) -> Result<Vec<(Timestamp, Awaited)>> {
+        let sql = format!(
+            "SELECT {} FROM unsatisfied_runs WHERE job = ?1 AND (due_at, nominal) > (?2, ?3) AND due_at <= ?4 \
+             ORDER BY due_at, nominal LIMIT ?5",
+            Single::COLUMNS
+        );
+        let counts = |it: &&Single| {
+            window.contains(it.due)
+                && timetable.due_of(it.nominal).is_some()
+                && (it.fate != Fate::Skipped || timetable.has(it.nominal))
+        };
+        let (mut found, mut after) = (Vec::<(_, Awaited)>::new(), (window.first, Timestamp::MIN));
+        loop {
+            let wanted = params![&upstream.name, after.0, after.1, window.last, PAGE];
+            let page = self.all(&sql, wanted, Single::read)?;
+            for single in page.iter().filter(counts) {
+                if found.len() >= limit {
+                    note_more(&mut found);
+                    return Ok(found);
+                }
+                let (job, nominal) = (upstream.name.clone(), Window::at(single.nominal));
+                let id = RunId {
+                    job: job.clone(),
+                    number: single.run,
+                };
+                let mut awaited = Awaited::new(job, single.fate, 1, nominal);
+                if single.fate.needs_mending() {
+                    awaited.mend = self.retry(upstream, &id)?.or(backfill(upstream, nominal));
+                }
+                (awaited.reason, awaited.run) = (single.reason, Some(id));
+                found.push((single.due, awaited));
+            }
+            match page.get(PAGE - 1) {
+                Some(last) => after = (last.due, last.nominal),
+                None => return Ok(found),
+            }
+        }
+    }
+
+    /// The retry that would mend a run, if its record is still there and takes one.
+    fn retry(&mut self, upstream: &StoredJob, id: &RunId) -> Result<Option<Mend>> {
+        let run = match self.run(id) {
+            Err(Error::Unreadable(_)) => None,
+            run => run?.filter(|it| it.can_be_retried() && upstream.state.is_defined()),
+        };
+        Ok(run.map(|run| Mend::Retry {
+            force: run.acknowledged.is_some() || Some(run.scheduled_at) <= upstream.pruned_until,
+            run: run.id,
+        }))
+    }
+}
+
+fn backfill(upstream: &StoredJob, nominal: Window) -> Option<Mend> {
+    let runs_here = upstream.state.is_defined() && upstream.definition.job.heartbeat().is_none();
+    runs_here.then(|| Mend::Backfill {
+        from: nominal.first,
+        to: nominal.last,
+        force: Some(nominal.first) <= upstream.pruned_until,
+    })
+}
+
+fn note_more(found: &mut [(Timestamp, Awaited)]) {
+    if let Some((_, last)) = found.last_mut() {
+        last.more = true;
+    }
+}
