@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Window;
 use crate::words::words;
-use crate::{DateTime, JobName, Progress, Run, RunId, SkipReason};
+use crate::{DateTime, JobName, Progress, Run, RunId, SkipReason, Trigger};
 
 words! {
     /// What has become of occurrences that are not satisfied.
@@ -27,9 +27,9 @@ words! {
         Skipped = "skipped",
         /// They are from before their job existed.
         NotRun = "not_run",
-        /// They are to come, but their job is paused or disabled.
+        /// They cannot come, since their job is paused or disabled.
         Paused = "paused",
-        /// They are to come, but their job has left its file or was removed.
+        /// They cannot come, since their job has left its file or was removed.
         Absent = "absent",
         /// Their job cannot be read, or has had too many failures since for theirs to be kept apart.
         Unknown = "unknown",
@@ -43,6 +43,16 @@ impl Fate {
             self,
             Self::ToCome | Self::Queued | Self::Waiting | Self::Running
         )
+    }
+
+    /// Whether a job at this [standstill](crate::JobState::standstill) starts no further attempt of `run`.
+    pub fn holds(self, run: &Run) -> bool {
+        let is_paused_too = match run.progress {
+            Progress::Retrying { .. } => !run.was_asked_for(),
+            Progress::Queued => run.trigger == Trigger::Schedule && !run.was_asked_for(),
+            _ => return false,
+        };
+        self == Self::Absent || is_paused_too
     }
 
     /// That of a run's occurrence, as far as this run goes. `None` if it is satisfied.

@@ -143,16 +143,20 @@ impl JobState {
         self.links.wakeup.get_or_insert_default().add(Window::ALL);
     }
 
+    /// [`Fate::Absent`] or [`Fate::Paused`], if the job starts nothing by itself.
+    pub fn standstill(&self, job: &Job) -> Option<Fate> {
+        match self.is_defined() {
+            false => Some(Fate::Absent),
+            true => self.is_held(job).then_some(Fate::Paused),
+        }
+    }
+
     /// From which due time on its occurrences have yet to be handled, and what keeps them.
     pub fn still_to_come(&self, job: &Job) -> Option<(Timestamp, Fate)> {
         if self.is_removed() {
             return Some((later(self.last_handled(), INSTANT), Fate::Absent));
         }
-        let fate = match self.absence() {
-            Some(_) => Fate::Absent,
-            None if self.is_held(job) => Fate::Paused,
-            None => Fate::ToCome,
-        };
+        let fate = self.standstill(job).unwrap_or(Fate::ToCome);
         Some((self.upcoming(job)?.moved().start, fate))
     }
 

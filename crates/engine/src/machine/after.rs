@@ -177,7 +177,16 @@ impl Machine {
         // One that is retried has been released before, unless it ended while it waited.
         let waits = (is_occurrence && !has_begun) || !run.waiting_for.is_empty();
         if waits && !run.notes.is_forced && !self.job.after.is_empty() {
-            run.notes.block.get_or_insert_default();
+            let block = run.notes.block.get_or_insert_default();
+            // A run for a leader's success has no occurrence to tell its period by.
+            let oldest = run.waiting_for.iter().map(|it| it.scheduled_at).min();
+            if let Some(oldest) = oldest.filter(|_| run.trigger == Trigger::Event) {
+                block.period = Some(Period {
+                    previous: crate::earlier(oldest, INSTANT),
+                    due: run.scheduled_at,
+                    is_backfill: false,
+                });
+            }
         }
         run.waiting_for = Vec::new();
     }

@@ -119,8 +119,11 @@ pub(super) fn schedule_warnings(job: &Job) -> impl Iterator<Item = String> {
 
 /// When a job runs, in English.
 pub(crate) fn sentence(job: &Job) -> String {
-    let schedule = job.schedule.as_ref();
-    schedule.map_or_else(|| "Only when triggered".into(), Schedule::describe)
+    match (&job.schedule, job.leader()) {
+        (Some(schedule), _) => schedule.describe(),
+        (None, Some(leader)) => format!("After each success of {leader}"),
+        (None, None) => "Only when triggered".into(),
+    }
 }
 
 /// A job's table, as its author wrote it.

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tocsin_engine::{
-    After, Awaited, Fate, Job, JobName, Mend, Period, RunId, SkipReason, Tally, Timetable, Window,
-    later,
+    After, Awaited, Fate, Job, JobName, Mend, Period, Run, RunId, SkipReason, Tally, Timetable,
+    Window, later,
 };
 
 use crate::driver::{Row, params};
@@ -127,7 +127,7 @@ impl Reader<'_> {
             && let Some(tally) = to_come.reduce(Tally::joined)
         {
             let mut awaited = Awaited::new(upstream.name.clone(), fate, tally.count, tally.nominal);
-            awaited.mend = (fate == Fate::Paused && job.enabled).then_some(Mend::Resume);
+            awaited.mend = resume(upstream, fate);
             found.push(awaited);
         }
         Ok(found)
@@ -207,6 +207,8 @@ impl Reader<'_> {
                 let mut awaited = Awaited::new(job, single.fate, 1, nominal);
                 if single.fate.needs_mending() {
                     awaited.mend = self.retry(upstream, &id)?.or(backfill(upstream, nominal));
+                } else if let Some(fate) = self.hold_on(upstream, &id)? {
+                    (awaited.state, awaited.mend) = (fate, resume(upstream, fate));
                 }
                 (awaited.reason, awaited.run) = (single.reason, Some(id));
                 found.push((single.due, awaited));
@@ -220,15 +222,38 @@ impl Reader<'_> {
 
     /// The retry that would mend a run, if its record is still there and takes one.
     fn retry(&mut self, upstream: &StoredJob, id: &RunId) -> Result<Option<Mend>> {
-        let run = match self.run(id) {
-            Err(Error::Unreadable(_)) => None,
-            run => run?.filter(|it| it.can_be_retried() && upstream.state.is_defined()),
+        let run = self.readable_run(id)?;
+        let Some(run) = run.filter(|it| it.can_be_retried() && upstream.state.is_defined()) else {
+            return Ok(None);
         };
-        Ok(run.map(|run| Mend::Retry {
-            force: run.acknowledged.is_some() || Some(run.scheduled_at) <= upstream.pruned_until,
+        let is_old = Some(run.scheduled_at) <= upstream.pruned_until;
+        Ok(Some(Mend::Retry {
+            force: run.acknowledged.is_some() || (is_old && !self.is_open_failure(id)?),
             run: run.id,
         }))
     }
+
+    /// What keeps an unfinished run from starting again, if its job's pause or absence does.
+    fn hold_on(&mut self, upstream: &StoredJob, id: &RunId) -> Result<Option<Fate>> {
+        let Some(fate) = upstream.state.standstill(&upstream.definition.job) else {
+            return Ok(None);
+        };
+        Ok(self
+            .readable_run(id)?
+            .filter(|run| fate.holds(run))
+            .map(|_| fate))
+    }
+
+    fn readable_run(&mut self, id: &RunId) -> Result<Option<Run>> {
+        match self.run(id) {
+            Err(Error::Unreadable(_)) => Ok(None),
+            run => run,
+        }
+    }
+}
+
+fn resume(upstream: &StoredJob, fate: Fate) -> Option<Mend> {
+    (fate == Fate::Paused && upstream.definition.job.enabled).then_some(Mend::Resume)
 }
 
 fn backfill(upstream: &StoredJob, nominal: Window) -> Option<Mend> {

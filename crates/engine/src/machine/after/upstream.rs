@@ -28,6 +28,7 @@ pub(in crate::machine) struct News {
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Standing {
     to_come: Option<(Timestamp, Fate)>,
+    standstill: Option<Fate>,
     anchor: Timestamp,
 }
 
@@ -35,6 +36,7 @@ impl Standing {
     fn of(job: &Job, state: &JobState) -> Self {
         Self {
             to_come: state.still_to_come(job),
+            standstill: state.standstill(job),
             anchor: state.anchor(job),
         }
     }
@@ -137,21 +139,28 @@ impl Machine {
             false => Standing::of(&self.job, &self.state).since(news.standing),
         });
         let mut changes = news.skips;
+        let standstill = self.state.standstill(&self.job);
         for run in self.runs.changed().filter(|it| it.speaks_for_occurrence()) {
             let number = run.id.number;
             let is_news = match run.state() {
                 RunState::Succeeded => true,
                 state if state.is_finished() => news.closed.contains(&number),
+                _ if standstill.is_some_and(|it| it.holds(run)) => true,
                 _ => news.fates.get(&number) != Some(&Fate::of(run)),
             };
             // Without a timed schedule it has no occurrences to wait for.
-            if let Some(timetable) = timetable.as_ref().filter(|_| is_news) {
-                let is_first = run.trigger == Trigger::Schedule && number > news.last_number;
-                changes.push(OccurrenceChange::of(run, is_first));
+            let Some(timetable) = &timetable else { break };
+            let is_first = run.trigger == Trigger::Schedule && number > news.last_number;
+            changes.extend(is_news.then(|| OccurrenceChange::of(run, is_first)));
+            // An acknowledgement changes the command that mends it.
+            if is_news || run.acknowledged.is_some() {
                 reach.extend(timetable.due_of(run.scheduled_at).map(Window::at));
             }
         }
-        let is_success = |notice: &&Notice| matches!(notice, Notice::RunEnded { state, .. } if *state == RunState::Succeeded);
+        let is_success = |notice: &&Notice| match notice {
+            Notice::RunEnded { state, .. } => *state == RunState::Succeeded,
+            _ => false,
+        };
         let successes = self.notices.iter().filter(is_success).count() as u64;
         self.state.links.successes += successes;
         if successes > 0 && (timetable.is_none() || self.job.heartbeat().is_some()) {

@@ -43,10 +43,10 @@ impl Case<'_> {
             return format!("No event is recorded for {time}: {awaited}");
         }
         let Some(timeline) = &self.timeline else {
-            let reason = if state.is_removed() {
-                "has been removed"
-            } else {
-                "has no schedule, and runs only when triggered"
+            let reason = match self.job.leader() {
+                _ if state.is_removed() => "has been removed".into(),
+                Some(leader) => format!("runs once for each success of {leader}"),
+                None => "has no schedule, and runs only when triggered".into(),
             };
             return format!("Nothing is recorded for {time}: the job {reason}");
         };

@@ -149,3 +149,20 @@ fn a_job_that_has_lost_its_dependents_costs_what_any_other_does() {
         (once.transactions, once.statements)
     );
 }
+
+#[test]
+fn unsatisfied_runs_past_the_limit_become_one_span_that_successes_still_mend() {
+    let jobs = "
+        jobs.load = { schedule = '* * * * * *', enabled = false, noop = true }
+        jobs.report = { after = [{ job = 'load', wait = '1d' }], enabled = false, noop = true }";
+    for mut world in on_both("12:00", jobs) {
+        let first = crate::world::at("01:00");
+        let times = (0..10_100).map(|second| first + jiff::SignedDuration::from_secs(second));
+        world.takes("1s").tell("load", |job| {
+            times.for_each(|at| _ = job.backfill(tocsin_schedule::Occurrence::point(at)));
+        });
+        world.rerun("report", &["01:00:02"]);
+        assert_eq!(world.awaited("report"), ["load 01:00:02 unknown x1"]);
+        assert_eq!(world.until("12:00:03").began("report"), ["12:00:03"]);
+    }
+}

@@ -145,3 +145,47 @@ fn a_record_lists_a_few_and_counts_the_rest() {
     assert_eq!(world.awaited("report")[3..], ["load 00:50 failed x29"]);
     assert!(world.records("report")[0].waiting_for[3].more);
 }
+
+#[test]
+fn a_retry_that_the_upstreams_pause_holds_cannot_come_by_itself() {
+    let jobs = "
+        jobs.load = { schedule = '0 5 * * *', retry = { attempts = 2, backoff = '1h' }, noop = true }
+        jobs.report = { after = ['load'], noop = true }";
+    let mut world = world("04:30", jobs);
+    world
+        .takes("5m")
+        .failing_at("05:00", "05:02")
+        .tell("load", Machine::pause);
+    assert_eq!(world.awaited("report"), ["load 05:00 running x1"]);
+    assert_eq!(
+        world.until("05:10").awaited("report"),
+        ["load 05:00 paused x1"]
+    );
+    world
+        .until("07:00")
+        .tell("load", Machine::resume)
+        .until("08:00");
+    assert_eq!(world.began("report"), ["07:05"]);
+}
+
+#[test]
+fn an_acknowledged_failure_still_blocks_and_its_retry_must_be_forced() {
+    let mut world = world("00:30", NIGHT);
+    world
+        .failing_at("04:00", "04:30")
+        .fails(true)
+        .until("05:10");
+    let word = serde_json::json!({"by": "ops", "at": at("05:10")});
+    let (word, run) = (
+        serde_json::from_value(word).unwrap(),
+        "load-4".parse().unwrap(),
+    );
+    world
+        .simulation
+        .act(|pass| pass.acknowledge_run(&run, &word))
+        .unwrap();
+    let mend = world.settle().records("report")[0].waiting_for[0]
+        .mend
+        .clone();
+    assert_eq!(mend, Some(Mend::Retry { run, force: true }));
+}
