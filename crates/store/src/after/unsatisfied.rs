@@ -6,6 +6,7 @@
 
 mod changes;
 mod history;
+mod spans;
 
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use tocsin_engine::{
     Window, later,
 };
 
+use self::spans::Span;
 use crate::driver::{Row, params};
 use crate::{Error, Reader, Result, StoredJob};
 
@@ -22,31 +24,9 @@ use crate::{Error, Reader, Result, StoredJob};
 const MOST_BACKFILLED: u64 = 1000;
 
 const INSTANT: Duration = Duration::from_nanos(1);
-const MILLISECOND: Duration = Duration::from_millis(1);
 
 /// How many rows are read at once.
 const PAGE: usize = 64;
-
-/// Neighbouring occurrences that have no run.
-#[derive(Clone, Copy)]
-struct Span {
-    /// In whole milliseconds.
-    due: Window,
-    fate: Fate,
-    reason: Option<SkipReason>,
-}
-
-impl Span {
-    const COLUMNS: &str = "first_at, last_at, fate, reason";
-
-    fn read(row: Row<'_>) -> Result<Self> {
-        Ok(Self {
-            due: Window::new(row.time(0)?, later(row.time(1)?, MILLISECOND - INSTANT)),
-            fate: row.word(2)?,
-            reason: row.optional(3, Row::word)?,
-        })
-    }
-}
 
 /// An occurrence with its latest run.
 struct Single {

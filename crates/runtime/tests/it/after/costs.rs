@@ -61,6 +61,25 @@ fn the_step_that_ends_an_upstream_costs_the_same_however_many_wait() {
 }
 
 #[test]
+fn a_long_backfill_of_an_upstream_takes_no_more_round_trips_than_a_short_one() {
+    let [short, long] = [2, 1000].map(|count| {
+        let [_, mut world] = on_both("12:00", &super::NIGHT.replace("0 * * * *", "* * * * * *"));
+        let first = crate::world::at("01:00");
+        let times = (0..count).map(|second| first + jiff::SignedDuration::from_secs(second));
+        let queue = |pass: &mut tocsin_runtime::Pass<'_, '_>| {
+            let job = pass.job(&crate::world::name("load"))?;
+            times.for_each(|at| _ = job.backfill(tocsin_schedule::Occurrence::point(at)));
+            Ok(())
+        };
+        world
+            .work_of(|world| world.simulation.act(queue).unwrap())
+            .0
+            .statements
+    });
+    assert_eq!(short, long);
+}
+
+#[test]
 fn a_success_costs_the_same_however_large_the_set() {
     let [small, large] = ["0 * * * * *", "* * * * * *"].map(|schedule| {
         let mut world = world("10:00:58", &format!("

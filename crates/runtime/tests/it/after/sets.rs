@@ -183,11 +183,11 @@ impl Pair {
 
     /// Some of the dependent's occurrences that have one before them, as due and nominal times.
     fn occurrences(&self, most: usize) -> Vec<(Timestamp, Timestamp)> {
-        let first = self.own.keys().next().expect("an occurrence");
+        let first = self.own.keys().next();
         let all = self
             .own
             .range(self.start..self.start + DAY * 8)
-            .filter(|it| it.0 > first);
+            .filter(|it| Some(it.0) > first);
         let step = all.clone().count().div_ceil(most).max(1);
         all.step_by(step)
             .map(|(&due, &nominal)| (due, nominal))

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use tocsin_engine::{After, Match, Run, RunState, Trigger};
 use tocsin_schedule::{Occurrence, Schedule};
-use tocsin_store::RunFilter;
+use tocsin_store::{RunFilter, StoredJob};
 
 use super::checks::{Breach, require};
 use super::installation::Installation;
@@ -41,6 +41,11 @@ impl Installation {
         runs.expect("the store works")
     }
 
+    fn upstream(&self) -> StoredJob {
+        let stored = (self.simulation.store()).read(|db| db.job(&self.jobs[UPSTREAM].name));
+        stored.expect("the store works").expect("the job")
+    }
+
     fn schedule(&self, index: usize) -> &Schedule {
         self.jobs[index].job.schedule.as_ref().expect("a schedule")
     }
@@ -58,8 +63,7 @@ impl Installation {
         previous: Timestamp,
         at: Timestamp,
     ) -> Vec<Timestamp> {
-        let stored = (self.simulation.store()).read(|db| db.job(&self.jobs[UPSTREAM].name));
-        let state = stored.expect("the store works").expect("the job").state;
+        let state = self.upstream().state;
         let (schedule, instant) = (self.schedule(UPSTREAM), span("1ns"));
         let mut earlier = schedule
             .before(at + instant)
@@ -89,9 +93,13 @@ impl Installation {
             .filter(|it| it.state() != RunState::Skipped)
             .map(|it| it.scheduled_at);
         let mut all = Vec::from_iter(listed.chain(made.filter(|&it| previous < it && it <= at)));
-        all.retain(|&it| {
-            !records().any(|run| run.scheduled_at == it && run.state() == RunState::Succeeded)
-        });
+        // After the clock is set back, the schedule has yet to run one that was only backfilled.
+        let counts = |run: &Run| {
+            run.trigger == Trigger::Schedule || run.scheduled_at <= state.last_handled()
+        };
+        let successes =
+            || records().filter(|run| run.state() == RunState::Succeeded && counts(run));
+        all.retain(|&it| !successes().any(|run| run.scheduled_at == it));
         all
     }
 
@@ -101,17 +109,10 @@ impl Installation {
             return;
         };
         let present = self.all_runs(UPSTREAM);
-        // A skip is taken back when the clock is. Pruning takes only the oldest.
-        let oldest = present
-            .iter()
-            .filter(|it| it.state() != RunState::Failed)
-            .map(|it| it.id.number)
-            .min();
-        let pruned = self.jobs[UPSTREAM].job.keep.runs == 1;
-        let now = self.simulation.now();
-        pipeline.records.retain(|&number, run| {
-            run.state() != RunState::Skipped
-                || (pruned && (Some(number) < oldest || run.last_scheduled_at() <= now))
+        let pruned_until = self.upstream().pruned_until;
+        // A skip that has gone, and was not pruned, has been taken back with the clock.
+        pipeline.records.retain(|_, run| {
+            run.state() != RunState::Skipped || Some(run.last_scheduled_at()) <= pruned_until
         });
         pipeline
             .records
@@ -167,7 +168,14 @@ impl Installation {
                 let has_reason = !self
                     .unsatisfied(pipeline, previous, run.scheduled_at)
                     .is_empty();
-                let detail = || format!("{run:?}: {}", pipeline.history());
+                let detail = || {
+                    format!(
+                        "{} {:?}: {}",
+                        describe(&run),
+                        run.waiting_for,
+                        pipeline.history()
+                    )
+                };
                 require(has_reason, "a run stayed blocked", detail)?;
             }
         }
@@ -245,9 +253,14 @@ fn live(seed: u64, sabotage: Sabotage) -> Result<usize, Breach> {
 
 #[test]
 fn no_run_starts_before_its_upstream_and_none_stays_blocked() {
-    let live =
-        |seed| live(seed, |_| {}).unwrap_or_else(|breach| panic!("seed {seed}: {breach:#?}"));
-    let released: usize = (0..histories() / 2).map(live).sum();
+    let (mut released, mut breaches) = (0, Vec::new());
+    for seed in 0..histories() / 2 {
+        match live(seed, |_| {}) {
+            Ok(count) => released += count,
+            Err(breach) => breaches.push((seed, breach)),
+        }
+    }
+    assert!(breaches.is_empty(), "{breaches:#?}");
     assert!(released > 100, "{released}");
 }
 

@@ -1,11 +1,11 @@
 //! Following an upstream's steps, in their own transactions.
 
-use jiff::Timestamp;
-use tocsin_engine::{
-    Changes, Fate, Job, JobName, OccurrenceChange, SkipReason, Timetable, Window, earlier, later,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{INSTANT, MILLISECOND, Span};
+use jiff::Timestamp;
+use tocsin_engine::{Changes, Fate, Job, JobName, OccurrenceChange, SkipReason, Timetable, Window};
+
+use super::spans::{Span, Spans, floor};
 use crate::batch::{Batch, row};
 use crate::driver::{Value, params};
 use crate::{Result, Writer};
@@ -58,11 +58,6 @@ pub(super) fn span_row(job: &JobName, due: Window, (fate, reason): Verdict) -> [
     ]
 }
 
-/// The start of the millisecond that `at` is in.
-fn floor(at: Timestamp) -> Timestamp {
-    Timestamp::from_millisecond(at.as_millisecond()).unwrap_or(at)
-}
-
 impl Writer<'_> {
     /// Notes what a step has made of a job's occurrences. It does nothing for a job without dependents.
     pub fn note_occurrences(&mut self, name: &JobName, job: &Job, step: &Changes) -> Result<()> {
@@ -72,9 +67,7 @@ impl Writer<'_> {
         let Some(timetable) = Timetable::of(job, &step.state) else {
             return Ok(());
         };
-        for &change in &step.occurrences {
-            self.note_occurrence(name, &timetable, change)?;
-        }
+        self.apply_occurrences(name, &timetable, &step.occurrences)?;
         let is_round = |run: &tocsin_engine::Run| run.id.number % FOLD_EVERY == 0;
         if step.runs.iter().any(is_round) {
             self.fold_unsatisfied(name)?;
@@ -88,88 +81,107 @@ impl Writer<'_> {
         (self.execute("DELETE FROM unsatisfied_spans WHERE job = ?1", params![job])).map(drop)
     }
 
-    pub(super) fn note_occurrence(
+    /// Applies `changes` in order, in as many statements as one would take.
+    pub(super) fn apply_occurrences(
         &mut self,
         job: &JobName,
         timetable: &Timetable,
-        change: OccurrenceChange,
+        changes: &[OccurrenceChange],
     ) -> Result<()> {
-        match change {
-            OccurrenceChange::Skipped { due, after, reason } => {
-                // They may have been skipped before, while the clock was ahead.
-                self.cut_spans(job, timetable, due)?;
-                let sql = "UPDATE unsatisfied_spans SET last_at = ?3 WHERE job = ?1 AND last_at = ?2 AND reason = ?4";
-                let joined = params![job, after, due.last, reason.as_str()];
-                if !reason.satisfies() && (after >= due.first || self.execute(sql, joined)? == 0) {
-                    let row = span_row(job, due, (Fate::Skipped, Some(reason)));
-                    self.execute_batch(&PUT_SPANS, [row])?;
+        static DELETE_RUNS: Batch<2> =
+            Batch::delete("unsatisfied_runs", "job TEXT, nominal BIGINT");
+        static DELETE_SPANS: Batch<2> =
+            Batch::delete("unsatisfied_spans", "job TEXT, last_at BIGINT");
+        let stored = self.runs_with_rows(job, changes)?;
+        let reaches = changes.iter().filter_map(|change| match *change {
+            OccurrenceChange::Skipped { due, after, .. } => Some(due.joined(Window::at(after))),
+            OccurrenceChange::Run { nominal, .. } if stored.contains(&floor(nominal)) => None,
+            OccurrenceChange::Run { nominal, .. } => timetable.due_of(nominal).map(Window::at),
+        });
+        let before = match reaches.reduce(Window::joined) {
+            Some(reach) => self.spans_in(job, reach)?,
+            None => Spans::default(),
+        };
+        let (mut spans, mut runs) = (before.clone(), BTreeMap::new());
+        for &change in changes {
+            let (nominal, number, fate, is_first) = match change {
+                OccurrenceChange::Skipped { due, after, reason } => {
+                    spans.add_skip(timetable, due, after, reason);
+                    continue;
                 }
-            }
-            OccurrenceChange::Run {
-                nominal,
-                number,
-                fate,
-                is_first,
-            } => {
-                if !is_first && self.follow_run(job, nominal, number, fate)? {
-                    return Ok(());
-                }
-                let due = timetable.due_of(nominal);
-                let Some(due) = due.filter(|_| is_first || timetable.has(nominal)) else {
-                    return Ok(());
-                };
-                let was_in_span = self.cut_spans(job, timetable, Window::at(due))?;
-                let fate = fate.filter(|_| is_first || was_in_span);
-                let row = fate.map(|fate| run_row(job, (nominal, due), number, fate));
-                self.execute_batch(&PUT_RUNS, row)?;
+                OccurrenceChange::Run {
+                    nominal,
+                    number,
+                    fate,
+                    is_first,
+                } => (nominal, number, fate, is_first),
+            };
+            let (key, due) = (floor(nominal), timetable.due_of(nominal));
+            let has_row = runs
+                .get(&key)
+                .map_or(stored.contains(&key), Option::is_some);
+            let was_in_span = |spans: &mut Spans| {
+                let due = due.filter(|&due| spans.has(due) && (is_first || timetable.has(nominal)));
+                due.map(|due| spans.cut(timetable, Window::at(due)))
+                    .is_some()
+            };
+            if has_row || was_in_span(&mut spans) || is_first {
+                let times = (nominal, due.unwrap_or(nominal));
+                runs.insert(key, fate.map(|fate| run_row(job, times, number, fate)));
             }
         }
-        Ok(())
+        let satisfied = runs
+            .iter()
+            .filter(|(at, row)| row.is_none() && stored.contains(at));
+        self.execute_batch(&DELETE_RUNS, satisfied.map(|(&at, _)| row![job, at]))?;
+        self.execute_batch(&PUT_RUNS, runs.into_values().flatten())?;
+        self.execute_batch(
+            &DELETE_SPANS,
+            before.not_in(&spans).map(|it| row![job, it.due.last]),
+        )?;
+        let new = spans
+            .not_in(&before)
+            .map(|it| span_row(job, it.due, (it.fate, it.reason)));
+        self.execute_batch(&PUT_SPANS, new).map(drop)
     }
 
-    /// Returns whether the occurrence had a row of its own.
-    fn follow_run(
+    /// Which of the occurrences that have had runs before are unsatisfied.
+    fn runs_with_rows(
         &mut self,
         job: &JobName,
-        nominal: Timestamp,
-        run: i64,
-        fate: Option<Verdict>,
-    ) -> Result<bool> {
-        let changed = match fate {
-            None => self.execute(
-                "DELETE FROM unsatisfied_runs WHERE job = ?1 AND nominal = ?2",
-                params![job, nominal],
-            ),
-            Some((fate, reason)) => self.execute(
-                "UPDATE unsatisfied_runs SET run = ?3, fate = ?4, reason = ?5 WHERE job = ?1 AND nominal = ?2",
-                params![job, nominal, run, fate.as_str(), reason.map(SkipReason::as_str)],
-            ),
-        };
-        Ok(changed? > 0)
+        changes: &[OccurrenceChange],
+    ) -> Result<BTreeSet<Timestamp>> {
+        static ROWS: Batch<2> = Batch::query("job TEXT, nominal BIGINT", |[job, nominal]| {
+            format!(
+                "SELECT nominal FROM unsatisfied_runs WHERE job = {job} AND nominal = {nominal}"
+            )
+        });
+        let asked = changes.iter().filter_map(|change| match *change {
+            OccurrenceChange::Run {
+                nominal,
+                is_first: false,
+                ..
+            } => Some(row![job, nominal]),
+            _ => None,
+        });
+        let mut found = BTreeSet::new();
+        self.query_batch(&ROWS, asked, |row| {
+            row.time(0).map(|at| _ = found.insert(at))
+        })?;
+        Ok(found)
     }
 
-    /// Takes `due` out of the spans, and says whether any had some of it.
-    fn cut_spans(&mut self, job: &JobName, timetable: &Timetable, due: Window) -> Result<bool> {
-        let before = earlier(floor(due.first), INSTANT);
-        let after = later(floor(due.last), MILLISECOND);
-        let mut has_cut = false;
-        while let Some(Span { due, fate, reason }) = self.span_from(job, later(before, INSTANT))?
-            && due.first < after
-        {
-            let sql = "DELETE FROM unsatisfied_spans WHERE job = ?1 AND last_at = ?2";
-            self.execute(sql, params![job, due.last])?;
-            // A long backfill must not leave an empty span between each two of its runs.
-            let rests = [Window::new(due.first, before), Window::new(after, due.last)];
-            let rests = rests
-                .into_iter()
-                .filter(|&it| timetable.first(it).is_some());
-            self.execute_batch(
-                &PUT_SPANS,
-                rests.map(|it| span_row(job, it, (fate, reason))),
-            )?;
-            has_cut = true;
+    /// The spans that have some of `reach`, and perhaps the next.
+    fn spans_in(&mut self, job: &JobName, reach: Window) -> Result<Spans> {
+        let mut spans = Vec::from_iter(self.span_from(job, reach.last)?);
+        if reach.first < reach.last {
+            let sql = format!(
+                "SELECT {} FROM unsatisfied_spans WHERE job = ?1 AND last_at >= ?2 AND last_at < ?3",
+                Span::COLUMNS
+            );
+            spans.extend(self.all(&sql, params![job, reach.first, reach.last], Span::read)?);
         }
-        Ok(has_cut)
+        Ok(spans.into_iter().collect())
     }
 
     fn fold_unsatisfied(&mut self, job: &JobName) -> Result<()> {

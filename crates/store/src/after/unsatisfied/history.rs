@@ -84,6 +84,6 @@ impl Writer<'_> {
         let reruns = backfilled
             .iter()
             .map(|run| OccurrenceChange::of(run, false));
-        (first.chain(reruns)).try_for_each(|it| self.note_occurrence(name, &timetable, it))
+        self.apply_occurrences(name, &timetable, &Vec::from_iter(first.chain(reruns)))
     }
 }
