@@ -36,12 +36,15 @@ pub struct NewRun {
 }
 
 /// How to retry a run.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunRetry {
     /// Even if its failure was acknowledged, or another run has dealt with its file or its occurrence.
     #[serde(default)]
     pub force: bool,
+    /// A step that runs again with all after it, even in a run that succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<StepName>,
 }
 
 /// Which of a job's queued runs to cancel.

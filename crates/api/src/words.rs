@@ -1,6 +1,7 @@
 //! Counts, instants, lengths of time, zones and failures inside a sentence.
 
 mod after;
+mod conditions;
 mod deadlines;
 mod runs;
 
@@ -14,6 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 pub const NO_SERVER_HAS: &str = "no active server has";
 
 pub use self::after::*;
+pub use self::conditions::*;
 pub use self::deadlines::*;
 pub use self::runs::*;
 

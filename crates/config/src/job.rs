@@ -3,8 +3,10 @@
 mod action;
 mod after;
 mod bounds;
+mod condition;
 mod deadline;
 mod env_file;
+mod exit_codes;
 mod heartbeat;
 mod holidays;
 mod http;
@@ -131,7 +133,9 @@ fn read_leniently(table: &Value, context: &JobContext, faults: &mut Faults) -> O
         context,
     };
     job.retry = retries.read(&spec.retry, faults);
-    if let Some(action) = action::resolve(&spec, &context.base_dir, &retries, faults) {
+    if let Some(action) =
+        action::resolve(&spec, &table["params"], &context.base_dir, &retries, faults)
+    {
         job.action = action;
     }
     job.holidays = holidays::resolve(&spec, faults);

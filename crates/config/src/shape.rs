@@ -164,6 +164,8 @@ fn our_word_for(key: &str) -> Option<&'static str> {
         "cmd" | "exec" | "run" | "script" => "command",
         "dir" | "workdir" | "working_directory" => "cwd",
         "after" | "depends_on" => "needs",
+        "if" | "condition" => "when",
+        "continue_on_error" => "allow_failure",
         "tz" | "zone" => "timezone",
         "paused" | "disabled" => "enabled",
         _ => return None,

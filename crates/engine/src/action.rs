@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::workflow::reads::script_reads;
-use crate::{Background, Heartbeat, Job, OsText, Runners, StepName, Workflow};
+use crate::{Background, ExitCodes, Heartbeat, Job, OsText, Runners, StepName, Workflow};
 
 /// What each attempt of a job does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,6 +171,9 @@ pub struct Command {
     /// What becomes of the processes that outlive it.
     #[serde(default, skip_serializing_if = "Background::is_default")]
     pub background: Background,
+    /// What its exit status means. If unset, 0 is a success and any other a failure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_codes: Option<Box<ExitCodes>>,
 }
 
 /// Which of the server's variables a command or script inherits.
@@ -194,6 +197,7 @@ impl Command {
             user: None,
             inherit_env: None,
             background: Background::default(),
+            exit_codes: None,
         }
     }
 }

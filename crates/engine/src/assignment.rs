@@ -120,7 +120,12 @@ impl Assignment {
 
     /// Whether it does nothing, and so has no use for inputs and can be repeated without harm.
     pub fn is_noop(&self) -> bool {
-        matches!(self.action(), Action::Noop)
+        matches!(self.action(), Action::Noop) && self.condition().is_none()
+    }
+
+    /// The `when` that it evaluates in place of its action, if it does.
+    pub fn condition(&self) -> Option<&str> {
+        self.task.as_ref()?.condition.as_deref()
     }
 
     /// The files of variables for its action.

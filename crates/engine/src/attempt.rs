@@ -53,6 +53,20 @@ pub struct Attempt {
     /// Under `for_each`, the index of its item, from 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<u32>,
+    /// It evaluates its step's `when`, and does none of the step's work.
+    #[serde(
+        rename = "condition",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_condition: bool,
+    /// It succeeded with nothing to do: its exit status is a `skip` code, or its `when` is false.
+    #[serde(
+        rename = "skipped",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_skip: bool,
     /// While it runs: the processes that it waits for, now that its command has exited.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<Straggler>,
@@ -71,6 +85,8 @@ impl Attempt {
             message: None,
             step: None,
             item: None,
+            is_condition: false,
+            is_skip: false,
             background: Vec::new(),
         }
     }
@@ -84,6 +100,7 @@ impl Attempt {
         self.ended_at = Some(ending.ended_at.unwrap_or(now).max(self.started_at));
         self.outcome = Some(ending.outcome);
         self.exit_code = ending.exit_code;
+        self.is_skip = ending.is_skip;
         self.error.clone_from(&ending.error);
         self.background.clear();
         if let (None, Some(cause)) = (&self.step, &ending.output_not_kept) {
@@ -119,6 +136,9 @@ pub struct Ending {
     /// The failure is one that no retry may follow: the action said so, or only its output was refused.
     #[serde(rename = "is_output_refused")]
     pub is_permanent: bool,
+    /// The success is one with nothing to do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_skip: bool,
 }
 
 impl Ending {
@@ -130,6 +150,17 @@ impl Ending {
         Self {
             is_superseded: true,
             ..Self::because(Outcome::Cancelled, Self::FILE_CHANGED)
+        }
+    }
+
+    /// The ending of an attempt that has evaluated a `when`.
+    pub fn of_verdict(verdict: Result<bool, String>) -> Self {
+        match verdict {
+            Ok(holds) => Self {
+                is_skip: !holds,
+                ..Self::new(Outcome::Succeeded)
+            },
+            Err(cause) => Self::because(Outcome::Failed, cause),
         }
     }
 
@@ -146,6 +177,7 @@ impl Ending {
             is_superseded: false,
             output_not_kept: None,
             is_permanent: false,
+            is_skip: false,
         }
     }
 

@@ -194,6 +194,7 @@ impl FileRecord {
         let is_withdrawn = matches!(run.progress, Progress::Skipped(_))
             || (run.notes.superseded && run.state().is_finished());
         self.state = match run.progress {
+            _ if run.had_nothing_to_do() => FileState::Done,
             _ if is_withdrawn => {
                 (self.run, self.presence) = (None, Presence::Expected);
                 FileState::Waiting

@@ -39,6 +39,7 @@ mod definition;
 mod delay;
 mod env_files;
 mod event;
+mod exit_codes;
 mod expiry;
 mod files;
 mod flood;
@@ -90,6 +91,7 @@ pub use definition::{Definition, Origin};
 pub use delay::{Cause, Delay};
 pub use env_files::{EnvFile, EnvFiles, EnvFormat};
 pub use event::Event;
+pub use exit_codes::ExitCodes;
 pub use expiry::LostAfter;
 pub use files::{Acknowledgement, Arrival, FileRecord, FileState, Presence, WatchRequests};
 pub use flood::FloodGate;
@@ -120,8 +122,9 @@ pub use tag::fold_tag;
 pub use tocsin_schedule::{HolidayRule, WorkingDays};
 pub use watch::{Content, FileStamp, FileVersion, FolderId, Watch};
 pub use workflow::{
-    Approval, AttemptChunks, Input, InputValue, InvalidWorkflow, Part, PartChanges, StepEntry,
-    StepRecord, StepState, Task, TaskOutput, Tasks, Work, Workflow, WorkflowProblem, WorkflowStep,
+    Approval, AttemptChunks, Condition, Input, InputValue, InvalidWorkflow, Part, PartChanges,
+    RunIf, StepEntry, StepRecord, StepSkip, StepState, Task, TaskOutput, Tasks, When, Work,
+    Workflow, WorkflowProblem, WorkflowStep,
 };
 
 use jiff::Timestamp;

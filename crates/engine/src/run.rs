@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::words::words;
 use crate::{
-    Acknowledgement, Attempt, DateTime, Event, JobName, Lane, OsText, RunId, RunNotes, StepRecord,
+    Acknowledgement, Attempt, DateTime, Ending, Event, JobName, Lane, OsText, RunId, RunNotes,
+    StepRecord,
 };
 
 words! {
@@ -44,6 +45,8 @@ words! {
         NoFiles = "no_files",
         /// What it waited for of other jobs did not come in time.
         Upstream = "upstream",
+        /// Its command's exit status said that there was nothing to do.
+        Condition = "condition",
         /// Its file changed before it had started.
         Superseded = "superseded",
         /// It fell on a day off, and was dropped or moved onto another.
@@ -68,7 +71,7 @@ words! {
         Failed = "failed",
         /// Stopped on request.
         Cancelled = "cancelled",
-        /// Never started.
+        /// Never started, or had nothing to do.
         Skipped = "skipped",
     }
 }
@@ -82,7 +85,8 @@ impl SkipReason {
             | Self::Absent
             | Self::NoFiles
             | Self::Superseded
-            | Self::Holiday => true,
+            | Self::Holiday
+            | Self::Condition => true,
             Self::Overlap | Self::Missed | Self::Restored | Self::Upstream => false,
         }
     }
@@ -289,6 +293,29 @@ impl Run {
             Progress::Cancelled => RunState::Cancelled,
             Progress::Skipped(_) => RunState::Skipped,
         }
+    }
+
+    /// Whether its command has found that there was nothing to do.
+    pub fn had_nothing_to_do(&self) -> bool {
+        matches!(self.progress, Progress::Skipped(skip) if skip.reason == SkipReason::Condition)
+    }
+
+    /// The last state of a run without steps whose attempt has succeeded as `ending` says.
+    pub(crate) fn progress_after(&self, ending: &Ending) -> Progress {
+        match ending.is_skip {
+            true => Progress::Skipped(Skip {
+                reason: SkipReason::Condition,
+                count: 1,
+                last_scheduled_at: self.scheduled_at,
+            }),
+            false => Progress::Succeeded,
+        }
+    }
+
+    /// Whether any of its attempts has come as far as its action.
+    pub(crate) fn has_begun_work(&self) -> bool {
+        let mut attempts = self.attempts.iter().filter(|it| !it.is_condition);
+        attempts.any(|it| it.error.as_deref() != Some(Ending::FILE_CHANGED))
     }
 
     /// When it fell or falls due.

@@ -8,7 +8,7 @@ use tocsin_schedule::{Cursor, Occurrence};
 
 use crate::heartbeat::Expectation;
 use crate::workflow::flow::Flow;
-use crate::{FileVersion, Job, Rank};
+use crate::{FileVersion, Job, Rank, StepName};
 
 /// The queues of one job, in the order in which they are served.
 ///
@@ -73,6 +73,9 @@ pub struct RunNotes {
     /// How often a workflow has failed as a whole, which the job's retry policy counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) failed_rounds: Option<u32>,
+    /// Until a retried workflow begins: the step that runs again, with all after it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) again_from: Option<Box<StepName>>,
     /// The version of its file that settled, and the only one that it may start on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) version: Option<Box<FileVersion>>,

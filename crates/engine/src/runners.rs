@@ -17,6 +17,8 @@ impl Runners {
     pub const HTTP: Self = Self(2);
     /// Scripts.
     pub const JAVASCRIPT: Self = Self(4);
+    /// The `when` of a step.
+    pub const CONDITIONS: Self = Self(8);
 
     /// The name of each, which is that of its Cargo feature.
     pub fn names(self) -> Vec<&'static str> {
@@ -24,6 +26,7 @@ impl Runners {
             (Self::COMMANDS, "commands"),
             (Self::HTTP, "http"),
             (Self::JAVASCRIPT, "javascript"),
+            (Self::CONDITIONS, "conditions"),
         ];
         all.into_iter()
             .filter_map(|(one, name)| self.meet(one).then_some(name))

@@ -33,10 +33,14 @@ impl Reference<'_> {
             && keys.all(|key| !key.is_empty())
     }
 
-    /// Whether it could name a task's data, as `${item.id}` and `${inputs.build}` do.
+    /// Whether it could name a task's data, as `${item.id}`, `${inputs.build}` and `${run.steps.…}` do.
     pub fn is_data(&self) -> bool {
         let mut keys = self.name.split('.');
-        matches!(keys.next(), Some("item" | "inputs")) && keys.all(|key| !key.is_empty())
+        let is_of_task = match keys.next() {
+            Some("run") => keys.next() == Some("steps"),
+            root => matches!(root, Some("item" | "inputs")),
+        };
+        is_of_task && keys.all(|key| !key.is_empty())
     }
 }
 

@@ -1,6 +1,7 @@
 //! A job that is a graph of steps.
 
 mod chunks;
+mod condition;
 pub(crate) mod flow;
 pub(crate) mod graph;
 mod items;
@@ -12,12 +13,14 @@ pub(crate) mod summary;
 mod task;
 mod time;
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::chunks::AttemptChunks;
+pub use self::condition::{Condition, RunIf, StepSkip, When};
 use self::graph::Graph;
 pub use self::order::{InvalidWorkflow, StepEntry, WorkflowProblem};
 pub use self::parts::{Part, PartChanges};
@@ -38,12 +41,24 @@ pub struct WorkflowStep {
     pub name: StepName,
     /// What it does.
     pub work: Work,
-    /// The steps that must succeed first.
+    /// The steps that must finish first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<StepName>,
     /// A step whose output is a list: this one has a task for each item.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub for_each: Option<StepName>,
+    /// How many of those tasks may run at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_parallel: Option<NonZeroU32>,
+    /// What must have become of the steps before it.
+    #[serde(default, skip_serializing_if = "RunIf::is_default")]
+    pub run_if: RunIf,
+    /// If this is false, it is skipped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<Box<Condition>>,
+    /// Whether the run goes on after its failure as after a success.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_failure: bool,
     /// When a task's failed attempt is followed by another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<Retry>,
@@ -70,6 +85,10 @@ impl WorkflowStep {
             work,
             needs: Vec::new(),
             for_each: None,
+            max_parallel: None,
+            run_if: RunIf::default(),
+            when: None,
+            allow_failure: false,
             retry: None,
             timeout: None,
         }

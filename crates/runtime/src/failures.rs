@@ -75,7 +75,10 @@ impl Pass<'_, '_> {
     pub fn refuse_needless_retry(&mut self, id: &RunId) -> Result<(), Error> {
         let run = self.known_run(id)?;
         let refuse = |reason| Err(Error::NeedlessRetry(id.clone(), reason));
-        if !run.can_be_retried() {
+        // A workflow that succeeded can run again from a step, but not on a file that has moved on.
+        let has_had_file =
+            run.state() == RunState::Succeeded && run.file.is_some() && !run.steps.is_empty();
+        if !has_had_file && !run.can_be_retried() {
             return Ok(());
         }
         if let Some(word) = &run.acknowledged {

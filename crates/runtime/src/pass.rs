@@ -164,8 +164,13 @@ impl<'a, 'db> Pass<'a, 'db> {
 
     /// Queues a failed or cancelled run again.
     pub fn retry(&mut self, id: &RunId) -> Result<(), Error> {
+        self.retry_from(id, None)
+    }
+
+    /// Does [`retry`](Self::retry), and runs `from` and all after it again, even in a run that succeeded.
+    pub fn retry_from(&mut self, id: &RunId, from: Option<&StepName>) -> Result<(), Error> {
         self.job_of(id)?;
-        self.defined_job(&id.job)?.retry(id)?;
+        self.defined_job(&id.job)?.retry_from(id, from)?;
         self.follow_retry(id)
     }
 

@@ -10,8 +10,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 use tocsin_engine::{
-    Assignment, AttemptId, Beat, Definition, Ending, JobName, Notice, Outcome, RunId, StepName,
-    earlier, later,
+    Action, Assignment, AttemptId, Beat, Definition, Ending, JobName, Notice, Outcome, RunId,
+    StepName, earlier, later,
 };
 use tocsin_store::Store;
 
@@ -27,6 +27,10 @@ pub struct Behaviour {
     pub fails: bool,
     /// In a workflow, it gives a list of this many numbers. Otherwise it gives its item, if it has one.
     pub items: Option<u32>,
+    /// Whether a command then exits with one of its `skip` statuses, if it has any and does not fail.
+    pub skips: bool,
+    /// What its step's `when` comes to. If unset, that is evaluated with the pretend outputs.
+    pub verdict: Option<bool>,
 }
 
 /// The real scheduler and store, on a clock that jumps from one deadline to the next. Nothing is executed.
@@ -272,16 +276,27 @@ impl Server {
         self.wake_at = report.wake_at;
         for assignment in &report.assignments {
             let behaviour = behave(assignment, report.at);
+            if assignment.condition().is_some() {
+                let evaluate = || tocsin_worker::verdict(assignment, Default::default());
+                let ending = Ending::of_verdict(behaviour.verdict.map_or_else(evaluate, Ok));
+                self.running
+                    .insert((report.at, assignment.id.clone()), ending);
+                continue;
+            }
             let (takes, outcome) = match assignment.timeout {
                 Some(timeout) if behaviour.takes > timeout => (timeout, Outcome::TimedOut),
                 _ if behaviour.fails => (behaviour.takes, Outcome::Failed),
                 _ => (behaviour.takes, Outcome::Succeeded),
             };
-            let mut ending = pretend_ending(outcome);
-            ending.output = assignment.task.as_ref().and_then(|task| {
-                let list = behaviour.items.map(|count| Value::from_iter(0..count));
-                list.or_else(|| task.item_value().cloned()).map(Box::new)
-            });
+            let mut ending = pretend_ending(outcome, assignment.action(), behaviour.skips);
+            ending.output = assignment
+                .task
+                .as_ref()
+                .filter(|_| !ending.is_skip)
+                .and_then(|task| {
+                    let list = behaviour.items.map(|count| Value::from_iter(0..count));
+                    list.or_else(|| task.item_value().cloned()).map(Box::new)
+                });
             self.running
                 .insert((later(report.at, takes), assignment.id.clone()), ending);
         }
@@ -299,7 +314,26 @@ fn define(pass: &mut Pass<'_, '_>, jobs: Jobs) -> Result<(), Error> {
     (jobs.iter()).try_for_each(|(name, definition)| pass.define(name, definition).map(drop))
 }
 
-fn pretend_ending(outcome: Outcome) -> Ending {
+fn pretend_ending(outcome: Outcome, action: &Action, skips: bool) -> Ending {
+    if let Action::Command(command) = action
+        && let Some(codes) = &command.exit_codes
+    {
+        let mut others = (1..=u8::MAX).chain([0]);
+        let code = match outcome {
+            Outcome::Succeeded => (codes.skip.first().filter(|_| skips))
+                .or(codes.success.first())
+                .copied(),
+            Outcome::Failed => others.find(|it| {
+                [&codes.success, &codes.skip, &codes.fatal]
+                    .iter()
+                    .all(|set| !set.contains(it))
+            }),
+            _ => None,
+        };
+        if let Some(code) = code {
+            return command.ending(code.into());
+        }
+    }
     let mut ending = Ending::new(outcome);
     ending.exit_code = match outcome {
         Outcome::Succeeded => Some(0),

@@ -192,6 +192,9 @@ impl Writer<'_> {
                 Notice::Skipped { id, skip, .. } if skip.reason == SkipReason::Upstream => {
                     (id, &RunState::Failed)
                 }
+                Notice::Skipped { id, skip, .. } if skip.reason == SkipReason::Condition => {
+                    (id, &RunState::Skipped)
+                }
                 _ => continue,
             };
             if *state != RunState::Failed && !may_have_any {
@@ -208,6 +211,15 @@ impl Writer<'_> {
                     may_have_any = true;
                 }
                 RunState::Succeeded => self.mend(run, job.changes.at)?,
+                // Having nothing to do makes up for no other occurrence.
+                RunState::Skipped => {
+                    let nominal = run.mends_earlier_failures().then_some(run.scheduled_at);
+                    let own = "run = ?2 OR (run < ?2 AND nominal = ?3)";
+                    self.close_failures(
+                        &format!("({own})"),
+                        params![&run.job, id.number, nominal],
+                    )?;
+                }
                 _ => {}
             }
         }

@@ -25,11 +25,11 @@ impl Reader<'_> {
         self.first(sql, params![&run.job, run.number], |row| row.json(0))
     }
 
-    /// The output of each step of a run that has succeeded.
+    /// The output of each step of a run that has succeeded, or was skipped by a condition.
     pub fn outputs(&mut self, run: &Run) -> Result<BTreeMap<StepName, Value>> {
         let steps = run.steps.iter().enumerate();
         steps
-            .filter(|(_, step)| step.has_output())
+            .filter(|(_, step)| step.has_output() || step.skip_reason.is_some())
             .map(|(at, step)| {
                 Ok((
                     step.name.clone(),
@@ -43,7 +43,7 @@ impl Reader<'_> {
     pub fn output(&mut self, run: &Run, step: &StepName) -> Result<Option<Value>> {
         let found = (run.steps.iter().enumerate()).find(|(_, it)| it.name == *step);
         found
-            .filter(|(_, step)| step.has_output())
+            .filter(|(_, step)| step.has_output() || step.skip_reason.is_some())
             .map(|(at, step)| self.input(&run.id, &Input::of(at, step)))
             .transpose()
     }
@@ -64,6 +64,9 @@ impl Reader<'_> {
 
     /// The rows that hold an input: one task's output, or the list of all. A list that one task gave comes whole.
     pub fn input(&mut self, run: &RunId, input: &Input) -> Result<Value> {
+        if input.is_null {
+            return Ok(Value::Null);
+        }
         let (items, is_list) = match (input.tasks, input.item) {
             (None, _) => (0..1, false),
             (Some(_), Some(item)) => (item..item + 1, false),

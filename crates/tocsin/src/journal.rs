@@ -31,6 +31,9 @@ fn notice(notice: &Notice) {
                 .ended_at
                 .map(|end| end.as_millisecond() - attempt.started_at.as_millisecond());
             if attempt.outcome == Some(Outcome::Succeeded) {
+                if attempt.is_condition {
+                    return info!(%job, %run, step, verdict = !attempt.is_skip, "condition evaluated");
+                }
                 return info!(%job, %run, attempt = id.number, step, item, took_ms, "attempt succeeded");
             }
             warn!(
@@ -53,7 +56,7 @@ fn notice(notice: &Notice) {
             skip,
             continued: false,
             ..
-        } if skip.reason == SkipReason::NoFiles => {
+        } if matches!(skip.reason, SkipReason::NoFiles | SkipReason::Condition) => {
             info!(job = %id.job, run = %id, reason = %skip.reason, "skipped");
         }
         Notice::WatchFault {

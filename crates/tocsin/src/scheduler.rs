@@ -205,8 +205,18 @@ impl Scheduler {
     ///
     /// It is refused if the failure has been acknowledged, or another run has done the work.
     pub async fn retry(&self, id: &RunId) -> Result<(), Error> {
-        let request = Retry(id.clone(), RunRetry { force: false });
+        let request = Retry(id.clone(), RunRetry::default());
         self.apply(request).await.map(drop)
+    }
+
+    /// Does [`retry`](Self::retry), and runs `step` and all after it again, even in a run that succeeded.
+    pub async fn retry_from(&self, id: &RunId, step: &str) -> Result<(), Error> {
+        let invalid = |error| Error::invalid(format!("{step:?} is no step's name: {error}"));
+        let request = RunRetry {
+            from: Some(step.parse().map_err(invalid)?),
+            ..RunRetry::default()
+        };
+        self.apply(Retry(id.clone(), request)).await.map(drop)
     }
 
     /// Closes the open failures of `job`, so that its [status](Self::status) is no longer failing.

@@ -84,7 +84,7 @@ async fn execute<'a>(worker: &'a Worker, mut context: Context<'a>) -> Result<End
     }
     if let Some(task) = assignment.task.as_ref().filter(|_| !assignment.is_noop()) {
         crate::task::check_inputs(task).map_err(|cause| Ending::because(Outcome::Failed, cause))?;
-        if let Some(sink) = &mut context.sink {
+        if let Some(sink) = context.sink.as_mut().filter(|_| task.condition.is_none()) {
             for step in &task.not_kept {
                 sink(format!("[its inputs lack `{step}`, whose output was not kept]\n").as_bytes());
             }
@@ -96,6 +96,9 @@ async fn execute<'a>(worker: &'a Worker, mut context: Context<'a>) -> Result<End
         ending
     })?;
     crate::watch::check_version(assignment, &mut context.stop).await?;
+    if assignment.condition().is_some() {
+        return Ok(worker.conditions.run(context).await);
+    }
     for runner in &worker.runners {
         context = match runner.start(context) {
             Ok(running) => return Ok(running.await),

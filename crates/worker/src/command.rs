@@ -87,15 +87,21 @@ impl Runner for Commands {
 
     async fn run(&self, action: &Command, context: Context<'_>) -> Ending {
         let permit = context.stop.permit.clone();
-        let ending = run(self, action, context).await;
+        let mut ending = run(self, action, context).await;
         let is_own = matches!(ending.outcome, Outcome::Succeeded | Outcome::Failed);
-        if !is_own || permit.is_none_or(|permit| !permit.is_overdue()) {
-            return ending;
+        if is_own && permit.is_some_and(|permit| permit.is_overdue()) {
+            // This process was frozen, and its watchdog may have killed part of the attempt.
+            let code = ending.exit_code;
+            ending = crate::stop::lapsed();
+            ending.exit_code = code;
         }
-        // This process was frozen, and its watchdog may have killed part of the attempt.
-        let mut lost = crate::stop::lapsed();
-        lost.exit_code = ending.exit_code;
-        lost
+        // As with 0, any status of success means that the work may have been done.
+        if let (Outcome::Lost, Some(code), Some(codes)) =
+            (ending.outcome, ending.exit_code, &action.exit_codes)
+        {
+            ending.is_permanent = codes.success.iter().any(|&it| i32::from(it) == code);
+        }
+        ending
     }
 }
 
@@ -175,8 +181,8 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
     let supervise = async {
         let ending = tokio::select! {
             biased;
-            exit = session.leader_exit() => Ok(ending_of(exit)),
-            ending = stop.interrupted(began, timeout) => session.past_exit().map(ending_of).ok_or(ending),
+            exit = session.leader_exit() => Ok(ending_of(exit, action)),
+            ending = stop.interrupted(began, timeout) => session.past_exit().map(|exit| ending_of(exit, action)).ok_or(ending),
         };
         let mut ending = match (ending, action.background) {
             (Err(interrupted), _) => interrupted,
@@ -252,7 +258,7 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
         ending.error = Some(mask.text(&format!("it exited with status {code}: {fault}")));
     }
     let Some(files) = files else { return ending };
-    if ending.outcome != Outcome::Succeeded {
+    if ending.outcome != Outcome::Succeeded || ending.is_skip {
         let _ = files.consume(drop, FILES_WITHIN, async {}).await;
         return ending;
     }
@@ -285,17 +291,9 @@ fn cut_short(mut ending: Ending, own: &Ending, left: &[Straggler]) -> Ending {
     ending
 }
 
-fn ending_of(exit: Exit) -> Ending {
+fn ending_of(exit: Exit, action: &Command) -> Ending {
     match exit {
-        Exit::Code(code) => {
-            let mut ending = Ending::new(if code == 0 {
-                Outcome::Succeeded
-            } else {
-                Outcome::Failed
-            });
-            ending.exit_code = Some(code);
-            ending
-        }
+        Exit::Code(code) => action.ending(code),
         Exit::Signal(signal) => {
             Ending::because(Outcome::Failed, format!("it was ended by signal {signal}"))
         }

@@ -18,6 +18,7 @@ mod attempt;
 mod blocking;
 #[cfg(feature = "commands")]
 mod command;
+mod condition;
 #[cfg(feature = "http")]
 mod http;
 mod inheritance;
@@ -50,6 +51,7 @@ mod watchdog;
 mod worker;
 
 pub use account::{home_of, own_user};
+pub use condition::verdict;
 pub use inheritance::withhold_variable;
 pub use log::Log;
 pub use logs::{Buffer as LogBuffer, Output};

@@ -75,6 +75,10 @@ pub fn idempotency_key(assignment: &Assignment) -> String {
     if let Some(task) = &assignment.task {
         let item = task.item.as_ref().map_or(0, |(_, index)| *index);
         identity += &format!(" {} {item}", task.step);
+        // Work that is done again on purpose must not be taken for a repeat.
+        if task.reruns > 0 {
+            identity += &format!(" {}", task.reruns);
+        }
     }
     hex::encode(&Sha256::digest(identity)[..16])
 }

@@ -194,8 +194,9 @@ impl Secrets {
     fn data(&self, reference: &str) -> Option<Result<Value, Error>> {
         let attempt = self.attempt.as_ref()?;
         let task = attempt.task.as_ref().filter(|_| self.has_task);
-        let found =
-            run_data::look_up(attempt, reference).or_else(|| task::look_up(task?, reference))?;
+        let found = task
+            .and_then(|task| task::look_up(task, reference))
+            .or_else(|| run_data::look_up(attempt, reference))?;
         Some(found.map_err(|cause| Error::NoData {
             reference: reference.into(),
             cause,

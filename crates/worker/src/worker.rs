@@ -8,6 +8,7 @@ use std::time::Duration;
 use tocsin_engine::AttemptId;
 use tokio::task::{JoinHandle, JoinSet};
 
+use crate::condition::Conditions;
 use crate::logs::Logs;
 use crate::runner::AnyRunner;
 use crate::source::{Order, answered};
@@ -20,6 +21,7 @@ pub struct Worker {
     /// How long a command has between TERM and KILL.
     pub kill_after: Duration,
     output: Output,
+    pub(crate) conditions: Conditions,
     pub(crate) runners: Vec<Box<dyn AnyRunner>>,
 }
 
@@ -34,6 +36,7 @@ impl Worker {
         Self {
             kill_after: Self::KILL_AFTER,
             output,
+            conditions: Conditions::default(),
             runners: vec![
                 #[cfg(feature = "javascript")]
                 Box::new(crate::script::Scripts(client.clone())),

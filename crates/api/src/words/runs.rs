@@ -8,6 +8,9 @@ use super::{between, counted, listed};
 pub fn cause(attempt: &Attempt) -> Option<String> {
     match (&attempt.error, attempt.exit_code, attempt.outcome) {
         (Some(error), ..) => Some(error.clone()),
+        (.., Some(Outcome::Succeeded)) if attempt.is_condition => {
+            Some(format!("its `when` is {}", !attempt.is_skip))
+        }
         (_, Some(code), _) if code != 0 => Some(format!("it exited with status {code}")),
         (.., Some(Outcome::Lost)) => Some("its server stopped under it".into()),
         _ => None,
@@ -21,6 +24,7 @@ pub fn ending(attempt: &Attempt) -> String {
     let cause = cause(attempt).map_or_else(String::new, |cause| format!(" ({cause})"));
     match attempt.outcome {
         None => "has not ended".into(),
+        Some(Outcome::Succeeded) if attempt.is_skip => "had nothing to do".into(),
         Some(Outcome::Succeeded) => format!("succeeded in {took}"),
         Some(Outcome::Failed) => format!("failed{cause}"),
         Some(Outcome::TimedOut) => format!("timed out after {took}"),
@@ -92,7 +96,15 @@ pub fn note(run: &Run) -> Option<String> {
         (StepState::Queued, "queued:"),
         (StepState::Cancelled, "cancelled at"),
     ];
-    let part = |(state, label)| Some(format!("{label} {}", named(run, state, "")?));
+    let part = |(state, label): (StepState, &str)| {
+        let is_allowed = state == StepState::Failed && run.failed_step().is_none();
+        let label = if is_allowed {
+            "allowed to fail:"
+        } else {
+            label
+        };
+        Some(format!("{label} {}", named(run, state, "")?))
+    };
     let parts = parts.into_iter().filter_map(part);
     let error = run.failed_step().and_then(|step| step.error.clone());
     parts

@@ -55,6 +55,10 @@ pub(crate) struct Simulate {
     #[arg(long, value_name = "JOB[/STEP]")]
     fail: Vec<String>,
 
+    /// This step's `when` is false, or this job's or step's command has nothing to do; may be repeated
+    #[arg(long, value_name = "JOB[/STEP]")]
+    skip: Vec<String>,
+
     /// Every attempt of this job or step, or its heartbeat or approval, takes this long; may be repeated
     #[arg(long, value_name = "JOB[/STEP]=DURATION", value_parser = job_and_duration)]
     takes: Vec<(String, Duration)>,
@@ -94,7 +98,8 @@ impl Simulate {
         };
         output::diagnostics(&file.warnings);
 
-        let script = Script::new(&file, &self.fail, &self.takes, &self.items)?;
+        let mut script = Script::new(&file, &self.fail, &self.takes, &self.items)?;
+        output::diagnostics(&script.decide_conditions(&file, &self.skip)?);
         let runs = Scenario::new(from..=to, outages, script).play(file)?;
         if self.json {
             output::json_list(&runs)?;

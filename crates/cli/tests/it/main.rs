@@ -14,6 +14,7 @@ mod calendar;
 mod client;
 mod cluster;
 mod completions;
+mod conditions;
 mod convert;
 mod crontab;
 mod database;

@@ -3,11 +3,13 @@
 mod comment;
 mod doubts;
 mod fields;
+mod guard;
 mod line;
 mod mail;
 mod name;
 mod origin;
 mod schedule;
+mod statements;
 mod variables;
 
 use serde_json::{Map, Value};
@@ -157,7 +159,7 @@ fn job(
     }
     draft.set("env", (!env.is_empty()).then_some(env));
     draft.set("shell", variables.get("SHELL"));
-    draft.set("command", action.command);
+    guard::set_command(&mut draft, &action.command, variables.get("SHELL"));
     draft.set("stdin", action.stdin);
     Some(draft)
 }

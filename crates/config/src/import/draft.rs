@@ -42,6 +42,7 @@ const KEY_ORDER: &[&str] = &[
     "inherit_env",
     "shell",
     "command",
+    "exit_codes",
     "stdin",
     "javascript",
 ];

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tocsin_engine::{Action, Background, Command, Inherit, OsText, Program};
 
+use super::exit_codes::{self, ExitCodesSpec};
 use super::http::HttpSpec;
 use super::label::HandlerName;
 use super::script::ScriptSpec;
@@ -25,6 +26,8 @@ macro_rules! table_with_actions {
                 $($before)*
                 /// What to run. A list runs directly, and a string through the shell.
                 command: $crate::shape::Strings,
+                /// What the command's exit status means. By default 0 is a success, and any other a failure.
+                exit_codes: $crate::job::exit_codes::ExitCodesSpec,
                 /// A request to send, in place of a command. A step's output is the answer's body.
                 http: $crate::job::http::HttpSpec,
                 /// A script to run, in place of a command. A step's output is its result.
@@ -41,6 +44,7 @@ pub(super) use table_with_actions;
 /// The keys of an action, which a job and a step have alike.
 pub(super) struct Keys<'a> {
     pub(super) command: &'a Field<Strings>,
+    pub(super) exit_codes: &'a Field<ExitCodesSpec>,
     pub(super) http: &'a Field<HttpSpec>,
     pub(super) javascript: &'a Field<ScriptSpec>,
     pub(super) handler: &'a Field<HandlerName>,
@@ -59,6 +63,7 @@ macro_rules! keys {
     ($spec:expr) => {
         $crate::job::action::Keys {
             command: &$spec.command,
+            exit_codes: &$spec.exit_codes,
             http: &$spec.http,
             javascript: &$spec.javascript,
             handler: &$spec.handler,
@@ -119,6 +124,7 @@ impl<'a> Setting<'a> {
 
 pub(super) fn resolve(
     spec: &JobSpec,
+    params: &serde_json::Value,
     base_dir: &Path,
     retries: &retry::Reader<'_>,
     faults: &mut Faults,
@@ -132,7 +138,7 @@ pub(super) fn resolve(
     match keys.chosen(&others, "job", help, faults)? {
         "steps" => {
             let setting = setting.with(&keys, faults);
-            steps::resolve(spec, &setting, retries, faults).map(Action::Workflow)
+            steps::resolve(spec, params, &setting, retries, faults).map(Action::Workflow)
         }
         "heartbeat" => {
             keys.refuse_unused(faults);
@@ -201,6 +207,7 @@ impl<'a> Keys<'a> {
         }
         let keys = [
             ("stdin", self.stdin.is_written()),
+            ("exit_codes", self.exit_codes.is_written()),
             ("shell", self.shell.is_written()),
             ("user", self.user.is_written()),
             ("background", self.background.is_written()),
@@ -235,6 +242,8 @@ impl<'a> Keys<'a> {
         command.inherit_env = setting.inherit_env;
         command.background = setting.background;
         command.stdin = self.stdin.value();
+        let read = |spec| faults.at("exit_codes", |faults| exit_codes::resolve(spec, faults));
+        command.exit_codes = self.exit_codes.get().and_then(read);
         command.user = setting.user.map(Into::into);
         Some(command)
     }

@@ -54,8 +54,13 @@ struct Checker<'a> {
 impl Checker<'_> {
     /// Checks the keys that a job and a step have alike.
     fn action(&self, table: &Value, faults: &mut Faults) {
+        let is_step = !std::ptr::eq(table, self.table);
         for key in ["env", "http"] {
             each_reference(table, key, faults, &|reference, name, faults| {
+                // These are checked with the graph.
+                if is_step && reference.is_data() {
+                    return;
+                }
                 // Such an entry hands on a variable of the run that started Tocsin itself.
                 let is_handed_on = key == "env" && name == reference.name;
                 if let Some((message, help)) = self.objection(reference).filter(|_| !is_handed_on) {

@@ -1,20 +1,22 @@
 //! `steps`: a job that is a workflow.
 
 use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroU32;
 
 use serde_json::{Value, json};
 use tocsin_engine::{
-    Action, Background, Http, Inherit, InvalidWorkflow, StepEntry, StepName, Work, Workflow,
+    Action, Background, Http, Inherit, InvalidWorkflow, RunIf, StepEntry, StepName, Work, Workflow,
     WorkflowProblem, WorkflowStep,
 };
 
 use super::action::{Setting, keys, table_with_actions};
+use super::condition::{StepScope, WhenSpec};
 use super::retry;
 use super::spec::{JobSpec, RetrySpec, Text, refuse_without};
 use super::template::{Reference, Template};
 use super::variables::{self, Variable};
 use crate::fault::Faults;
-use crate::shape::{Field, Positive, Shape, did_you_mean, expected};
+use crate::shape::{Field, Positive, Shape, did_you_mean, expected, words};
 use crate::{Fault, MAX_DIAGNOSTICS, Segment};
 
 table_with_actions! {
@@ -23,10 +25,19 @@ table_with_actions! {
         noop: bool,
         /// In place of an action: the step waits until someone approves it.
         approval: bool,
-        /// The steps that must succeed first.
+        /// The steps that must finish first.
         needs: Vec<Text>,
         /// A step whose output is a list: this one runs once for each item.
         for_each: Text,
+        /// How many of those items run at once. By default only the pool limits them.
+        max_parallel: NonZeroU32,
+        /// An expression in CEL over `inputs`, `params` and `run`. If it is false, the step is skipped.
+        when: WhenSpec,
+        /// Whether it runs once its needs have `succeeded` (the default), once a step upstream has
+        /// `failed`, or `always`.
+        run_if: RunIf,
+        /// Whether the run goes on after its failure as after a success. The default is false.
+        allow_failure: bool,
         /// When a task's failed attempt is followed by another.
         retry: RetrySpec,
         /// How long one attempt, or the wait for approval, may take.
@@ -49,6 +60,8 @@ table_with_actions! {
         background: Background,
     }
 }
+
+words!(RunIf { "succeeded" => Succeeded, "failed" => Failed, "always" => Always });
 
 /// In the order in which they were written.
 pub(crate) struct Steps(Vec<Written>);
@@ -108,11 +121,15 @@ pub fn has_too_many_steps(table: &Value) -> bool {
 
 pub(super) fn resolve<'a>(
     job: &'a JobSpec,
+    params: &Value,
     setting: &Setting<'a>,
     retries: &retry::Reader<'_>,
     faults: &mut Faults,
 ) -> Option<Workflow> {
-    let keys = [("stdin", job.stdin.is_written())];
+    let keys = [
+        ("stdin", job.stdin.is_written()),
+        ("exit_codes", job.exit_codes.is_written()),
+    ];
     refuse_without("`command`; give it to a step", &keys, faults);
     let Steps(written) = job.steps.get()?;
     let names = written.iter().map(|step| step.name.as_str());
@@ -132,7 +149,7 @@ pub(super) fn resolve<'a>(
             .map_err(|invalid| report(invalid, faults))
             .ok()?;
         is_whole.then(|| {
-            check_references(written, &workflow, faults);
+            check_references(written, &workflow, params, faults);
             workflow
         })
     })
@@ -180,6 +197,7 @@ impl<'a> Reader<'a, '_> {
         step.needs = needs.unwrap_or_default();
         step.for_each = source.flatten();
         step.retry = retry;
+        set_conditions(&mut step, spec, faults);
         step.timeout = spec.timeout.get().map(|timeout| timeout.0);
         let is_whole = has_needs
             && spec.needs.is_written() == spec.needs.get().is_some()
@@ -215,6 +233,32 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
+fn set_conditions(step: &mut WorkflowStep, spec: &StepSpec, faults: &mut Faults) {
+    step.when = spec.when.get().map(|when| when.condition().into());
+    step.run_if = spec.run_if.value().unwrap_or_default();
+    step.allow_failure = spec.allow_failure.value().unwrap_or_default();
+    step.max_parallel = spec.max_parallel.value();
+    if spec.for_each.is_written() {
+        return;
+    }
+    let keys = [("max_parallel", spec.max_parallel.is_written())];
+    refuse_without("`for_each`", &keys, faults);
+    let is_first = spec
+        .needs
+        .get()
+        .map_or(!spec.needs.is_written(), Vec::is_empty);
+    if is_first && step.run_if == RunIf::Failed {
+        (faults.error_at(
+            "run_if",
+            "the step needs no other, so none before it can fail",
+        ))
+        .help("list the steps whose failure it follows in `needs`");
+    } else if is_first && step.run_if == RunIf::Always {
+        (faults.warning_at("run_if", "the step needs no other, so it runs at the start"))
+            .help("list the steps that it follows in `needs`");
+    }
+}
+
 fn report(invalid: InvalidWorkflow, faults: &mut Faults) {
     let key = |key: &str| Segment::Key(key.into());
     let fault = faults.error(invalid.problem.to_string());
@@ -229,43 +273,42 @@ fn report(invalid: InvalidWorkflow, faults: &mut Faults) {
     }
 }
 
-/// Reports each reference to an item or an input that its step will never have.
-fn check_references(written: &[Written], workflow: &Workflow, faults: &mut Faults) {
-    let steps = workflow.steps();
-    let named: HashMap<&str, _> = (steps.iter().map(|it| (it.name.as_str(), it))).collect();
+/// Reports each reference to something that its step will never have.
+fn check_references(written: &[Written], workflow: &Workflow, params: &Value, faults: &mut Faults) {
     for step in written {
-        let own = named[step.name.as_str()];
+        let Some(own) = step.name.parse().ok().and_then(|name| workflow.step(&name)) else {
+            continue;
+        };
+        let scope = StepScope {
+            workflow,
+            step: &own.name,
+            params,
+        };
+        if let Some(when) = step.spec.as_ref().and_then(|spec| spec.when.get()) {
+            faults.at(&step.name, |faults| when.check(&scope, faults));
+        }
         for Reference { path, place } in &step.references {
-            let mut keys = path.split('.');
-            let (message, help) = match (keys.next(), keys.next()) {
-                (Some("item"), _) if own.for_each.is_none() => (
+            let objection = match *Vec::from_iter(path.split('.')) {
+                // Searching the steps for every faulty name would be quadratic.
+                _ if faults.errors.len() > MAX_DIAGNOSTICS => return,
+                ["item", ..] if own.for_each.is_none() => Some((
                     "only a step with `for_each` has an `item`".to_owned(),
                     Some("`${inputs.STEP}` is the output of an earlier step".to_owned()),
-                ),
-                (Some("inputs"), Some(source)) => match named.get(source) {
-                    Some(source) if workflow.is_upstream(&source.name, &own.name) => continue,
-                    Some(_) => (
-                        format!("step `{source}` does not come before `{}`", step.name),
-                        Some(
-                            "a step has the outputs of those that it `needs`, directly or not"
-                                .into(),
-                        ),
-                    ),
-                    None => {
-                        let is_shown = faults.errors.len() < MAX_DIAGNOSTICS;
-                        let names = steps.iter().map(|step| step.name.as_str());
-                        let help = is_shown.then(|| did_you_mean(source, names));
-                        (format!("unknown step `{source}`"), help.flatten())
-                    }
-                },
-                _ => continue,
+                )),
+                ["inputs", source, ..] | ["run", "steps", source, "state"] => {
+                    scope.step_fault(source)
+                }
+                ["run", ..] => Some(("expected `${run.steps.STEP.state}`".to_owned(), None)),
+                _ => None,
             };
-            let fault = faults.error(message);
-            *fault = Fault {
-                message: std::mem::take(&mut fault.message),
-                help,
-                ..place.clone()
-            };
+            if let Some((message, help)) = objection {
+                let fault = faults.error(message);
+                *fault = Fault {
+                    message: std::mem::take(&mut fault.message),
+                    help,
+                    ..place.clone()
+                };
+            }
         }
     }
 }

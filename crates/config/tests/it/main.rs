@@ -2,7 +2,9 @@
 
 mod actions;
 mod after;
+mod conditions;
 mod diagnostic;
+mod guards;
 mod ics;
 mod job;
 mod jobs_file;

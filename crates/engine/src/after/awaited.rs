@@ -175,7 +175,7 @@ impl Awaited {
 impl SkipReason {
     /// Whether an occurrence that is skipped for this lets the jobs run that wait for it.
     pub fn satisfies(self) -> bool {
-        matches!(self, Self::Holiday | Self::NoFiles)
+        matches!(self, Self::Holiday | Self::NoFiles | Self::Condition)
     }
 }
 

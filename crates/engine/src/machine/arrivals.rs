@@ -275,9 +275,7 @@ impl Machine {
         if !std::mem::take(&mut run.notes.superseded) || progress != Progress::Cancelled {
             return false;
         }
-        let has_begun =
-            (run.attempts.iter()).any(|it| it.error.as_deref() != Some(Ending::FILE_CHANGED));
-        let progress = if has_begun {
+        let progress = if run.has_begun_work() {
             Progress::Failed
         } else {
             run.attempts.clear();

@@ -151,6 +151,7 @@ pub(super) fn begin_attempt(
     run.attempts.push(Attempt {
         step: task.as_ref().map(|task| task.step.clone()),
         item: task.as_ref().and_then(|task| Some(task.item.as_ref()?.1)),
+        is_condition: task.as_ref().is_some_and(|task| task.condition.is_some()),
         ..Attempt::new(moment.now, node)
     });
     Assignment {
@@ -176,9 +177,9 @@ pub(super) fn begin_attempt(
         file: run.file.clone(),
         // Once a workflow's task has succeeded, the file is the workflow's to change.
         version: (run.notes.version.clone()).filter(|_| {
-            run.steps
-                .iter()
-                .all(|step| step.approval.is_some() || step.tasks.succeeded == 0)
+            run.steps.iter().all(|step| {
+                step.approval.is_some() || (step.tasks.succeeded == 0 && !step.failure_allowed)
+            })
         }),
         task: task.map(Arc::new),
     }

@@ -107,12 +107,18 @@ impl Machine {
     }
 
     /// Cancels a run. One that is running is cancelled once its attempt has stopped.
+    ///
+    /// A workflow still runs its `always` steps, unless it has been cancelled before.
     pub fn cancel(&mut self, id: &RunId) -> Result<(), Refusal> {
         let state = self.state_of(id)?;
         if state.is_finished() {
             return Err(Refusal::AlreadyFinished(id.clone(), state));
         }
-        self.cancel_live(id.number);
+        let flow = self.run(id.number).and_then(|run| run.notes.flow.as_ref());
+        match flow.and_then(|flow| flow.halt) {
+            Some(Halt::Cancelled) => self.abort_workflow(id.number),
+            _ => self.cancel_live(id.number),
+        }
         Ok(())
     }
 
@@ -131,11 +137,22 @@ impl Machine {
     ///
     /// A workflow keeps the steps and items that succeeded.
     pub fn retry(&mut self, id: &RunId) -> Result<(), Refusal> {
+        self.retry_from(id, None)
+    }
+
+    /// Does [`retry`](Self::retry), and runs `from` and all after it again, even in a run that succeeded.
+    pub fn retry_from(&mut self, id: &RunId, from: Option<&StepName>) -> Result<(), Refusal> {
         let state = self.state_of(id)?;
         if !state.is_finished() {
             return Err(Refusal::Unfinished(id.clone(), state));
         }
-        if !self.run(id.number).is_some_and(Run::can_be_retried) {
+        if let Some(name) = from
+            && self.job.workflow().and_then(|it| it.step(name)).is_none()
+        {
+            return Err(Refusal::UnknownStep(id.clone(), name.clone()));
+        }
+        let is_rerun = state == RunState::Succeeded && from.is_some();
+        if !is_rerun && !self.run(id.number).is_some_and(Run::can_be_retried) {
             return Err(Refusal::NotRetryable(id.clone(), state));
         }
         if let Some(run) = self.runs.take_finished(id.number) {
@@ -144,6 +161,7 @@ impl Machine {
                 not_before: Some(self.moment.now),
                 occurrence: self.window_at(self.moment.now),
                 earlier_attempts: run.attempts.len(),
+                again_from: from.cloned().map(Box::new),
                 ..RunNotes::default()
             };
             self.admit(Run {

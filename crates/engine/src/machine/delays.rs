@@ -159,6 +159,7 @@ impl Machine {
         for notice in &self.notices {
             if let Notice::AttemptEnded { id, attempt, .. } = notice
                 && attempt.outcome == Some(Outcome::Succeeded)
+                && !(attempt.is_condition || attempt.is_skip)
                 && let Some(end) = attempt.ended_at
                 && let Ok(took) = attempt.started_at.duration_until(end).try_into()
                 && self.job.heartbeat().is_none()

@@ -9,7 +9,7 @@ use crate::retry::Failure;
 use crate::workflow::flow::{Halt, Tries};
 use crate::{
     Attempt, AttemptId, Ending, Job, Notice, OnFailure, OnLost, Outcome, PauseCause, Progress,
-    Retry, Run, RunId, Success, later,
+    Retry, Run, RunId, RunIf, Success, later,
 };
 
 /// What has failed, which decides the retry policy and what that counts.
@@ -59,18 +59,27 @@ impl Machine {
         }
         let position = id.number as usize - 1;
         let (mut tries, halt) = match &mut run.notes.flow {
-            Some(flow) => (Some(flow.running.remove(&id.number)?), flow.halt),
+            Some(flow) => {
+                let tries = flow.running.remove(&id.number)?;
+                let halt = flow.halt_of(run.steps.get(tries.step)?);
+                (Some(tries), halt)
+            }
             None => (None, run.notes.cancelling.then_some(Halt::Cancelled)),
         };
         let attempt = run.edit_attempt(position)?;
         attempt.end(ending, now);
         let ended_at = attempt.ended_at.unwrap_or(now);
+        let is_condition = attempt.is_condition;
 
         let progress = match (ending.outcome, halt) {
+            (Outcome::Succeeded, _) if tries.is_none() => run.progress_after(ending),
             (Outcome::Succeeded, _) => Progress::Succeeded,
             (Outcome::Cancelled, _)
             | (_, Some(Halt::Cancelled | Halt::TimedOut | Halt::Restored)) => Progress::Cancelled,
             _ if !may_retry => Progress::Failed,
+            // An expression has no effects, and gives the same result each time.
+            (Outcome::Lost, _) if is_condition => Progress::Retrying { retry_at: now },
+            _ if is_condition => Progress::Failed,
             _ => {
                 let failed = tries
                     .as_mut()
@@ -87,6 +96,8 @@ impl Machine {
             _ => None,
         };
         let is_task = tries.is_some();
+        let is_clean_up =
+            (tries.as_ref()).is_some_and(|it| run.steps[it.step].run_if == RunIf::Always);
         if let Some(tries) = tries {
             self.outputs.extend(super::workflows::count_task(
                 &job, run, position, tries, ending, progress,
@@ -98,6 +109,7 @@ impl Machine {
             retry_at,
         });
         match (is_task, ending.outcome, halt) {
+            (true, Outcome::Cancelled, None) if is_clean_up => self.abort_workflow(number),
             (true, Outcome::Cancelled, None) => self.stop_workflow(number, Halt::Cancelled),
             (true, ..) => self.settle(number)?,
             _ if retry_at.is_some() => run.progress = progress,

@@ -157,7 +157,7 @@ fn rank(run: &Run) -> Option<Rank> {
         return None;
     }
     let retry_at = (run.notes.flow.as_ref())
-        .filter(|flow| flow.halt.is_none())
+        .filter(|flow| flow.goes_on())
         .and_then(|flow| flow.summary().first_retry());
     let (task, at) = match (next_task(run, Timestamp::MIN), retry_at) {
         (Some((_, since)), _) => (NextTask::Ready, Some(since)),

@@ -1,7 +1,7 @@
 //! Results that arrive after their attempt was marked lost.
 
 use super::Machine;
-use crate::{AttemptId, Ending, Notice, OnLost, Outcome, Progress, Success};
+use crate::{AttemptId, Ending, Notice, OnLost, Outcome, Progress, Run, Success};
 
 impl Machine {
     /// Whether it waits for the report of this attempt.
@@ -29,7 +29,7 @@ impl Machine {
         attempt.end(ending, now);
         attempt.message = Some("its result arrived after it had been marked lost".into());
         let attempt = attempt.clone();
-        let progress = run.progress;
+        let (progress, after_success) = (run.progress, run.progress_after(ending));
         let (is_task, ended_at) = (attempt.step.is_some(), attempt.ended_at.unwrap_or(now));
         self.notices.push(Notice::AttemptEnded {
             id: id.clone(),
@@ -45,7 +45,15 @@ impl Machine {
         }
         match (ending.outcome, progress) {
             (Outcome::Succeeded, Progress::Queued | Progress::Retrying { .. }) => {
-                self.conclude(&id.run, Progress::Succeeded, ended_at);
+                self.conclude(&id.run, after_success, ended_at);
+            }
+            (Outcome::Succeeded, Progress::Failed) if ending.is_skip => {
+                let run = self.runs.take_finished(number)?;
+                self.admit(Run {
+                    progress: Progress::Running,
+                    ..run
+                });
+                self.close(number, after_success);
             }
             (Outcome::Succeeded, Progress::Failed) => self.mend(Success {
                 number,

@@ -5,6 +5,7 @@
 
 mod approvals;
 mod late;
+mod readiness;
 mod resume;
 mod steps;
 mod tasks;
@@ -98,9 +99,15 @@ impl Machine {
         retries.chain(timeouts).chain(begins).min()
     }
 
-    /// Starts no more tasks of a run that has begun, and ends it when none is running.
+    /// Stops a run that has begun, but for its `always` steps, and ends it when no task is left.
     pub(super) fn stop_workflow(&mut self, number: i64, halt: Halt) {
-        self.halt(number, halt);
+        self.halt(number, halt, halt != Halt::Removed);
+        self.settle(number);
+    }
+
+    /// Cancels a run that has begun, with its `always` steps.
+    pub(super) fn abort_workflow(&mut self, number: i64) {
+        self.halt(number, Halt::Cancelled, false);
         self.settle(number);
     }
 
@@ -115,6 +122,7 @@ impl Machine {
             return None;
         }
         flow.halt.get_or_insert(Halt::Restored);
+        flow.cleans_up = false;
         flow.unsettle(0..run.steps.len());
         (flow.deadline, run.notes.forbids_retry) = (None, true);
         let (run, running) = (run.id.clone(), Vec::from_iter(flow.running.keys().copied()));
@@ -125,18 +133,26 @@ impl Machine {
         self.settle(number)
     }
 
-    fn halt(&mut self, number: i64, halt: Halt) -> Option<()> {
+    fn halt(&mut self, number: i64, halt: Halt, cleans_up: bool) -> Option<()> {
+        let run = self.runs.get(number)?;
+        // A run whose file was replaced before it began has left nothing behind.
+        let cleans_up = cleans_up
+            && self.definition_of(run).workflow()?.graph().has_clean_up
+            && (!run.notes.superseded || run.has_begun_work());
         let run = self.runs.edit(number)?;
         let flow = run.notes.flow.as_mut()?;
-        if halt == Halt::Removed && flow.halt.is_some() {
+        if halt == Halt::Removed && !flow.goes_on() {
             return None;
         }
-        flow.halt = Some(halt);
+        flow.cleans_up = cleans_up && flow.goes_on();
+        flow.halt = flow.halt.filter(|_| halt == Halt::Removed).or(Some(halt));
         flow.unsettle(0..run.steps.len());
         if halt != Halt::Removed {
             flow.deadline = None;
             run.notes.cancelling = true;
-            let running = flow.running.keys().map(|&number| AttemptId {
+            let running = flow.running.iter();
+            let running = running.filter(|(_, it)| flow.halt_of(&run.steps[it.step]).is_some());
+            let running = running.map(|(&number, _)| AttemptId {
                 run: run.id.clone(),
                 number,
             });
@@ -158,7 +174,7 @@ impl Machine {
             .deadline
             .is_some_and(|at| at <= now)
         {
-            self.halt(number, Halt::TimedOut);
+            self.halt(number, Halt::TimedOut, true);
         }
         let run = self.runs.edit(number)?;
         let flow = run.notes.flow.as_mut()?;

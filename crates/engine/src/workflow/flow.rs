@@ -11,7 +11,7 @@ use tocsin_schedule::Cursor;
 
 use super::parts::{Changed, Stored};
 use super::summary::Summary;
-use crate::{Run, StepRecord, StepState};
+use crate::{Run, RunIf, StepRecord, StepState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +22,9 @@ pub(crate) struct Flow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) allowance: Option<Allowance>,
     pub(crate) halt: Option<Halt>,
+    /// The halt spares the `always` steps.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) cleans_up: bool,
     /// The steps that have tasks to start or to wait for, by their index in the record.
     pub(crate) open: BTreeMap<usize, Queue>,
     /// By the number of the attempt.
@@ -81,6 +84,12 @@ pub(crate) struct Queue {
     pub(crate) next_item: u32,
     /// Those to try again, the earliest first, and then by item.
     pub(crate) again: VecDeque<Tries>,
+    /// How many of its tasks may run at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) limit: Option<u32>,
+    /// Its only task for now is to evaluate its `when`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_for_condition: bool,
 }
 
 /// One task's history.
@@ -113,8 +122,12 @@ impl Queue {
 
     /// If one of the step's `total` tasks could start, when it fell due.
     pub(crate) fn ready_since(&self, total: u32, now: Timestamp) -> Option<Timestamp> {
-        let fresh = (self.next_item < total).then_some(self.since);
+        let fresh = (self.is_for_condition || self.next_item < total).then_some(self.since);
         self.again_since(now).or(fresh)
+    }
+
+    pub(super) fn has_room(&self, running: u32) -> bool {
+        self.limit.is_none_or(|limit| running < limit)
     }
 
     pub(super) fn put_back(&mut self, tries: Tries) {
@@ -132,6 +145,25 @@ impl Tries {
 impl Flow {
     pub(crate) fn summary(&self) -> &Summary {
         &self.scratch.summary
+    }
+
+    /// Whether a task of any step may still start.
+    pub(crate) fn goes_on(&self) -> bool {
+        self.halt.is_none() || self.cleans_up
+    }
+
+    /// The halt, unless it spares this step.
+    pub(crate) fn halt_of(&self, step: &StepRecord) -> Option<Halt> {
+        (self.halt).filter(|_| !(self.cleans_up && step.run_if == RunIf::Always))
+    }
+
+    /// Sets how many tasks of an open step may run at once.
+    pub(crate) fn limit(&mut self, step: usize, limit: Option<u32>) {
+        if let Some(queue) = self.open.get_mut(&step)
+            && std::mem::replace(&mut queue.limit, limit) != limit
+        {
+            self.scratch.changed.steps.insert(step);
+        }
     }
 
     /// Works out the summary from all the steps.
@@ -179,10 +211,11 @@ impl Flow {
             self.note_retry(step, tries.item, None);
             return Some(tries);
         }
-        queue.next_item += 1;
+        let item = queue.next_item;
+        queue.next_item += u32::from(!queue.is_for_condition);
         Some(Tries {
             step,
-            item: queue.next_item - 1,
+            item,
             ..Tries::default()
         })
     }
@@ -233,6 +266,11 @@ impl Flow {
 }
 
 impl Run {
+    /// Whether it has been cancelled or has timed out, and still runs its `always` steps.
+    pub fn is_cleaning_up(&self) -> bool {
+        self.notes.flow.as_ref().is_some_and(|flow| flow.cleans_up)
+    }
+
     /// An attempt's record, to be changed.
     pub(crate) fn edit_attempt(&mut self, index: usize) -> Option<&mut crate::Attempt> {
         if let Some(flow) = &mut self.notes.flow {

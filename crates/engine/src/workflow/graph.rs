@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Work, WorkflowStep};
+use super::{RunIf, Work, WorkflowStep};
 use crate::{Runners, StepName};
 
 /// Steps in order, each known by its index.
@@ -16,6 +16,10 @@ pub(crate) struct Graph {
     pub(crate) labels: BTreeSet<String>,
     /// Whether some approval needs no other step.
     pub(crate) begins_with_approval: bool,
+    /// Whether some step can run after a failure. Then no step ends before all that it needs has.
+    pub(crate) handles_failures: bool,
+    /// Whether some step runs even after a cancel.
+    pub(crate) has_clean_up: bool,
 }
 
 /// A step's neighbours.
@@ -56,6 +60,9 @@ impl Graph {
                 }
             }
             links.push(own);
+            if step.when.is_some() {
+                runners = runners | Runners::CONDITIONS;
+            }
             if let Work::Action(action) = &step.work {
                 runners = runners | Runners::of(action);
                 action.add_labels(&mut labels);
@@ -65,6 +72,8 @@ impl Graph {
             |step: &WorkflowStep| matches!(step.work, Work::Approval) && step.needs.is_empty();
         Self {
             begins_with_approval: steps.iter().any(is_gate),
+            handles_failures: steps.iter().any(|step| step.run_if != RunIf::Succeeded),
+            has_clean_up: steps.iter().any(|step| step.run_if == RunIf::Always),
             labels: labels.into_owned(),
             steps,
             links,

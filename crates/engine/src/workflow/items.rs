@@ -12,9 +12,13 @@ impl Run {
         counted.filter(|(_, attempt)| attempt.step.as_ref() == Some(&step.name))
     }
 
-    /// The state of each of a step's tasks, by item. One that never started and never will is skipped.
+    /// The state of each of a step's tasks, by item. One that will never start, or had nothing to do, is skipped.
     pub fn item_states(&self, step: &StepRecord) -> Vec<StepState> {
-        let flow = self.notes.flow.as_ref().filter(|flow| flow.halt.is_none());
+        let flow = self
+            .notes
+            .flow
+            .as_ref()
+            .filter(|flow| flow.halt_of(step).is_none());
         let index = self.steps.iter().position(|it| it.name == step.name);
         let queue = flow.and_then(|flow| flow.open.get(&index?));
         let untried = queue.map_or(StepState::Skipped, |_| StepState::Queued);
@@ -22,6 +26,7 @@ impl Run {
         let tried = self.attempts_of(step).map(|(_, attempt)| {
             let state = match attempt.outcome {
                 None => StepState::Running,
+                Some(Outcome::Succeeded) if attempt.is_skip => StepState::Skipped,
                 Some(Outcome::Succeeded) => StepState::Succeeded,
                 Some(Outcome::Cancelled) => StepState::Cancelled,
                 Some(Outcome::Failed | Outcome::TimedOut | Outcome::Lost) => StepState::Failed,

@@ -106,6 +106,7 @@ impl Run {
             deadline: flow.deadline,
             allowance: flow.allowance,
             halt: flow.halt,
+            cleans_up: flow.cleans_up,
             stored: flow.stored,
             ..Flow::default()
         };
@@ -131,6 +132,7 @@ impl Run {
                 block: None,
                 definition: self.notes.definition.clone(),
                 version: self.notes.version.clone(),
+                again_from: None,
                 ..self.notes
             },
             ..*self

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Work, WorkflowStep};
+use super::{RunIf, StepSkip, When, Work, WorkflowStep};
 use crate::words::words;
 use crate::{Attempt, DateTime, Outcome, Run, StepName};
 
@@ -29,7 +29,7 @@ words! {
         Failed = "failed",
         /// The run was cancelled during it.
         Cancelled = "cancelled",
-        /// Never started, because a step that it needs did not succeed.
+        /// Left out by a condition, or because a step that it needs did not succeed.
         Skipped = "skipped",
     }
 }
@@ -53,17 +53,29 @@ pub struct StepRecord {
     pub name: StepName,
     /// How far it has come.
     pub state: StepState,
-    /// The steps that must succeed first. They stand before it in the record.
+    /// The steps that must finish first. They stand before it in the record.
     pub needs: Vec<StepName>,
     /// The step whose output it iterates over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub for_each: Option<StepName>,
+    /// What must have become of the steps before it, unless that is `succeeded`.
+    #[serde(default, skip_serializing_if = "RunIf::is_default")]
+    pub run_if: RunIf,
+    /// Set if it has a `when`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<Box<When>>,
+    /// Set if it was skipped by a condition, and not for a failure or a cancel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip_reason: Option<StepSkip>,
+    /// It has failed, and `allow_failure` lets the run go on.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub failure_allowed: bool,
     /// Its tasks: one, one for each item, or none for an approval.
     pub tasks: Tasks,
     /// When its first task, or its wait, began.
     #[schemars(with = "Option<DateTime>")]
     pub started_at: Option<Timestamp>,
-    /// Unset until it has finished, and if it was skipped.
+    /// Unset until it has finished, and if it was skipped without a start.
     #[schemars(with = "Option<DateTime>")]
     pub ended_at: Option<Timestamp>,
     /// What went wrong, where no attempt says.
@@ -84,6 +96,9 @@ pub struct StepRecord {
     /// How many attempts the run had when the step last began afresh. None of those counts for it.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub earlier_attempts: usize,
+    /// How often it has begun afresh after a task of it had succeeded.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub reruns: u32,
 }
 
 fn is_zero<T: Default + PartialEq>(number: &T) -> bool {
@@ -100,6 +115,9 @@ pub struct Tasks {
     pub running: u32,
     /// Those that succeeded.
     pub succeeded: u32,
+    /// Those of them that had nothing to do.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub skipped: u32,
     /// Those that failed for good.
     pub failed: u32,
 }
@@ -123,6 +141,22 @@ impl StepRecord {
     pub fn has_output(&self) -> bool {
         self.state == StepState::Succeeded && self.output_not_kept.is_none()
     }
+
+    /// Whether later steps get no value for it. That of a step which has not succeeded is `null`.
+    pub(crate) fn lacks_output(&self) -> bool {
+        self.output_not_kept.is_some() && self.state == StepState::Succeeded
+    }
+
+    /// Whether it has finished in a way that lets its run succeed.
+    pub fn is_done(&self) -> bool {
+        self.state == StepState::Succeeded || self.skip_reason.is_some() || self.failure_allowed
+    }
+
+    /// What its `when` has come to, if it has one that has been evaluated.
+    pub(crate) fn verdict(&self) -> Option<bool> {
+        self.when.as_ref()?.verdict
+    }
+
     pub(crate) fn new(step: &WorkflowStep, earlier_attempts: usize) -> Self {
         let is_approval = matches!(step.work, Work::Approval);
         Self {
@@ -130,6 +164,10 @@ impl StepRecord {
             state: StepState::Pending,
             needs: step.needs.clone(),
             for_each: step.for_each.clone(),
+            run_if: step.run_if,
+            when: step.when.as_ref().map(|when| when.record().into()),
+            skip_reason: None,
+            failure_allowed: false,
             tasks: Tasks {
                 total: u32::from(!is_approval && step.for_each.is_none()),
                 ..Tasks::default()
@@ -142,6 +180,7 @@ impl StepRecord {
             output_items: None,
             output_not_kept: None,
             earlier_attempts,
+            reruns: 0,
         }
     }
 
@@ -153,6 +192,23 @@ impl StepRecord {
 
     pub(crate) fn end(&mut self, state: StepState, now: Timestamp) {
         (self.state, self.ended_at) = (state, Some(now));
+    }
+
+    pub(crate) fn skip(&mut self, reason: StepSkip) {
+        (self.state, self.skip_reason) = (StepState::Skipped, Some(reason));
+    }
+
+    /// Ends a step whose tasks have all succeeded.
+    pub(crate) fn complete(&mut self, now: Timestamp) {
+        let tasks = self.tasks;
+        if self.for_each.is_some() {
+            self.output_items = Some(tasks.total);
+        }
+        self.started_at.get_or_insert(now);
+        self.end(StepState::Succeeded, now);
+        if tasks.total > 0 && tasks.skipped == tasks.total {
+            self.skip(StepSkip::ExitCode);
+        }
     }
 
     pub(crate) fn fail(&mut self, error: String, now: Timestamp) {
@@ -170,11 +226,11 @@ impl Run {
         }
     }
 
-    /// The step that failed first.
+    /// The step that failed first, unless its failure is allowed.
     pub fn failed_step(&self) -> Option<&StepRecord> {
         let steps = self.steps.iter();
         steps
-            .filter(|step| step.state == StepState::Failed)
+            .filter(|step| step.state == StepState::Failed && !step.failure_allowed)
             .min_by_key(|step| step.ended_at)
     }
 
@@ -198,11 +254,12 @@ impl Run {
 }
 
 impl Attempt {
-    /// Its task, as `step` or `step[3]`, if it belongs to a workflow.
+    /// Its task, as `step`, `step[3]` or `step (when)`, if it belongs to a workflow.
     pub fn task(&self) -> Option<String> {
         let step = self.step.as_ref()?;
         Some(match self.item {
             Some(item) => format!("{step}[{item}]"),
+            None if self.is_condition => format!("{step} (when)"),
             None => step.to_string(),
         })
     }

@@ -21,6 +21,10 @@ pub(crate) struct Summary {
     /// The approvals that wait, by their deadlines.
     deadlines: BTreeSet<(Timestamp, usize)>,
     not_kept: BTreeSet<usize>,
+    /// The steps that have finished, and not succeeded.
+    unsuccessful: BTreeSet<usize>,
+    /// Those of them that keep the run from succeeding.
+    faulty: BTreeSet<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +35,7 @@ struct Entry {
     retry_at: Option<Timestamp>,
     deadline: Option<Timestamp>,
     is_not_kept: bool,
+    is_done: bool,
 }
 
 fn set<T: Ord>(members: &mut BTreeSet<T>, member: Option<T>, is_in: bool) {
@@ -60,13 +65,15 @@ impl Summary {
 
     /// Counts a step as it is now.
     pub(crate) fn follow(&mut self, index: usize, step: &StepRecord, queue: Option<&Queue>) {
+        let queue = queue.filter(|it| it.has_room(step.tasks.running));
         let entry = Entry {
             state: step.state,
             running: step.tasks.running,
             ready_since: queue.and_then(|it| it.ready_since(step.tasks.total, Timestamp::MIN)),
             retry_at: queue.and_then(|it| it.again.front()?.not_before),
             deadline: step.approval_deadline(),
-            is_not_kept: step.output_not_kept.is_some(),
+            is_not_kept: step.lacks_output(),
+            is_done: step.is_done(),
         };
         let Some(place) = self.entries.get_mut(index) else {
             return;
@@ -89,6 +96,14 @@ impl Summary {
             entry.is_not_kept.then_some(index),
             is_in,
         );
+        let is_unsuccessful = entry.state.is_finished() && entry.state != StepState::Succeeded;
+        let unsuccessful = is_unsuccessful.then_some(index);
+        set(&mut self.unsuccessful, unsuccessful, is_in);
+        set(
+            &mut self.faulty,
+            unsuccessful.filter(|_| !entry.is_done),
+            is_in,
+        );
     }
 
     /// The state in which a step was last counted.
@@ -96,12 +111,8 @@ impl Summary {
         Some(self.entries.get(index)?.as_ref()?.state)
     }
 
-    pub(crate) fn count(&self, state: StepState) -> usize {
-        self.counts.get(&(state as u8)).copied().unwrap_or(0)
-    }
-
     pub(crate) fn any(&self, state: StepState) -> bool {
-        self.count(state) > 0
+        self.counts.get(&(state as u8)).is_some_and(|&it| it > 0)
     }
 
     /// A few steps with a task that could start at `now`. The one with the fewest running, and then the longest wait, is among them.
@@ -137,6 +148,16 @@ impl Summary {
     /// The approvals that wait for a limited time, each with its deadline, the earliest first.
     pub(crate) fn deadlines(&self) -> impl Iterator<Item = (Timestamp, usize)> {
         self.deadlines.iter().copied()
+    }
+
+    /// The steps that have finished, and not succeeded.
+    pub(crate) fn unsuccessful(&self) -> impl Iterator<Item = usize> {
+        self.unsuccessful.iter().copied()
+    }
+
+    /// The steps that have finished, and are not [done](StepRecord::is_done).
+    pub(crate) fn faulty(&self) -> impl Iterator<Item = usize> {
+        self.faulty.iter().copied()
     }
 
     /// The steps whose outputs were not kept.

@@ -30,6 +30,12 @@ pub(super) fn alert(name: &JobName, job: &Job, step: &Changes, notice: &Notice) 
             let words = format!("succeeded{}, with output", file_of(id));
             (AlertKind::Output, Some(id), words)
         }
+        Notice::Skipped { id, skip, .. }
+            if skip.reason == SkipReason::Condition && job.notify_output =>
+        {
+            let words = format!("had nothing to do{}, with output", file_of(id));
+            (AlertKind::Output, Some(id), words)
+        }
         Notice::FileFailed { file, error, .. } => (
             AlertKind::Failed,
             None,

@@ -105,7 +105,7 @@ impl Scope {
 fn repeats(run: &Run) -> Vec<Option<u32>> {
     let mut made = HashMap::new();
     let ordinals = run.attempts.iter().map(|attempt| {
-        let task = (&attempt.step, attempt.item);
+        let task = (&attempt.step, attempt.item, attempt.is_condition);
         (
             task,
             *made

@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 use tocsin_api::{Page, RunRetry};
-use tocsin_engine::{JobName, Run, RunId, Trigger};
+use tocsin_engine::{JobName, Refusal, Run, RunId, Trigger, Workflow};
 use tocsin_store::{Reader, RunCursor, RunFilter, StoredJob};
 
-use crate::service::{ErrorKind, Result, Service, View};
+use crate::Error;
+use crate::service::{ErrorKind, Result, Service, ServiceError, View};
 
 pub(crate) fn require(db: &mut Reader<'_>, id: &RunId) -> Result<Run> {
     if let Some(run) = db.run_once_called(id)? {
@@ -103,7 +104,21 @@ pub(crate) async fn retry(service: &Service, id: RunId, request: RunRetry) -> Re
         if !request.force {
             pass.refuse_needless_retry(&id)?;
         }
-        Ok(pass.retry(&id).map(|()| id)?)
+        match pass.retry_from(&id, request.from.as_ref()) {
+            Err(Error::Refused(Refusal::UnknownStep(_, name))) => {
+                let steps = pass.job(&id.job)?.job().workflow().map(Workflow::steps);
+                let names = steps.into_iter().flatten().map(|step| step.name.as_str());
+                let near = tocsin_config::nearest(name.as_str(), names);
+                let help = near.map(|near| format!("; did you mean `{near}`?"));
+                let detail = format!(
+                    "job {} has no step `{name}`{}",
+                    id.job,
+                    help.unwrap_or_default()
+                );
+                Err(ServiceError::invalid("/from", detail))
+            }
+            retried => Ok(retried.map(|()| id)?),
+        }
     });
     get(service, id.await?).await
 }

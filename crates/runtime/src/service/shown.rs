@@ -28,6 +28,10 @@ pub struct ShownStep {
     pub kind: &'static str,
     /// Whether it has a task for each item of a list.
     pub is_for_each: bool,
+    /// What must have become of the steps before it.
+    pub run_if: tocsin_engine::RunIf,
+    /// Whether it has a `when`.
+    pub has_when: bool,
 }
 
 pub(super) fn steps(stored: &StoredJob) -> Option<Vec<ShownStep>> {
@@ -40,6 +44,8 @@ pub(super) fn steps(stored: &StoredJob) -> Option<Vec<ShownStep>> {
             Work::Action(action) => action.kind(),
         },
         is_for_each: step.for_each.is_some(),
+        run_if: step.run_if,
+        has_when: step.when.is_some(),
     });
     Some(shown.collect())
 }

@@ -1,11 +1,13 @@
 //! Workflows on the virtual clock, and short ways to write them.
 
 mod approvals;
+mod conditions;
 mod fan_out;
 mod graphs;
 mod growth;
 mod late;
 mod many_runs;
+mod model;
 mod random;
 mod stopping;
 
@@ -14,7 +16,8 @@ use std::num::NonZeroU32;
 
 use serde_json::{Value, json};
 use tocsin_engine::{
-    Action, Code, JavaScript, Job, Run, RunId, StepName, Work, Workflow, WorkflowStep,
+    Action, Code, Command, Condition, ExitCodes, JavaScript, Job, Program, Run, RunId, RunIf,
+    StepName, Work, Workflow, WorkflowStep,
 };
 use tocsin_runtime::{Behaviour, Error};
 
@@ -25,6 +28,8 @@ fn step_name(text: &str) -> StepName {
 }
 
 /// Reads `a; ok? a; b ok *a`: each name and its needs, with `?` for an approval and `*` for `for_each`.
+///
+/// The words `+always`, `+failed`, `+allowed`, `+when` and `+max=2` are conditions, and `+codes` makes it a command that can skip.
 fn steps(text: &str) -> Vec<WorkflowStep> {
     let step = |text: &str| {
         let mut words = text.split_whitespace();
@@ -41,6 +46,7 @@ fn steps(text: &str) -> Vec<WorkflowStep> {
         };
         for word in words {
             match word.strip_prefix('*') {
+                None if word.starts_with('+') => add_condition(&mut step, &word[1..]),
                 Some(list) => step.for_each = Some(step_name(list)),
                 None => step.needs.push(step_name(word)),
             }
@@ -48,6 +54,30 @@ fn steps(text: &str) -> Vec<WorkflowStep> {
         step
     };
     text.split(';').map(step).collect()
+}
+
+fn add_condition(step: &mut WorkflowStep, word: &str) {
+    match word {
+        "always" => step.run_if = RunIf::Always,
+        "failed" => step.run_if = RunIf::Failed,
+        "allowed" => step.allow_failure = true,
+        "when" => step.when = when("true"),
+        "codes" => step.work = Work::Action(command_that_can_skip()),
+        _ => step.max_parallel = Some(word["max=".len()..].parse().expect("a limit")),
+    }
+}
+
+fn when(expression: &str) -> Option<Box<Condition>> {
+    Some(Condition::new(expression.into(), None).into())
+}
+
+fn command_that_can_skip() -> Action {
+    let mut command = Command::new(Program::shell("sh", "work"));
+    command.exit_codes = Some(Box::new(ExitCodes {
+        skip: [3].into(),
+        ..ExitCodes::default()
+    }));
+    Action::Command(command)
 }
 
 pub(crate) fn workflow(text: &str, adjust: impl FnOnce(&mut Job, &mut [WorkflowStep])) -> Job {
@@ -80,7 +110,7 @@ fn first() -> RunId {
 }
 
 impl World {
-    /// Says what a task does: words such as `5m`, `fails` and `items=3`.
+    /// Says what a task does: words such as `5m`, `fails`, `skips` and `items=3`, or `false` for its `when`.
     fn task(&mut self, task: &str, does: &str) -> &mut Self {
         let mut behaviour = Behaviour {
             takes: span("1m"),
@@ -90,6 +120,8 @@ impl World {
             match word.strip_prefix("items=") {
                 Some(count) => behaviour.items = count.parse().ok(),
                 None if word == "fails" => behaviour.fails = true,
+                None if word == "skips" => behaviour.skips = true,
+                None if word == "false" => behaviour.verdict = Some(false),
                 None => behaviour.takes = span(word),
             }
         }
@@ -105,6 +137,13 @@ impl World {
     fn retry_run(&mut self) -> &mut Self {
         self.simulation
             .act(|pass| pass.retry(&first()))
+            .expect("it can be retried");
+        self
+    }
+
+    fn retry_run_from(&mut self, step: &str) -> &mut Self {
+        self.simulation
+            .act(|pass| pass.retry_from(&first(), Some(&step_name(step))))
             .expect("it can be retried");
         self
     }

@@ -81,11 +81,12 @@ pub(crate) fn describe(run: &Run) -> String {
     }
 }
 
-/// `step` or `step[item]`.
+/// `step`, `step[item]`, or `step?` for its `when`.
 pub(crate) fn task_name(assignment: &Assignment) -> String {
     let task = assignment.task.as_ref().expect("a task");
     match task.item {
         Some((_, item)) => format!("{}[{item}]", task.step),
+        None if task.condition.is_some() => format!("{}?", task.step),
         None => task.step.to_string(),
     }
 }
@@ -178,6 +179,12 @@ impl World {
     /// Attempts that start from now on fail, or succeed.
     pub(crate) fn fails(&mut self, fails: bool) -> &mut Self {
         self.behaviour.borrow_mut().fails = fails;
+        self
+    }
+
+    /// Commands that start from now on have nothing to do.
+    pub(crate) fn skips(&mut self) -> &mut Self {
+        self.behaviour.borrow_mut().skips = true;
         self
     }
 

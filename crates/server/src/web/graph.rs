@@ -6,7 +6,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tocsin_engine::{Run, StepName, StepRecord, StepState};
+use tocsin_api::words;
+use tocsin_engine::{Run, RunIf, StepName, StepRecord, StepSkip, StepState};
 use tocsin_runtime::service::ShownStep;
 
 use self::layers::Layout;
@@ -31,6 +32,7 @@ pub(super) struct Node {
     /// Unset in a definition.
     pub(super) state: Option<StepState>,
     pub(super) note: String,
+    why_skipped: Option<String>,
     /// Of a fan-out's tasks, how many have succeeded, and how many there are.
     pub(super) progress: Option<(u32, u32)>,
     pub(super) is_chosen: bool,
@@ -54,6 +56,7 @@ impl Graph {
         let took = run.steps_took(now);
         let node = |step: &StepRecord| Node {
             is_chosen: chosen == Some(&step.name),
+            why_skipped: words::why_skipped(run, step),
             ..Node::of_record(step, took.get(&step.name).copied())
         };
         Self::new(run.steps.iter().map(node).collect())
@@ -100,6 +103,7 @@ impl Node {
             needs: needs.to_vec(),
             state: None,
             note,
+            why_skipped: None,
             progress: None,
             is_chosen: false,
             corner: (0.0, 0.0),
@@ -108,7 +112,17 @@ impl Node {
 
     fn of_definition(step: &ShownStep) -> Self {
         let each = if step.is_for_each { ", each item" } else { "" };
-        Self::new(&step.name, &step.needs, format!("{}{each}", step.kind))
+        let condition = match step.run_if {
+            RunIf::Failed => ", on failure",
+            RunIf::Always => ", always",
+            RunIf::Succeeded if step.has_when => ", if true",
+            RunIf::Succeeded => "",
+        };
+        Self::new(
+            &step.name,
+            &step.needs,
+            format!("{}{each}{condition}", step.kind),
+        )
     }
 
     fn of_record(step: &StepRecord, took: Option<Duration>) -> Self {
@@ -124,6 +138,15 @@ impl Node {
             (None, Some(took)) => length(took),
             (None, None) => String::new(),
         };
+        let note = match step.skip_reason {
+            Some(StepSkip::When) => "when: false".into(),
+            Some(StepSkip::ExitCode) => "nothing to do".into(),
+            Some(StepSkip::NeedsSkipped) => "as its needs".into(),
+            Some(StepSkip::NoList) => "no list".into(),
+            Some(StepSkip::NoFailure) => "no failure".into(),
+            None if step.failure_allowed => "allowed".into(),
+            None => note,
+        };
         Self {
             state: Some(step.state),
             progress: progress.filter(|&(_, total)| total > 0),
@@ -134,10 +157,14 @@ impl Node {
     /// What the lines show, for those who cannot see them.
     pub(super) fn title(&self) -> String {
         let needs: Vec<&str> = self.needs.iter().map(StepName::as_str).collect();
-        match needs.len() {
+        let title = match needs.len() {
             0 => self.name.to_string(),
             1..=MAX_NAMED_NEEDS => format!("{} needs {}", self.name, needs.join(", ")),
             count => format!("{} needs {count} steps", self.name),
+        };
+        match &self.why_skipped {
+            Some(reason) => format!("{title}; skipped, because {reason}"),
+            None => title,
         }
     }
 }

@@ -19,6 +19,7 @@ use tocsin_api::words;
 use tocsin_engine::{
     Attempt, InvalidId, Outcome, Run, RunState, Skip, SkipReason, StepName, StepState,
 };
+use tocsin_runtime::service::ShownStep;
 use tocsin_runtime::service::log::Scope;
 use tocsin_runtime::service::steps;
 use tocsin_runtime::service::steps::chosen::Selection;
@@ -77,6 +78,8 @@ struct RunPage {
     why: String,
     may_retry: bool,
     awaited: Vec<awaited::Row>,
+    /// Whether the chosen step can run again, with all after it.
+    may_rerun: bool,
     is_open_failure: bool,
     facts: Vec<(&'static str, String)>,
     payload: Option<String>,
@@ -126,6 +129,10 @@ async fn show(
         Some(record) => Some(Chosen::read(&view, &run, record, selection, zone).await?),
         None => None,
     };
+    let is_defined = |step: &ShownStep| is_chosen(&step.name);
+    let may_rerun = run.state().is_finished()
+        && !account.is_removed
+        && account.workflow.iter().flatten().any(is_defined);
     let graph = if run.steps.is_empty() {
         let to_come = account.workflow.filter(|_| !run.state().is_finished());
         to_come.as_deref().map(Graph::of_definition)
@@ -139,6 +146,7 @@ async fn show(
         is_open_failure: account.is_open_failure,
         may_retry: !account.is_removed && run.can_be_retried(),
         awaited: (run.waiting_for.iter().map(|it| awaited::Row::of(it, zone))).collect(),
+        may_rerun,
         facts: facts(&run, zone),
         payload: run.payload.as_ref().map(|payload| format!("{payload:#}")),
         params: (run.params.as_deref().into_iter().flatten())
@@ -193,7 +201,8 @@ impl RunPage {
 
     fn has_log(&self) -> bool {
         let is_approval = |step: &Chosen| step.record.approval.is_some();
-        self.run.state() != RunState::Skipped && !self.step.as_ref().is_some_and(is_approval)
+        let has_started = self.run.state() != RunState::Skipped || self.run.had_nothing_to_do();
+        has_started && !self.step.as_ref().is_some_and(is_approval)
     }
 
     fn log_title(&self) -> String {
@@ -246,6 +255,7 @@ pub(super) fn named<T: FromStr<Err = InvalidId>>(text: &str) -> Result<T, Proble
 /// What went wrong in an attempt, if anything did.
 pub(super) fn ending(attempt: &Attempt) -> Option<String> {
     let word = match attempt.outcome? {
+        Outcome::Succeeded if attempt.is_condition || attempt.is_skip => None,
         Outcome::Succeeded => return None,
         Outcome::TimedOut => Some("timed out".to_owned()),
         Outcome::Lost => Some("lost".to_owned()),
@@ -266,6 +276,7 @@ pub(super) fn skipped(skip: Skip, zone: &TimeZone) -> String {
         SkipReason::Paused => "paused: the job was paused or disabled",
         SkipReason::Maintenance => "maintenance: nothing of the job was to start",
         SkipReason::Absent => "absent: the job was out of its file",
+        SkipReason::Condition => "condition: there was nothing to do",
         SkipReason::Holiday => "holiday: it fell on a day off",
         SkipReason::Upstream => "upstream: the jobs that it waited for did not come in time",
         SkipReason::Superseded => "superseded: its file changed before it started",

@@ -17,11 +17,16 @@ use crate::database::Database;
 use crate::{Builder, Error, Scheduler, host, journal};
 
 /// Each runner, whether this build has it, and what a program must do to get it.
-const RUNNERS: [(Runners, bool, &str); 3] = [
+const RUNNERS: [(Runners, bool, &str); 4] = [
     (
         Runners::COMMANDS,
         false,
         "`commands`, and call `Builder::commands`",
+    ),
+    (
+        Runners::CONDITIONS,
+        cfg!(feature = "conditions"),
+        "`conditions`",
     ),
     (Runners::HTTP, cfg!(feature = "http"), "`http`"),
     (

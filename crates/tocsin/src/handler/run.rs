@@ -227,7 +227,8 @@ impl Run {
         self.task().map(|task| task.step.as_str())
     }
 
-    /// The output of a step upstream. That of a step with `for_each` is a list.
+    /// The output of a step upstream. That of a step with `for_each` is a list, and that of one
+    /// that was skipped or has failed is `null`.
     pub fn input<T: DeserializeOwned>(&self, step: &str) -> Result<T, RunError> {
         let mut inputs = self.task().into_iter().flat_map(|task| &task.inputs);
         let mut not_kept = self.task().into_iter().flat_map(|task| &task.not_kept);
@@ -238,6 +239,14 @@ impl Run {
             }
             None => Err(RunError::NoInput(step.into())),
         }
+    }
+
+    /// Whether a step upstream has failed. Only `allow_failure` and `run_if` let a handler run then.
+    pub fn step_failed(&self, step: &str) -> bool {
+        let mut states = self.task().into_iter().flat_map(|task| &task.states);
+        states.any(|(name, &state)| {
+            name.as_str() == step && state == tocsin_engine::StepState::Failed
+        })
     }
 
     /// Under `for_each`, this task's item.

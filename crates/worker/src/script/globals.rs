@@ -81,6 +81,7 @@ fn run<'js>(ctx: &Ctx<'js>, assignment: &Assignment) -> Result<Object<'js>> {
         "event": event,
         "payload": assignment.payload.as_deref(),
         "step": task.map(|task| &task.step),
+        "steps": task.map_or_else(|| json!({}), Task::steps_value),
         "inputs": {},
         "item": task.and_then(Task::item_value),
         "itemIndex": task.and_then(|task| Some(task.item.as_ref()?.1)),

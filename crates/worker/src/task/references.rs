@@ -18,6 +18,10 @@ pub(crate) fn look_up(task: &Task, reference: &str) -> Option<Result<Value, Stri
                 return Some(all.map_err(|error| error.to_string()));
             }
         },
+        "run" if keys.next() == Some("steps") => {
+            let step = task.step_value(&keys.next()?.parse().ok()?);
+            return Some(keys.try_fold(&step, member).cloned());
+        }
         _ => return None,
     };
     let found = root.and_then(|root| keys.try_fold(root, member));

@@ -2,7 +2,7 @@
 
 use clap::{ArgGroup, Args};
 use tocsin_api::{CancelQueued, Cancelled, Run};
-use tocsin_engine::{JobName, RunId};
+use tocsin_engine::{JobName, RunId, RunIf, StepRecord};
 
 use super::lookup::suggest_run;
 use super::session::Session;
@@ -40,8 +40,11 @@ impl Cancel {
 fn cancel_run(id: &RunId, session: &Session) -> Result<(), Failure> {
     let run = session.client.order(&["runs", &id.to_string(), "cancel"]);
     let run: Answer<Run> = run.map_err(suggest_run)?;
+    let is_clean_up = |it: &StepRecord| it.run_if == RunIf::Always && !it.state.is_finished();
     let news = if run.state().is_finished() {
         "is cancelled"
+    } else if run.steps.iter().any(is_clean_up) {
+        "is being stopped; its `always` steps still run, unless it has been cancelled twice"
     } else {
         "is being stopped"
     };

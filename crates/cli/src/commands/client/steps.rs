@@ -7,9 +7,9 @@ use clap::Args;
 use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::Value;
-use tocsin_api::words::{cause, in_state, listed};
+use tocsin_api::words::{cause, in_state, listed, why_skipped};
 use tocsin_api::{NewApproval, Run, StepRecord};
-use tocsin_engine::{Outcome, RunId, StepName, StepState};
+use tocsin_engine::{Outcome, RunId, RunIf, StepName, StepState};
 
 use super::lookup::suggest_run;
 
@@ -80,24 +80,36 @@ fn named<'a>(steps: impl Iterator<Item = &'a StepRecord>) -> Option<String> {
 pub(super) fn summary(run: &Run) -> String {
     let done = in_state(run, StepState::Succeeded).count();
     let mut parts = vec![format!("{done} of {} steps done", run.steps.len())];
+    let skipped = run.steps.iter().filter(|step| step.skip_reason.is_some());
+    parts.extend(named(skipped).map(|names| format!("skipped {names}")));
+    let allowed = run.steps.iter().filter(|step| step.failure_allowed);
+    parts.extend(named(allowed).map(|names| format!("allowed to fail: {names}")));
     for (state, label) in [
         (StepState::Failed, "failed at"),
         (StepState::Running, "running"),
         (StepState::Waiting, "to be approved:"),
     ] {
-        parts.extend(named(in_state(run, state)).map(|names| format!("{label} {names}")));
+        let steps = || in_state(run, state).filter(|step| !step.failure_allowed);
+        parts.extend(named(steps()).map(|names| format!("{label} {names}")));
         if state == StepState::Failed {
-            parts.extend(in_state(run, state).find_map(|step| fault(run, step)));
+            parts.extend(steps().find_map(|step| fault(run, step)));
         }
     }
     parts.join("; ")
 }
 
 /// Where a run that has just been retried goes on, and how much it keeps.
-pub(super) fn resumption(run: &Run) -> Option<String> {
-    let kept: HashSet<_> = in_state(run, StepState::Succeeded)
-        .map(|it| &it.name)
-        .collect();
+pub(super) fn resumption(run: &Run, from: Option<&StepName>) -> Option<String> {
+    let mut kept = HashSet::new();
+    for step in run
+        .steps
+        .iter()
+        .filter(|it| it.is_done() && it.run_if != RunIf::Always)
+    {
+        if Some(&step.name) != from && step.needs.iter().all(|need| kept.contains(need)) {
+            kept.insert(&step.name);
+        }
+    }
     let is_next = |step: &&StepRecord| {
         !kept.contains(&step.name) && step.needs.iter().all(|need| kept.contains(need))
     };
@@ -160,7 +172,12 @@ fn detail(run: &Run, step: &StepRecord) -> String {
             .then(|| format!("{} of {} items done", tasks.succeeded, tasks.total)),
         (step.for_each.is_some() && tasks.failed > 0).then(|| format!("{} failed", tasks.failed)),
         (step.for_each.is_none() && tries > 1).then(|| format!("{tries} attempts")),
+        (step.for_each.is_some() && tasks.skipped > 0)
+            .then(|| format!("{} with nothing to do", tasks.skipped)),
+        why_skipped(run, step),
         fault(run, step),
+        step.failure_allowed
+            .then(|| "its failure is allowed".into()),
         approval.and_then(|it| Some(format!("approved by {}", it.by.as_ref()?))),
         deadline.map(|at| format!("expires {}", from_now(at))),
     ];

@@ -113,16 +113,26 @@ pub(crate) struct Retry {
     #[arg(long)]
     force: bool,
 
+    /// Run this step and all after it again, even in a run that succeeded
+    #[arg(long, value_name = "STEP")]
+    from: Option<tocsin_engine::StepName>,
+
     #[command(flatten)]
     ending: Ending,
 }
 
 impl Retry {
     pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
-        let (id, body) = (self.run.to_string(), RunRetry { force: self.force });
+        let (id, body) = (
+            self.run.to_string(),
+            RunRetry {
+                force: self.force,
+                from: self.from,
+            },
+        );
         let run = session.client.post(&["runs", &id, "retry"], &body);
         let run: Answer<Run> = run.map_err(suggest_run)?;
-        if let Some(resumption) = steps::resumption(&run) {
+        if let Some(resumption) = steps::resumption(&run, body.from.as_ref()) {
             let line = format!("{} {resumption}", run.id);
             if !self.ending.wait {
                 return session.say(&run, &line);
@@ -135,7 +145,7 @@ impl Retry {
 
 #[derive(Args)]
 struct Ending {
-    /// Wait until the run has finished, with its retries, and exit 1 unless it succeeded
+    /// Wait until the run has finished, with its retries, and exit 1 unless it succeeded or had nothing to do
     #[arg(long)]
     wait: bool,
 }
@@ -167,11 +177,10 @@ impl Ending {
             }
             Ok(())
         })?;
-        if self.wait && state != RunState::Succeeded {
-            let failed = run
-                .steps
-                .iter()
-                .find(|step| step.state == StepState::Failed && step.error.is_none());
+        if self.wait && state != RunState::Succeeded && !run.had_nothing_to_do() {
+            let failed = run.steps.iter().find(|step| {
+                step.state == StepState::Failed && step.error.is_none() && !step.failure_allowed
+            });
             let step = failed.map_or_else(String::new, |step| format!(" --step {}", step.name));
             let error = Diagnostic::error(format!("{id} did not succeed"))
                 .with_help(format!("`tocsin logs {id}{step}` prints its output"));

@@ -52,7 +52,7 @@ fn took(start: Option<Timestamp>, end: Option<Timestamp>) -> Option<String> {
 
 fn step_row(run: &Run, step: &StepRecord, zone: &TimeZone) -> [String; 5] {
     let attempts = run.attempts.iter();
-    let made = attempts.filter(|it| it.step.as_ref() == Some(&step.name));
+    let made = attempts.filter(|it| it.step.as_ref() == Some(&step.name) && !it.is_condition);
     let retried = made
         .clone()
         .any(|it| it.outcome.is_some_and(|it| it != Outcome::Succeeded));
@@ -61,6 +61,8 @@ fn step_row(run: &Run, step: &StepRecord, zone: &TimeZone) -> [String; 5] {
         (step.for_each.as_ref().filter(|_| step.started_at.is_some()))
             .map(|_| format!("{} of {} items done", tasks.succeeded, tasks.total)),
         (retried && made > 1).then(|| format!("{made} attempts")),
+        (step.skip_reason).and_then(|_| tocsin_api::words::why_skipped(run, step)),
+        step.failure_allowed.then(|| "allowed".into()),
         step.error
             .clone()
             .or_else(|| took(step.started_at, step.ended_at)),

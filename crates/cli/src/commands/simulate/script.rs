@@ -1,10 +1,10 @@
 //! What pretend attempts and approvers do, as the options say.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tocsin_config::{Diagnostic, JobsFile, nearest};
-use tocsin_engine::{Assignment, JobName, StepName, Workflow};
+use tocsin_engine::{Action, Assignment, JobName, StepName, Work, Workflow};
 use tocsin_runtime::Behaviour;
 
 /// How many items a list has unless `--items` says.
@@ -19,6 +19,10 @@ pub(super) struct Script {
     takes: BTreeMap<Target, Duration>,
     /// The steps that give lists, and their lengths.
     items: BTreeMap<Target, u32>,
+    /// The commands that have nothing to do.
+    skips: BTreeSet<Target>,
+    /// What each `when` that is not evaluated comes to.
+    verdicts: BTreeMap<Target, bool>,
 }
 
 impl Script {
@@ -57,6 +61,51 @@ impl Script {
         Ok(script)
     }
 
+    /// Takes `--skip`. A `when` that reads outputs is otherwise true, and the warning says so.
+    pub(super) fn decide_conditions(
+        &mut self,
+        file: &JobsFile,
+        skip: &[String],
+    ) -> Result<Option<Diagnostic>, Diagnostic> {
+        for text in skip {
+            let (name, step) = target("--skip", text, file)?;
+            let job = &file.jobs[&name].job;
+            let own = step.as_ref().and_then(|step| job.workflow()?.step(step));
+            let action = match own.map(|it| &it.work) {
+                Some(Work::Action(action)) => action,
+                _ => &job.action,
+            };
+            if own.is_some_and(|it| it.when.is_some()) {
+                self.verdicts.insert((name, step), false);
+            } else if let Action::Command(command) = action
+                && (command.exit_codes.iter()).any(|codes| !codes.skip.is_empty())
+            {
+                self.skips.insert((name, step));
+            } else {
+                let message =
+                    format!("`{text}` in `--skip` has no `when`, and no `exit_codes.skip`");
+                return Err(Diagnostic::error(message));
+            }
+        }
+        let mut assumed = Vec::new();
+        for (name, defined) in &file.jobs {
+            for step in defined.job.workflow().map_or(&[][..], Workflow::steps) {
+                if step.when.as_ref().is_some_and(|it| it.reads_outputs()) {
+                    let target = (name.clone(), Some(step.name.clone()));
+                    if *self.verdicts.entry(target).or_insert(true) {
+                        assumed.push(format!("`{name}/{}`", step.name));
+                    }
+                }
+            }
+        }
+        Ok(tocsin_api::words::listed(assumed.into_iter()).map(|steps| {
+            let message = format!(
+                "no step gives a real output here, so the `when` of {steps} is taken to be true"
+            );
+            Diagnostic::warning(message).with_help("`--skip JOB/STEP` makes it false")
+        }))
+    }
+
     /// What a job's attempts do, or its heartbeat's sender.
     pub(super) fn of_job(&self, job: &JobName) -> Behaviour {
         self.of((job.clone(), None))
@@ -77,6 +126,8 @@ impl Script {
         Behaviour {
             takes: self.takes.get(&step).copied().unwrap_or(whole.takes),
             fails: whole.fails || self.fails.contains(&step),
+            skips: self.skips.contains(&step),
+            verdict: self.verdicts.get(&step).copied(),
             items: self
                 .items
                 .get(&step)
@@ -90,6 +141,8 @@ impl Script {
             takes: self.takes.get(&target).copied().unwrap_or_default(),
             fails: self.fails.contains(&target),
             items: None,
+            skips: self.skips.contains(&target),
+            verdict: None,
         }
     }
 }

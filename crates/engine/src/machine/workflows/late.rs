@@ -1,8 +1,14 @@
 //! What follows from a task's result that arrives after its attempt was marked lost.
 
+use std::collections::HashSet;
+
 use super::tasks::keep_output;
 use crate::workflow::flow::Queue;
-use crate::{AttemptId, Ending, Lane, Machine, Outcome, Progress, Run, RunNotes, StepState};
+use crate::{
+    AttemptId, Ending, Lane, Machine, Outcome, Progress, Run, RunNotes, StepRecord, StepState,
+};
+
+const TOO_LATE: &str = "its success became known after later steps had acted on its failure";
 
 impl Machine {
     /// The attempt's record has been amended, and its run is whole.
@@ -41,9 +47,15 @@ impl Machine {
 
         step.tasks.failed = step.tasks.failed.saturating_sub(u32::from(!was_waiting));
         step.tasks.succeeded += 1;
+        step.tasks.skipped += u32::from(ending.is_skip);
         let output = keep_output(&id.run, step, attempt, ending);
         if step.state == StepState::Failed && step.tasks.succeeded == step.tasks.total {
-            reopen(run, index, now);
+            // Once the run has failed, it begins again with all that must follow.
+            let can_begin_again = !step.failure_allowed && run.notes.flow.is_none();
+            match can_begin_again || !is_acted_on(&run.steps[index..]) {
+                true => reopen(run, index, now),
+                false => run.steps[index].error = Some(TOO_LATE.into()),
+            }
         }
         let goes_on = run.progress == Progress::Failed && run.failed_step().is_none();
         self.outputs.extend(output);
@@ -71,15 +83,23 @@ impl Machine {
     }
 }
 
+/// Whether a step that follows from the first of `steps` has begun, or has been decided by a condition.
+fn is_acted_on(steps: &[StepRecord]) -> bool {
+    let mut reached: HashSet<_> = steps.iter().take(1).map(|step| &step.name).collect();
+    steps.iter().skip(1).any(|step| {
+        let follows = step.needs.iter().any(|need| reached.contains(need));
+        reached.extend(follows.then_some(&step.name));
+        follows
+            && (step.is_done() || !matches!(step.state, StepState::Pending | StepState::Skipped))
+    })
+}
+
 /// Takes back the failure of a step whose tasks have all succeeded after all.
 fn reopen(run: &mut Run, index: usize, now: jiff::Timestamp) {
     let step = &mut run.steps[index];
-    step.error = None;
+    (step.error, step.failure_allowed) = (None, false);
     let Some(flow) = &mut run.notes.flow else {
-        step.output_items = (step.for_each.as_ref())
-            .map(|_| step.tasks.total)
-            .or(step.output_items);
-        return step.end(StepState::Succeeded, now);
+        return step.complete(now);
     };
     step.state = StepState::Queued;
     let queue = Queue {
@@ -89,7 +109,7 @@ fn reopen(run: &mut Run, index: usize, now: jiff::Timestamp) {
     flow.open.insert(index, queue);
     // Those that another failure rules out are skipped again.
     for (index, step) in run.steps.iter_mut().enumerate() {
-        if step.state == StepState::Skipped {
+        if step.state == StepState::Skipped && !step.is_done() {
             step.state = StepState::Pending;
             flow.follow(index, step);
             flow.touch(index);

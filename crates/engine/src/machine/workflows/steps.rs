@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 
+use super::readiness::{Readiness, readiness};
 use crate::machine::restore::MAY_BE_DONE;
 use crate::workflow::flow::{Flow, Halt, Queue};
-use crate::workflow::graph::{Graph, Links};
-use crate::workflow::summary::Summary;
+use crate::workflow::graph::Graph;
 use crate::{
-    Job, Notice, Progress, RunId, StepName, StepRecord, StepState, Workflow, WorkflowStep, later,
+    Job, Notice, Progress, RunId, RunIf, StepName, StepRecord, StepSkip, StepState, Workflow,
+    WorkflowStep, later,
 };
 
 /// Brings the unsettled steps up to date, and those that follow from them. Each stands after its needs, so one look is enough.
@@ -29,31 +30,30 @@ pub(super) fn settle(
         && let Some((earlier, [step, ..])) = steps.split_at_mut_checked(index)
     {
         let (before, links) = (step.state, &graph.links[index]);
-        if before == StepState::Pending {
-            match readiness(links, earlier, flow.summary()) {
-                Readiness::Waits => {}
-                Readiness::RuledOut => step.state = StepState::Skipped,
-                Readiness::Begins => match lacking_input(graph, index, flow.summary()) {
-                    Some(source) => step.fail(
-                        format!("it reads the output of step `{source}`, which was not kept"),
-                        now,
-                    ),
-                    None => {
-                        let items = links.for_each.and_then(|list| earlier[list].output_items);
-                        open(step, definition, items, now);
-                    }
-                },
-            }
-            if step.state == StepState::Queued {
-                flow.open.entry(index).or_default().since = now;
-            }
+        let halt = flow.halt_of(step);
+        let begins = match before {
+            StepState::Pending => leave_pending(step, graph, earlier, flow),
+            _ => take_verdict(step, index, flow, now),
+        };
+        if begins {
+            begin(step, graph, earlier, flow, now);
         }
         if let Some(queue) = flow.open.get(&index) {
             follow_tasks(step, queue, now);
+            let limit = match halt {
+                Some(_) => Some(0),
+                None if queue.is_for_condition => Some(1),
+                None => definition.max_parallel.map(Into::into),
+            };
+            flow.limit(index, limit);
         } else if step.state == StepState::Waiting {
             expire(step, definition, now);
         }
-        if let Some(halt) = flow.halt {
+        if step.state == StepState::Failed && before != StepState::Failed {
+            step.failure_allowed = definition.allow_failure;
+        }
+        let waits = step.state == StepState::Pending && graph.handles_failures;
+        if let Some(halt) = halt.filter(|_| !waits) {
             stop(step, halt, job, now);
         }
         if step.state != before {
@@ -67,34 +67,71 @@ pub(super) fn settle(
     notices
 }
 
-/// What a pending step's needs mean for it.
-enum Readiness {
-    Waits,
-    Begins,
-    RuledOut,
-}
-
-fn readiness(links: &Links, earlier: &[StepRecord], summary: &Summary) -> Readiness {
-    const RULING_OUT: [StepState; 3] =
-        [StepState::Failed, StepState::Cancelled, StepState::Skipped];
-    // The last of many needs is the likeliest not to have ended.
-    let mut needs = links.needs.iter().rev().map(|&need| earlier[need].state);
-    if RULING_OUT.iter().any(|&state| summary.any(state))
-        && needs.clone().any(|state| RULING_OUT.contains(&state))
-    {
-        Readiness::RuledOut
-    } else if needs.all(|state| state == StepState::Succeeded) {
-        Readiness::Begins
-    } else {
-        Readiness::Waits
+/// Skips a pending step, or says that it begins, once its needs decide.
+fn leave_pending(
+    step: &mut StepRecord,
+    graph: &Graph,
+    earlier: &[StepRecord],
+    flow: &Flow,
+) -> bool {
+    let is_stopped = graph.handles_failures
+        && match flow.halt_of(step) {
+            // It begins only to fail, so that the run says where its time ran out.
+            Some(Halt::TimedOut) => step.run_if == RunIf::Failed,
+            halt => halt.is_some(),
+        };
+    match readiness(graph, earlier, flow.summary()) {
+        Readiness::Waits => {}
+        Readiness::Begins if !is_stopped => return true,
+        Readiness::Begins | Readiness::RuledOut => step.state = StepState::Skipped,
+        Readiness::Skipped(reason) => step.skip(reason),
     }
+    false
 }
 
-/// A step whose output the one at `index` reads, though it was not kept.
-fn lacking_input<'a>(graph: &'a Graph, index: usize, summary: &Summary) -> Option<&'a StepName> {
-    let upstream = (summary.not_kept()).filter(|&it| graph.links[index].has_upstream(it));
-    let sources = upstream.map(|source| &graph.steps[source].name);
-    sources.filter(|it| graph.steps[index].reads(it)).min()
+/// Ends a step's wait for its `when`, if that is over, and says whether there is a verdict to act on.
+fn take_verdict(step: &mut StepRecord, index: usize, flow: &mut Flow, now: Timestamp) -> bool {
+    let has_asked = flow.open.get(&index).is_some_and(|it| it.is_for_condition);
+    if !has_asked || (step.verdict().is_none() && step.error.is_none()) {
+        return false;
+    }
+    flow.open.remove(&index);
+    if step.error.is_some() {
+        step.end(StepState::Failed, now);
+    }
+    step.error.is_none()
+}
+
+/// Begins the step that follows `earlier`: with its `when`, unless that has a verdict.
+fn begin(
+    step: &mut StepRecord,
+    graph: &Graph,
+    earlier: &[StepRecord],
+    flow: &mut Flow,
+    now: Timestamp,
+) {
+    let index = earlier.len();
+    let (definition, links) = (&graph.steps[index], &graph.links[index]);
+    let when = (definition.when.as_ref()).filter(|_| step.verdict().is_none());
+    let reads = |it: &&StepName| when.map_or_else(|| definition.reads(it), |when| when.reads(it));
+    let not_kept = flow.summary().not_kept();
+    let not_kept = not_kept.filter(|&it| links.has_upstream(it));
+    let lacking = not_kept.map(|it| &graph.steps[it].name).filter(reads).min();
+    if step.verdict() == Some(false) {
+        step.skip(StepSkip::When);
+    } else if let Some(source) = lacking {
+        let error = format!("it reads the output of step `{source}`, which was not kept");
+        step.fail(error, now);
+    } else if when.is_some() {
+        step.state = StepState::Queued;
+    } else {
+        let items = links.for_each.and_then(|list| earlier[list].output_items);
+        open(step, definition, items, now);
+    }
+    if step.state == StepState::Queued {
+        let queue = flow.open.entry(index).or_default();
+        (queue.since, queue.is_for_condition) = (now, when.is_some());
+    }
 }
 
 /// What there is to tell of a step's new state, which no attempt shows.
@@ -133,12 +170,13 @@ fn open(step: &mut StepRecord, definition: &WorkflowStep, items: Option<u32>, no
 
 fn follow_tasks(step: &mut StepRecord, queue: &Queue, now: Timestamp) {
     let tasks = step.tasks;
-    if tasks.succeeded == tasks.total {
-        if step.for_each.is_some() {
-            step.output_items = Some(tasks.total);
-        }
-        step.started_at.get_or_insert(now);
-        step.end(StepState::Succeeded, now);
+    if queue.is_for_condition {
+        step.state = match tasks.running {
+            0 => StepState::Queued,
+            _ => StepState::Running,
+        };
+    } else if tasks.succeeded == tasks.total {
+        step.complete(now);
     } else if tasks.succeeded + tasks.failed == tasks.total {
         step.end(StepState::Failed, now);
     } else if tasks.running > 0 {
@@ -178,6 +216,10 @@ fn stop(step: &mut StepRecord, halt: Halt, job: &Job, now: Timestamp) {
 pub(super) fn progress(steps: &[StepRecord], flow: &Flow) -> Progress {
     let summary = flow.summary();
     let any = |state| summary.any(state);
+    let has_failed = || {
+        flow.halt == Some(Halt::TimedOut)
+            || (summary.faulty()).any(|index| steps[index].state == StepState::Failed)
+    };
     if any(StepState::Running) || any(StepState::Queued) {
         Progress::Running
     } else if any(StepState::Waiting) {
@@ -186,9 +228,9 @@ pub(super) fn progress(steps: &[StepRecord], flow: &Flow) -> Progress {
         }
     } else if let Some(retry_at) = summary.first_retry() {
         Progress::Retrying { retry_at }
-    } else if summary.count(StepState::Succeeded) == steps.len() {
+    } else if summary.faulty().next().is_none() && !any(StepState::Pending) {
         Progress::Succeeded
-    } else if flow.halt == Some(Halt::Cancelled) || !any(StepState::Failed) {
+    } else if flow.halt == Some(Halt::Cancelled) || !has_failed() {
         Progress::Cancelled
     } else {
         Progress::Failed

@@ -10,13 +10,13 @@ use crate::machine::attempts::begin_attempt;
 
 use crate::workflow::flow::{Halt, Tries};
 use crate::{
-    Assignment, Attempt, Ending, Input, Job, Machine, Outcome, Progress, Run, RunId, StepRecord,
-    Task, TaskOutput, Work, Workflow,
+    Assignment, Attempt, Ending, Input, Job, Machine, Outcome, Progress, Run, RunId, RunIf,
+    StepRecord, Task, TaskOutput, Work, Workflow,
 };
 
 /// The step of the task that is first in line, and when that fell due.
 pub(in crate::machine) fn next_task(run: &Run, now: Timestamp) -> Option<(usize, Timestamp)> {
-    let flow = run.notes.flow.as_ref().filter(|flow| flow.halt.is_none())?;
+    let flow = run.notes.flow.as_ref().filter(|flow| flow.goes_on())?;
     let candidates = flow.summary().candidates(now).into_iter();
     let ready = candidates.filter_map(|index| {
         let total = run.steps.get(index)?.tasks.total;
@@ -36,35 +36,58 @@ impl Machine {
         let (index, due_at) = next_task(run, retries_due_by)?;
         let graph = job.workflow()?.graph();
         let step = graph.steps.get(index)?;
-        let Work::Action(_) = &step.work else {
-            return None;
-        };
         let flow = run.notes.flow.as_mut()?;
+        let is_for_condition = flow.open.get(&index)?.is_for_condition;
+        let when = step.when.as_ref().filter(|_| is_for_condition);
+        if when.is_none() && step.work == Work::Approval {
+            return None;
+        }
         let mut tries = flow.take(index, retries_due_by)?;
         tries.made += 1;
         tries.first_started_at.get_or_insert(now);
         run.steps[index].tasks.running += 1;
-        run.steps[index].started_at.get_or_insert(now);
+        match when {
+            // This attempt is none of the step's tasks.
+            Some(_) => run.steps[index].earlier_attempts = run.attempts.len() + 1,
+            None => _ = run.steps[index].started_at.get_or_insert(now),
+        }
 
         let not_kept = flow.summary().not_kept().rev();
         let not_kept = not_kept.filter(|&it| graph.links[index].has_upstream(it));
+        let told = match when {
+            Some(_) => Vec::from_iter(0..index),
+            None => Vec::from_iter(flow.summary().unsuccessful()),
+        };
+        let told = (told.into_iter()).filter(|&it| graph.links[index].has_upstream(it));
+        let states = told.map(|it| (run.steps[it].name.clone(), run.steps[it].state));
         let tasks = &run.steps[index].tasks;
         let task = Task {
             step: step.name.clone(),
-            item: step.for_each.clone().map(|source| (source, tries.item)),
+            item: (step.for_each.clone().filter(|_| when.is_none()))
+                .map(|source| (source, tries.item)),
             attempt: tries.made,
             is_last: tasks.running + tasks.succeeded + tasks.failed >= tasks.total,
             earlier_attempts: run.steps[index].earlier_attempts,
-            wants: Input::upstream(graph, &run.steps, index, tries.item),
+            reruns: run.steps[index].reruns,
+            condition: when.map(|when| when.expression.clone()),
+            states: states.collect(),
+            wants: match when {
+                Some(_) => Input::of_condition(graph, &run.steps, index),
+                None => Input::upstream(graph, &run.steps, index, tries.item),
+            },
             not_kept: not_kept.map(|it| graph.steps[it].name.clone()).collect(),
             inputs: BTreeMap::new(),
         };
-        let assignment = Assignment {
+        let mut assignment = Assignment {
             due_at,
             excerpt: Excerpt::Shared(job.clone(), Some(index)),
-            timeout: step.timeout,
+            timeout: step.timeout.filter(|_| when.is_none()),
             ..begin_attempt(run, job.clone(), Some(task), node, self.moment, &self.state)
         };
+        // A task that failed may have moved the file, which must not prevent the clean-up.
+        if step.run_if != RunIf::Succeeded {
+            assignment.version = None;
+        }
         let flow = run.notes.flow.as_mut()?;
         flow.running.insert(assignment.id.number, tries);
         self.settle(number);
@@ -86,8 +109,17 @@ pub(in crate::machine) fn count_task(
     step.tasks.running -= 1;
     flow.touch(tries.step);
     match progress {
+        Progress::Succeeded if attempt.is_condition => {
+            step.when.as_mut()?.verdict = Some(!ending.is_skip);
+        }
+        Progress::Retrying { .. } if attempt.is_condition => {}
+        Progress::Failed if attempt.is_condition => {
+            let cause = ending.error.as_deref().unwrap_or("its server stopped");
+            step.error = Some(format!("its `when` cannot be evaluated: {cause}"));
+        }
         Progress::Succeeded => {
             step.tasks.succeeded += 1;
+            step.tasks.skipped += u32::from(ending.is_skip);
             return keep_output(&run.id, step, attempt, ending);
         }
         Progress::Retrying { retry_at } => {
@@ -96,7 +128,10 @@ pub(in crate::machine) fn count_task(
         }
         Progress::Failed => {
             step.tasks.failed += 1;
-            run.notes.forbids_retry |= ending.forbids_retry();
+            // No retry goes back to a step whose failure was allowed.
+            let is_last_word =
+                step.tasks.total == 1 && job.workflow()?.steps().get(tries.step)?.allow_failure;
+            run.notes.forbids_retry |= ending.forbids_retry() && !is_last_word;
         }
         _ if ending.outcome == Outcome::Cancelled && flow.halt == Some(Halt::TimedOut) => {
             attempt.outcome = Some(Outcome::TimedOut);

@@ -129,6 +129,7 @@ impl Case<'_> {
                 _ => "it fell on a holiday or weekend".into(),
             },
             SkipReason::Maintenance => self.skipped_for_maintenance(run, at),
+            SkipReason::Condition => "its command's exit status said that there was nothing to do".into(),
             SkipReason::Absent => "the job was absent from its file".into(),
             SkipReason::Restored => "the database was restored from an earlier backup, so it may have run already; check before you backfill it".into(),
             SkipReason::Upstream => "what it waited for of other jobs did not come in time".into(),

@@ -19,14 +19,21 @@ impl Case<'_> {
         );
         let done = words::in_state(run, StepState::Succeeded).count();
         let standing = || format!("{start}, and has done {done} of {all}{}", self.clauses(run));
-        Some(match run.progress {
+        let fate = match run.progress {
             Progress::Queued | Progress::Skipped(_) => return None,
             Progress::Succeeded => {
                 let end = steps::ended(run)?;
                 let took = words::between(earlier(end, run.took(end).unwrap_or_default()), end);
-                format!("{start}, and succeeded with {all} in {took}")
+                let part = (done < run.steps.len()).then(|| format!("{done} of "));
+                format!(
+                    "{start}, and succeeded with {}{all} in {took}",
+                    part.unwrap_or_default()
+                )
             }
-            Progress::Failed => format!("{start}, and failed: {}", failure(run)?),
+            Progress::Failed => {
+                let how = failure(run).unwrap_or_else(|| "it ran out of time".into());
+                format!("{start}, and failed: {how}")
+            }
             Progress::Cancelled => format!("{start}, and was cancelled after {done} of {all}"),
             Progress::Running => standing(),
             Progress::Waiting { deadline } => {
@@ -40,7 +47,8 @@ impl Case<'_> {
                     self.time(retry_at)
                 )
             }
-        })
+        };
+        Some(fate + &words::conditions(run))
     }
 
     /// What has failed, what goes on, and what is waited for.
@@ -81,13 +89,12 @@ fn failure(run: &Run) -> Option<String> {
         },
         (None, None) => format!("step `{name}` failed"),
     };
-    Some(
-        match words::in_state(run, StepState::Failed).count() as u64 - 1 {
-            0 => first,
-            more => format!(
-                "{first}, and {} failed too",
-                words::counted(more, "other step")
-            ),
-        },
-    )
+    let failed = words::in_state(run, StepState::Failed).filter(|it| !it.failure_allowed);
+    Some(match failed.count() as u64 - 1 {
+        0 => first,
+        more => format!(
+            "{first}, and {} failed too",
+            words::counted(more, "other step")
+        ),
+    })
 }

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use serde_json::Value;
 use tocsin_api::words;
-use tocsin_engine::{Run, StepRecord, StepState};
+use tocsin_engine::{Run, RunIf, StepRecord, StepSkip, StepState};
 use tocsin_runtime::service::View;
 use tocsin_runtime::service::steps::chosen::{Contents, Selection};
 
@@ -64,7 +64,7 @@ impl Chosen {
         let mut chosen = Self {
             record: step.clone(),
             state: step.state,
-            facts: facts(&step, zone),
+            facts: facts(run, &step, zone),
             value: None,
             output: None,
             items: None,
@@ -94,7 +94,7 @@ impl Chosen {
     }
 }
 
-fn facts(step: &StepRecord, zone: &TimeZone) -> Vec<(&'static str, String)> {
+fn facts(run: &Run, step: &StepRecord, zone: &TimeZone) -> Vec<(&'static str, String)> {
     let (tasks, approval) = (step.tasks, step.approval.clone().unwrap_or_default());
     let items = step.for_each.as_ref().map(|source| match tasks.total {
         0 => format!("those that {source} gives"),
@@ -103,8 +103,26 @@ fn facts(step: &StepRecord, zone: &TimeZone) -> Vec<(&'static str, String)> {
     let time = |at| words::instant(at, zone);
     let waits = step.state == StepState::Waiting;
     let approved = approval.by.zip(approval.at);
+    let when = step.when.as_ref().map(|when| match when.verdict {
+        Some(verdict) => format!("`{}`, which was {verdict}", when.expression),
+        None => format!("`{}`", when.expression),
+    });
     super::known([
+        ("Skipped because", words::why_skipped(run, step)),
         ("Error", step.error.clone()),
+        (
+            "Failure",
+            step.failure_allowed
+                .then(|| "allowed, so the run goes on".into()),
+        ),
+        (
+            "When",
+            when.filter(|_| step.skip_reason != Some(StepSkip::When)),
+        ),
+        (
+            "Runs if",
+            (step.run_if != RunIf::Succeeded).then(|| step.run_if.to_string()),
+        ),
         ("Output not kept", step.output_not_kept.clone()),
         ("Items", items),
         ("Waiting since", step.started_at.filter(|_| waits).map(time)),

@@ -1,0 +1,181 @@
+//! A step's `when`, and whether all that it names will be there.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use tocsin_condition::{Reference, Word};
+use tocsin_engine::{Condition, Scope, StepName, Workflow};
+
+use super::spec::Text;
+use crate::MAX_DIAGNOSTICS;
+use crate::fault::Faults;
+use crate::shape::{Shape, did_you_mean, listed};
+
+const VARIABLES: [&str; 3] = ["inputs", "params", "run"];
+/// Those that a step upstream can be in.
+const STATES: [&str; 4] = ["succeeded", "failed", "skipped", "cancelled"];
+
+/// An expression that parses.
+pub(crate) struct WhenSpec {
+    expression: String,
+    references: Vec<Reference>,
+}
+
+impl Shape for WhenSpec {
+    fn read(value: &Value, faults: &mut Faults) -> Option<Self> {
+        let Text(expression) = Text::read(value, faults)?;
+        let references = tocsin_condition::references(&expression)
+            .map_err(|it| faults.error(it.message).within(it.span).help = it.help)
+            .ok()?;
+        Some(Self {
+            expression,
+            references,
+        })
+    }
+
+    fn schema() -> Value {
+        Text::schema()
+    }
+}
+
+/// A message about a word, and the likely fix.
+type Objection<'a> = (&'a Word, String, Option<String>);
+
+impl WhenSpec {
+    pub(super) fn condition(&self) -> Condition {
+        let paths = self.references.iter().map(|it| &it.path[..]);
+        let inputs = paths.filter_map(|path| match path {
+            [root, keys @ ..] if root.text == "inputs" => {
+                Some(keys.first().and_then(|step| step.text.parse().ok()))
+            }
+            _ => None,
+        });
+        let inputs: Option<BTreeSet<StepName>> = inputs.collect();
+        Condition::new(self.expression.clone(), inputs.map(Vec::from_iter))
+    }
+
+    /// Reports each name that will mean nothing when `scope`'s step is decided.
+    pub(super) fn check(&self, scope: &StepScope<'_>, faults: &mut Faults) {
+        let mut references = self.references.iter();
+        // A name with `-` is read as two, so the first fault is the only one to trust.
+        if faults.errors.len() <= MAX_DIAGNOSTICS
+            && let Some((word, message, help)) = references.find_map(|it| scope.objection(it))
+        {
+            faults
+                .error_at("when", message)
+                .within(word.span.clone())
+                .help = help;
+        }
+    }
+}
+
+/// What one step can see.
+pub(super) struct StepScope<'a> {
+    pub(super) workflow: &'a Workflow,
+    pub(super) step: &'a StepName,
+    /// The job's `params`, as written.
+    pub(super) params: &'a Value,
+}
+
+fn unknown<'a>(word: &'a Word, message: String, known: &[&str]) -> Option<Objection<'a>> {
+    let help = did_you_mean(&word.text, known.iter().copied())
+        .or_else(|| (!known.is_empty()).then(|| format!("expected {}", listed(known, "or"))));
+    (!known.contains(&word.text.as_str())).then_some((word, message, help))
+}
+
+impl StepScope<'_> {
+    fn objection<'r>(&self, reference: &'r Reference) -> Option<Objection<'r>> {
+        let (root, keys) = reference.path.split_first()?;
+        let compared = reference.compared_with.as_ref();
+        match (root.text.as_str(), keys) {
+            ("inputs", [step, ..]) => self.objection_to_step(step, "inputs"),
+            ("params", [name, rest @ ..]) => self.objection_to_param(name, rest, compared),
+            ("run", [key, rest @ ..]) if key.text == "steps" => {
+                let (step, rest) = rest.split_first()?;
+                let objection = self.objection_to_step(step, "run.steps");
+                objection.or_else(|| objection_to_state(step, rest, compared))
+            }
+            ("run", [key, rest @ ..]) => {
+                let known = [Scope::RUN_KEYS, &["steps"]].concat();
+                unknown(key, format!("a run has no `{}`", key.text), &known)
+                    .or_else(|| no_keys(key, rest).filter(|_| key.text != "payload"))
+            }
+            ("item", _) => {
+                let help =
+                    "it is evaluated once, before `for_each`; filter the list in an earlier step";
+                Some((root, "a `when` has no `item`".into(), Some(help.into())))
+            }
+            (name, _) => unknown(root, format!("unknown variable `{name}`"), &VARIABLES),
+        }
+    }
+
+    fn objection_to_step<'r>(&self, word: &'r Word, owner: &str) -> Option<Objection<'r>> {
+        let (message, mut help) = self.step_fault(&word.text)?;
+        let mut names = self.workflow.steps().iter().map(|it| it.name.as_str());
+        if let Some(name) = names.find(|it| it.split_once('-').is_some_and(|it| it.0 == word.text))
+        {
+            help = Some(format!("write `{owner}['{name}']`, since `-` subtracts"));
+        }
+        Some((word, message, help))
+    }
+
+    /// Why this step cannot see the one called `name`, and the likely fix.
+    pub(super) fn step_fault(&self, name: &str) -> Option<(String, Option<String>)> {
+        let source = name.parse().ok();
+        match source.and_then(|name| self.workflow.step(&name)) {
+            Some(source) if self.workflow.is_upstream(&source.name, self.step) => None,
+            Some(_) => Some((
+                format!("step `{name}` does not come before `{}`", self.step),
+                Some("a step has the outputs of those that it `needs`, directly or not".into()),
+            )),
+            None => {
+                let names = self.workflow.steps().iter().map(|it| it.name.as_str());
+                Some((format!("unknown step `{name}`"), did_you_mean(name, names)))
+            }
+        }
+    }
+
+    fn objection_to_param<'r>(
+        &self,
+        name: &'r Word,
+        keys: &'r [Word],
+        compared: Option<&'r Word>,
+    ) -> Option<Objection<'r>> {
+        let names = self.params.as_object().into_iter().flat_map(|it| it.keys());
+        let message = format!("the job has no parameter `{}`", name.text);
+        let choices = self.params[&name.text]["choices"].as_array();
+        unknown(name, message, &Vec::from_iter(names.map(String::as_str)))
+            .or_else(|| no_keys(name, keys))
+            .or_else(|| {
+                let choices = Vec::from_iter(choices?.iter().filter_map(Value::as_str));
+                let message = format!("`{}` is never the string `{}`", name.text, compared?.text);
+                unknown(compared?, message, &choices)
+            })
+    }
+}
+
+fn no_keys<'r>(owner: &Word, keys: &'r [Word]) -> Option<Objection<'r>> {
+    let message = format!("`{}` is one value, and has no keys", owner.text);
+    Some((keys.first()?, message, None))
+}
+
+/// `keys` follow `run.steps.STEP`.
+fn objection_to_state<'r>(
+    step: &'r Word,
+    keys: &'r [Word],
+    compared: Option<&'r Word>,
+) -> Option<Objection<'r>> {
+    let Some((key, rest)) = keys.split_first() else {
+        let help = Some("add `.state`".into());
+        return compared.map(|_| (step, "a step is an object, and never a string".into(), help));
+    };
+    unknown(key, format!("a step has no `{}`", key.text), &["state"])
+        .or_else(|| no_keys(key, rest))
+        .or_else(|| {
+            unknown(
+                compared?,
+                format!("no step before is ever `{}`", compared?.text),
+                &STATES,
+            )
+        })
+}
