@@ -29,6 +29,8 @@ pub struct Fault {
     pub help: Option<String>,
     /// Whether the key is at fault, and not its value.
     pub(crate) on_key: bool,
+    /// Whether the key means nothing to this job. If it was only inherited, it is left out.
+    pub(crate) is_inapplicable: bool,
 }
 
 impl Fault {
@@ -67,6 +69,12 @@ impl Fault {
     pub(crate) fn within(&mut self, span: Range<usize>) -> &mut Self {
         self.span = Some(span);
         self
+    }
+
+    /// Blames the key, for which the job has no use.
+    pub(crate) fn inapplicable(&mut self) -> &mut Self {
+        self.is_inapplicable = true;
+        self.blame_key()
     }
 
     pub(crate) fn blame_key(&mut self) -> &mut Self {
@@ -169,6 +177,7 @@ impl Faults {
             message: abridged(message),
             help: None,
             on_key: false,
+            is_inapplicable: false,
         }
     }
 }

@@ -8,6 +8,7 @@ mod cassiopeia;
 mod cleo;
 mod crontab;
 mod draft;
+mod factor;
 mod names;
 mod notifiers;
 mod oddjob;
@@ -187,7 +188,7 @@ impl Import {
             .all(|note| note.severity() != Severity::Error)
     }
 
-    /// The jobs file.
+    /// The jobs file, in which what jobs have in common is written once.
     pub fn to_toml(&self) -> String {
         write::jobs_file(self.notifiers(), &self.jobs)
     }

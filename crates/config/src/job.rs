@@ -115,6 +115,11 @@ pub fn job_schema() -> Value {
     JobSpec::schema()
 }
 
+/// Checks each key of a table by itself, for a table that is only part of a job.
+pub(crate) fn check_keys(table: &Value, faults: &mut Faults) {
+    template::Template::in_job(faults, |faults| JobSpec::read(table, faults));
+}
+
 /// The job, unless `faults` holds an error afterwards.
 pub(crate) fn read_job(table: &Value, context: &JobContext, faults: &mut Faults) -> Option<Job> {
     read_leniently(table, context, faults).filter(|_| faults.errors.is_empty())
@@ -178,11 +183,11 @@ fn read_leniently(table: &Value, context: &JobContext, faults: &mut Faults) -> O
 fn check_output(job: &Job, faults: &mut Faults) {
     if job.notify_output && job.keep.log_bytes == 0 {
         let message = "`notify_output` has nothing to send with `keep.log_bytes = 0`";
-        faults.error_at("notify_output", message).blame_key();
+        faults.error_at("notify_output", message).inapplicable();
     }
     if job.notify_output && job.notify.as_ref().is_some_and(Vec::is_empty) {
         let message = "`notify_output` has no effect with `notify = []`";
-        faults.warning_at("notify_output", message).blame_key();
+        faults.warning_at("notify_output", message).inapplicable();
     }
 }
 
@@ -216,7 +221,7 @@ fn catch_up(spec: &JobSpec, faults: &mut Faults) -> CatchUp {
     ] {
         if is_written {
             let message = format!("`{key}` has no effect without `catch_up = \"all\"`");
-            faults.warning_at(key, message).blame_key();
+            faults.warning_at(key, message).inapplicable();
         }
     }
     rule

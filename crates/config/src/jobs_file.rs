@@ -3,6 +3,7 @@
 mod advice;
 mod calendars;
 mod findings;
+pub(crate) mod inheritance;
 mod loader;
 mod maintenance;
 mod notifiers;
@@ -22,6 +23,7 @@ use tocsin_engine::{Definition, JobName, MaintenanceTerms, Notifier, WorkingDays
 
 use self::calendars::CalendarSpec;
 pub use self::findings::MAX_DIAGNOSTICS;
+use self::inheritance::{Directions, layer_schema};
 use self::loader::Loader;
 use self::maintenance::MaintenanceSpec;
 pub use self::single::{JobText, Place, job_as_toml};
@@ -208,6 +210,10 @@ table! {
         calendars: BTreeMap<String, Field<CalendarSpec>>,
         /// Recurring windows in which some jobs start nothing, by name.
         maintenance: BTreeMap<String, Field<MaintenanceSpec>>,
+        /// Keys for every job of this file that can take them.
+        defaults: Defaults,
+        /// Keys for the jobs that name them in `extends`, by name.
+        templates: Templates,
         /// The jobs, by name.
         jobs: Jobs,
     }
@@ -225,6 +231,48 @@ impl Shape for Jobs {
     }
 
     fn schema() -> Value {
-        json!({ "type": "object", "additionalProperties": job_schema() })
+        let mut job = job_schema();
+        Directions::describe(&mut job);
+        json!({ "type": "object", "additionalProperties": job })
+    }
+}
+
+/// `[defaults]`, which is read once all files are open.
+pub(crate) struct Defaults;
+
+impl Shape for Defaults {
+    fn read(value: &Value, faults: &mut Faults) -> Option<Self> {
+        match value {
+            Value::Object(_) => Some(Self),
+            _ => expected(
+                "a table of a job's keys, headed `[defaults]`",
+                value,
+                faults,
+            ),
+        }
+    }
+
+    fn schema() -> Value {
+        layer_schema(&["extends", "unset", "renamed_from"])
+    }
+}
+
+/// The table of templates, likewise.
+pub(crate) struct Templates;
+
+impl Shape for Templates {
+    fn read(value: &Value, faults: &mut Faults) -> Option<Self> {
+        match value {
+            Value::Object(_) => Some(Self),
+            _ => expected(
+                "a table for each template, headed `[templates.NAME]`",
+                value,
+                faults,
+            ),
+        }
+    }
+
+    fn schema() -> Value {
+        json!({ "type": "object", "additionalProperties": layer_schema(&["renamed_from"]) })
     }
 }

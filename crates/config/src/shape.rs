@@ -187,7 +187,10 @@ pub(crate) fn open_table<'v>(
     };
     for key in table.keys().filter(|key| !keys.contains(&key.as_str())) {
         let ours = our_word_for(key).filter(|ours| keys.contains(ours));
-        let help = did_you_mean(ours.unwrap_or(key), keys.iter().copied()).unwrap_or_else(all_keys);
+        let help = match key.as_str() {
+            "extends" | "unset" => "only a job or a template in a jobs file inherits keys".into(),
+            _ => did_you_mean(ours.unwrap_or(key), keys.iter().copied()).unwrap_or_else(all_keys),
+        };
         faults
             .error_at(key, format!("unknown key `{key}` in {what}"))
             .blame_key()

@@ -211,19 +211,22 @@ impl Writer<'_> {
                     may_have_any = true;
                 }
                 RunState::Succeeded => self.mend(run, job.changes.at)?,
-                // Having nothing to do makes up for no other occurrence.
-                RunState::Skipped => {
-                    let nominal = run.mends_earlier_failures().then_some(run.scheduled_at);
-                    let own = "run = ?2 OR (run < ?2 AND nominal = ?3)";
-                    self.close_failures(
-                        &format!("({own})"),
-                        params![&run.job, id.number, nominal],
-                    )?;
-                }
+                RunState::Skipped => self.mend_own(run)?,
                 _ => {}
             }
         }
         Ok(())
+    }
+
+    /// Closes the failures of the same work as `run`, which had nothing to do. That makes up for no other.
+    fn mend_own(&mut self, run: &Run) -> Result<()> {
+        let nominal = run.mends_earlier_failures().then_some(run.scheduled_at);
+        let subject = params_subject(run);
+        self.close_failures(
+            "(run = ?2 OR (run < ?2 AND nominal = ?3) OR subject = ?4)",
+            params![&run.job, run.id.number, nominal, subject.as_deref()],
+        )
+        .map(drop)
     }
 
     /// Closes the failures that a success makes up for.

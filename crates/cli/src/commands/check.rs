@@ -5,8 +5,11 @@ use std::process::ExitCode;
 
 use clap::{Arg, Args};
 use jiff::tz::TimeZone;
-use serde_json::json;
-use tocsin_config::{Diagnostic, JobsFile, Severity, printable};
+use serde_json::{Map, Value, json};
+use tocsin_config::{
+    Diagnostic, JobsFile, Severity, inherited_zone, job_as_toml, nearest, printable,
+};
+use tocsin_engine::{JobName, read_json};
 
 use crate::failure::Outcome;
 use crate::input::{self, CrontabArg, GivenSchedule, ScheduleArgs};
@@ -18,6 +21,7 @@ Examples:
   tocsin check 'on 2030/01/01 @08:00' --tz America/Chicago
   tocsin check --file manifest.json5 --json
   tocsin check --jobs jobs.toml
+  tocsin check --jobs jobs.toml --show report
 
 Exits with status 1 if the schedule is malformed, never fires, or lies in the past, or if the \
 jobs file has an error. Warnings alone leave the status 0.";
@@ -33,6 +37,10 @@ pub(crate) struct Check {
     #[arg(long, value_name = "PATH")]
     #[arg(conflicts_with_all = ["schedule", "file", "dialect", "name", "dst_gap", "dst_fold"])]
     jobs: Option<PathBuf>,
+
+    /// With --jobs: print this job with all that it inherits
+    #[arg(long, value_name = "JOB", requires = "jobs", conflicts_with_all = ["schedule", "file"])]
+    show: Option<String>,
 
     #[command(flatten)]
     crontab: CrontabArg,
@@ -86,6 +94,7 @@ impl Check {
         options.inspects_host = true;
         options.advises = true;
         match JobsFile::load_with(path, zone, input::now(), options) {
+            Ok(file) if let Some(name) = &self.show => self.show_job(&file, name),
             Ok(file) => match file.jobs.len() {
                 0 => self.report(&[file.warnings, vec![no_jobs(path)]].concat(), "0 jobs"),
                 1 => self.report(&file.warnings, "1 job"),
@@ -93,6 +102,29 @@ impl Check {
             },
             Err(found) => self.report(&found, ""),
         }
+    }
+
+    fn show_job(&self, file: &JobsFile, name: &str) -> Outcome {
+        let found = name.parse::<JobName>().ok();
+        let definition = found.and_then(|name| file.jobs.get(&name)).ok_or_else(|| {
+            let error = Diagnostic::error(format!("unknown job `{name}` in `--show`"));
+            match nearest(name, file.jobs.keys().map(JobName::as_str)) {
+                Some(near) => error.with_help(format!("did you mean `{near}`?")),
+                None => error,
+            }
+        })?;
+        let mut table: Map<String, Value> = read_json(&definition.spec)
+            .map_err(|error| Diagnostic::error(format!("job `{name}` cannot be shown: {error}")))?;
+        if let Some(zone) = inherited_zone(&definition.inherited) {
+            table.entry("timezone").or_insert(zone.iana_name().into());
+        }
+        if self.json {
+            output::json(&json!({ "ok": true, "diagnostics": file.warnings, "job": table }))?;
+        } else {
+            output::diagnostics(&file.warnings);
+            output::verbatim(&job_as_toml(name, &table))?;
+        }
+        Ok(ExitCode::SUCCESS)
     }
 
     /// Prints what was found, and `summary` if none of it is an error.

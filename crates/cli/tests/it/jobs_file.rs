@@ -86,3 +86,35 @@ fn the_manual_names_every_key() {
         }
     }
 }
+
+const INHERITING: &str = "timezone = 'Asia/Tokyo'\n[defaults]\ntimeout = '1h'\ncatch_up = 'all'\n\
+    [templates.t]\ncommand = 'true'\n[jobs.report]\nextends = 't'\n";
+
+#[test]
+fn a_job_is_shown_with_all_that_it_inherits() {
+    let show = |more: &[&str]| beside(INHERITING, &[CHECK, &["--show"], more].concat());
+    let shown = "[jobs.report]\ncommand = \"true\"\ntimeout = \"1h\"\ntimezone = \"Asia/Tokyo\"\n";
+    assert_eq!(show(&["report"]).exits(0).stdout, shown);
+    assert_eq!(
+        show(&["report", "--json"]).exits(0).json()["job"]["timeout"],
+        "1h"
+    );
+    show(&["reprot"]).exits(2).says("did you mean `report`?");
+}
+
+#[test]
+fn a_server_gives_the_resolved_job_and_follows_an_edit_of_the_defaults() {
+    let server = crate::server::Server::start(INHERITING);
+    let job = server.get("/jobs/report");
+    assert_eq!((&job["timeout"], job.get("extends")), (&json!("1h"), None));
+    fs::write(server.path("jobs.toml"), INHERITING.replace("1h", "2h")).expect("a written file");
+    crate::process::eventually("the edit is loaded", || {
+        (server.get("/jobs/report")["timeout"] == "2h").then_some(())
+    });
+    let posted = json!({ "name": "other", "extends": "t", "noop": true });
+    let (status, problem) = server.send(reqwest::Method::POST, "/jobs", Some(posted));
+    assert!(
+        status == 422 && problem.contains("in a jobs file"),
+        "{problem}"
+    );
+}

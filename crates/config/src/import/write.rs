@@ -3,15 +3,32 @@
 use serde_json::{Map, Value};
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
+use super::factor::{Factored, factor};
+
 pub(super) fn jobs_file(notifiers: &Map<String, Value>, jobs: &Map<String, Value>) -> String {
-    let table = |section: &str, (name, table): (&String, &Value)| {
+    let section = |heading: String, table: &Value| {
         let entries = table.as_object().into_iter().flatten();
         let lines: String = entries.map(|each| entry(each) + "\n").collect();
-        format!("[{section}.{}]\n{lines}", name.to_toml_key())
+        format!("[{heading}]\n{lines}")
     };
-    let notifiers = notifiers.iter().map(|each| table("notifiers", each));
-    let jobs = jobs.iter().map(|each| table("jobs", each));
-    notifiers.chain(jobs).collect::<Vec<_>>().join("\n")
+    let named = |kind: &str, tables: &Map<String, Value>| {
+        let each =
+            |(name, table): (&String, _)| section(format!("{kind}.{}", name.to_toml_key()), table);
+        Vec::from_iter(tables.iter().map(each))
+    };
+    let Factored {
+        defaults,
+        templates,
+        jobs,
+    } = factor(jobs);
+    let defaults = (!defaults.is_empty()).then(|| section("defaults".into(), &defaults.into()));
+    let sections = [
+        named("notifiers", notifiers),
+        Vec::from_iter(defaults),
+        named("templates", &templates),
+        named("jobs", &jobs),
+    ];
+    sections.concat().join("\n")
 }
 
 pub(crate) fn entry((key, given): (&String, &Value)) -> String {

@@ -66,7 +66,7 @@ pub(super) fn set(job: &mut Job, spec: &JobSpec, context: &JobContext, faults: &
                 "after",
                 "`after` applies to occurrences, and this schedule has only events",
             )
-            .blame_key()
+            .inapplicable()
             .help("leave `schedule` out, and the job follows the first job that it names");
     }
     for (index, name) in after.iter().map(|it| &it.job).enumerate() {
@@ -77,10 +77,10 @@ pub(super) fn set(job: &mut Job, spec: &JobSpec, context: &JobContext, faults: &
         } else {
             continue;
         };
-        faults
-            .error_at("after", message)
-            .path
-            .push(Segment::Index(index));
+        let fault = faults.error_at("after", message);
+        fault.path.push(Segment::Index(index));
+        // A default of `after` is for the other jobs of its file.
+        fault.is_inapplicable = name.as_str() == context.name;
     }
     job.after.clone_from(after);
 }

@@ -271,6 +271,6 @@ pub(super) fn refuse_without(needed: &str, keys: &[(&str, bool)], faults: &mut F
     for (key, _) in keys.iter().filter(|(_, is_written)| *is_written) {
         faults
             .error_at(key, format!("`{key}` applies only with {needed}"))
-            .blame_key();
+            .inapplicable();
     }
 }

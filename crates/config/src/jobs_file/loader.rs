@@ -2,6 +2,7 @@
 
 mod after;
 mod crontab;
+mod layers;
 
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
@@ -15,8 +16,10 @@ use tocsin_engine::{Definition, Job, JobName, Origin};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use self::layers::{Inherited, Layers};
 use super::calendars::Calendars;
 use super::findings::Findings;
+use super::inheritance::Merged;
 use super::maintenance::Maintenances;
 use super::notifiers::Notifiers;
 use super::sections::{Part, Sections};
@@ -45,6 +48,15 @@ impl File {
         }
     }
 
+    /// Lends `work` the text and the tree of all but its jobs, if that parses.
+    fn with_top<T>(&self, work: impl FnOnce(&str, &Node<'_>) -> T) -> Option<T> {
+        let text = self.top.text(&self.source.text);
+        let mut top = DeTable::parse(&text).ok()?;
+        top.get_mut().remove("jobs");
+        let root = Spanned::new(top.span(), DeValue::Table(top.into_inner()));
+        Some(work(&text, &root))
+    }
+
     fn inherited(&self) -> String {
         let zone = self.context.zone.as_ref().and_then(TimeZone::iana_name);
         format!(
@@ -68,8 +80,9 @@ pub(super) struct Loader {
     pools: BTreeMap<String, Pool>,
     notifiers: Notifiers,
     maintenances: Maintenances,
+    inherited: Inherited,
     pub(super) calendars: Calendars,
-    /// Whether a part that could not be read may hold more pools or notifiers.
+    /// Whether a part that could not be read may hold more pools, notifiers or templates.
     names_are_incomplete: bool,
     /// Whether one may hold more jobs.
     has_unread_jobs: bool,
@@ -226,10 +239,11 @@ impl Loader {
 
     pub(super) fn read_jobs(mut self, files: &[File]) -> Result<JobsFile, Vec<Diagnostic>> {
         let mut places = Places::new();
-        for file in files {
+        let layers = self.read_layers(files);
+        for (index, file) in files.iter().enumerate() {
             self.check_default_notifiers(file);
             for part in &file.parts {
-                self.read_part(file, part, &mut places);
+                self.read_part(files, index, part, &layers, &mut places);
             }
         }
         self.check_renames(&places);
@@ -244,7 +258,7 @@ impl Loader {
                 });
             }
         }
-        self.link_jobs(files, &places);
+        self.link_jobs(files, &layers, &places);
         let limits = self.pools.into_iter();
         let (notifiers, notify) = self.notifiers.finish();
         Ok(JobsFile {
@@ -283,7 +297,16 @@ impl Loader {
         }
     }
 
-    fn read_part<'a>(&mut self, file: &'a File, part: &Part, places: &mut Places<'a>) {
+    /// Reads a part of the file at `index`.
+    fn read_part<'a>(
+        &mut self,
+        files: &'a [File],
+        index: usize,
+        part: &Part,
+        layers: &Layers,
+        places: &mut Places<'a>,
+    ) {
+        let file = &files[index];
         let text = part.text(&file.source.text);
         let root = self.parse(&file.source, part, &text);
         self.has_unread_jobs |= root.is_none();
@@ -297,33 +320,54 @@ impl Loader {
                 places,
             );
             let mut faults = Faults::default();
-            let spec = tree::to_json(node, &mut faults);
-            self.check_pool(&spec, &mut faults);
-            if !self.names_are_incomplete {
-                self.calendars
-                    .check(&spec, !self.findings.is_full(), &mut faults);
-            }
-            self.check_notifiers(&spec, &mut faults);
-            self.check_scripts(&spec, &file.context.base_dir, &mut faults);
-            let context = file.context_of(key.get_ref());
-            if let (Some(name), Some(job)) = (name, read_job(&spec, &context, &mut faults)) {
-                self.inspect(&spec, &job, file.context.now, &mut faults);
-                let mut spec = spec.to_string();
-                spec.shrink_to_fit();
-                let inherited = file.inherited();
-                self.jobs.insert(
-                    name,
-                    Definition {
-                        origin: Origin::File,
-                        job: self.calendars.bind(job).into(),
-                        spec,
-                        inherited,
-                    },
-                );
+            let own = tree::to_json(node, &mut faults);
+            if let Some(mut merged) = self.merge(layers, index, own, &mut faults) {
+                let context = file.context_of(key.get_ref());
+                self.read_merged(file, name, &context, &mut merged, &mut faults);
+                self.report_inherited(files, key.get_ref(), &merged, &mut faults);
             }
             self.findings.add_faults(&file.source, faults, |fault| {
                 part.in_file(tree::locate(&text, key.span(), node, fault))
             });
+        }
+    }
+
+    fn read_merged(
+        &mut self,
+        file: &File,
+        name: Option<JobName>,
+        context: &JobContext,
+        merged: &mut Merged<'_>,
+        faults: &mut Faults,
+    ) {
+        // Only reading the job shows what it has no use for, and one key may take another with it.
+        let (job, found) = loop {
+            let mut found = Faults::default();
+            let job = read_job(&merged.table, context, &mut found);
+            if !merged.leave_out_inapplicable(&found) {
+                break (job, found);
+            }
+        };
+        let spec = &merged.table;
+        self.check_pool(spec, faults);
+        if !self.names_are_incomplete {
+            self.calendars.check(spec, !self.findings.is_full(), faults);
+        }
+        self.check_notifiers(spec, faults);
+        self.check_scripts(spec, &context.base_dir, faults);
+        faults.errors.extend(found.errors);
+        faults.warnings.extend(found.warnings);
+        if let Some((name, job)) = name.zip(job).filter(|_| faults.errors.is_empty()) {
+            self.inspect(spec, &job, context.now, faults);
+            let mut spec = spec.to_string();
+            spec.shrink_to_fit();
+            let definition = Definition {
+                origin: Origin::File,
+                job: self.calendars.bind(job).into(),
+                spec,
+                inherited: file.inherited(),
+            };
+            self.jobs.insert(name, definition);
         }
     }
 
@@ -407,20 +451,16 @@ impl Loader {
 
     /// Gives `check` all of a file but its jobs, and locates what that finds.
     fn check_top(&mut self, file: &File, check: impl FnOnce(&Self, &Value, &mut Faults)) {
-        let text = file.top.text(&file.source.text);
-        let Ok(mut top) = DeTable::parse(&text) else {
-            return;
-        };
-        top.get_mut().remove("jobs");
-        let root = Spanned::new(top.span(), DeValue::Table(top.into_inner()));
-        let mut faults = Faults::default();
-        check(
-            self,
-            &tree::to_json(&root, &mut Faults::default()),
-            &mut faults,
-        );
-        self.findings.add_faults(&file.source, faults, |fault| {
-            file.top.in_file(tree::locate(&text, 0..0, &root, fault))
+        file.with_top(|text, root| {
+            let mut faults = Faults::default();
+            check(
+                self,
+                &tree::to_json(root, &mut Faults::default()),
+                &mut faults,
+            );
+            self.findings.add_faults(&file.source, faults, |fault| {
+                file.top.in_file(tree::locate(text, 0..0, root, fault))
+            });
         });
     }
 

@@ -6,6 +6,7 @@ mod conditions;
 mod diagnostic;
 mod guards;
 mod ics;
+mod inheritance;
 mod job;
 mod jobs_file;
 mod maintenance;

@@ -10,8 +10,8 @@ use super::Machine;
 use super::restore::FILE_MAY_BE_DONE;
 use crate::files::add_latest;
 use crate::{
-    Arrival, Content, Ending, Event, FileRecord, FileState, Notice, OsText, Presence, Progress,
-    RunId, Skip, SkipReason, Trigger, earlier, later,
+    Arrival, Content, Event, FileRecord, FileState, Notice, OsText, Presence, Progress, RunId,
+    Skip, SkipReason, Trigger, earlier, later,
 };
 
 /// A file that goes round this often without an end is marked as failed.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tocsin_engine::JobName;
 
+use super::layers::Layers;
 use super::{File, Loader, Places};
 use crate::fault::Faults;
 use crate::jobs_file::{MAX_DIAGNOSTICS, tree};
@@ -16,15 +17,15 @@ use crate::{Fault, loop_of_jobs, upstream_pointer};
 type Errors = BTreeMap<JobName, Vec<(usize, String, Option<String>)>>;
 
 impl Loader {
-    pub(super) fn link_jobs(&mut self, files: &[File], places: &Places<'_>) {
+    pub(super) fn link_jobs(&mut self, files: &[File], layers: &Layers, places: &Places<'_>) {
         let mut errors = self.unknown_upstreams(places);
         for name in self.upstreams_first(&mut errors) {
             self.follow_leader(&name);
         }
         if !errors.is_empty() {
-            files
-                .iter()
-                .for_each(|file| self.report_upstreams(file, &mut errors));
+            for index in 0..files.len() {
+                self.report_upstreams(files, index, layers, &mut errors);
+            }
         }
     }
 
@@ -120,7 +121,14 @@ impl Loader {
     }
 
     /// Reads the file again, since no job's tree is kept.
-    fn report_upstreams(&mut self, file: &File, errors: &mut Errors) {
+    fn report_upstreams(
+        &mut self,
+        files: &[File],
+        at: usize,
+        layers: &Layers,
+        errors: &mut Errors,
+    ) {
+        let file = &files[at];
         for part in &file.parts {
             let text = part.text(&file.source.text);
             let root = toml::de::DeTable::parse(&text).ok();
@@ -132,11 +140,19 @@ impl Loader {
                     continue;
                 };
                 let mut faults = Faults::default();
-                let table = tree::to_json(node, &mut Faults::default());
+                let mut table = tree::to_json(node, &mut Faults::default());
+                let layer = layers.source_of("after", &table, at);
+                if let Some(layer) = layer {
+                    table["after"] = layer.table["after"].clone();
+                }
                 for (index, message, help) in found {
                     let fault =
                         Fault::at_pointer(&upstream_pointer(&table, index), &table, message);
                     faults.errors.push(Fault { help, ..fault });
+                }
+                if let Some(layer) = layer {
+                    self.report_all_in(files, layer, faults);
+                    continue;
                 }
                 self.findings.add_faults(&file.source, faults, |fault| {
                     part.in_file(tree::locate(&text, key.span(), node, fault))
