@@ -24,6 +24,7 @@ pub mod overview;
 mod params;
 mod preview;
 mod queue;
+mod recover;
 mod runs;
 pub mod sessions;
 mod shown;

@@ -13,6 +13,7 @@ mod lookup;
 mod maintenance;
 mod nodes;
 mod params;
+mod recover;
 mod runs;
 mod session;
 mod status;
@@ -74,6 +75,8 @@ pub(crate) enum ClientCommand {
     Ack(Connected<ack::Ack>),
     /// Run a job for its occurrences in a past period
     Backfill(Connected<backfill::Backfill>),
+    /// List what failed or did not run in a period, and queue the reruns that mend it
+    Recover(Connected<recover::Recover>),
     /// List recent alerts and their delivery, or send a test alert
     Alerts(Connected<alerts::Alerts>),
     /// List the servers that use the database
@@ -120,6 +123,7 @@ impl ClientCommand {
             Self::Approve(args) => args.run(steps::Approve::run),
             Self::Retry(args) => args.run(trigger::Retry::run),
             Self::Backfill(args) => args.run(backfill::Backfill::run),
+            Self::Recover(args) => args.run(recover::Recover::run),
             Self::Alerts(args) => args.run(alerts::Alerts::run),
             Self::Nodes(args) => nodes::run(&args.open()?),
             Self::Token(args) => args.run(token::Token::run),

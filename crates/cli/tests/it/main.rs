@@ -37,6 +37,7 @@ mod mistakes;
 mod params;
 mod poller;
 mod process;
+mod recover;
 mod results;
 mod run;
 mod run_manifest;

@@ -37,6 +37,17 @@ impl Machine {
         }
     }
 
+    /// Has a run that has just been retried wait for other jobs, though it has begun before.
+    pub fn wait_for_upstreams(&mut self, id: &RunId) {
+        if let Some(run) = self
+            .runs
+            .edit(id.number)
+            .filter(|it| it.is_for_occurrence())
+        {
+            run.notes.block.get_or_insert_default();
+        }
+    }
+
     /// Replaces the default values of a run that has just been added.
     pub fn give_params(&mut self, id: &RunId, params: &ResolvedParams) {
         if let Some(run) = self.runs.edit(id.number) {

@@ -49,7 +49,7 @@ impl Run {
     }
 
     /// How much of that time went into work that need not be done again.
-    pub(crate) fn worked(&self, now: Timestamp) -> Duration {
+    pub fn worked(&self, now: Timestamp) -> Duration {
         let counts = |it: &&Attempt| it.outcome.is_none_or(|it| it == Outcome::Succeeded);
         let tasks = self.attempts.iter().filter(counts).map(|it| span(it, now));
         let approvals = self.steps.iter().filter_map(|it| approval_span(it, now));

@@ -9,6 +9,7 @@ use tocsin_engine::{JobName, Run};
 use tocsin_schedule::Occurrence;
 use tocsin_store::StoredJob;
 
+pub(super) use self::known::records;
 use self::plan::Candidates;
 
 use super::jobs;

@@ -12,7 +12,7 @@ use super::once::Once;
 use super::sliced::detached;
 use super::{
     Caller, ErrorKind, Restricted, Result, Service, alerts, backfill, define, events, failures,
-    files, heartbeat, jobs, maintenance, queue, runs, sessions, steps, tokens, trigger,
+    files, heartbeat, jobs, maintenance, queue, recover, runs, sessions, steps, tokens, trigger,
 };
 
 /// One kind of [`Change`], which knows the type of its answer.
@@ -70,6 +70,8 @@ changes! {
     Operator: Trigger(JobName, api::NewRun, Option<String>) -> Once<Run>;
     /// Runs past occurrences.
     Operator: Backfill(JobName, api::Backfill) -> api::Backfilled;
+    /// Queues the reruns that mend a period.
+    Operator: Recover(api::Recover) -> api::Recovery;
     /// Cancels a job's queued runs.
     Operator: CancelQueued(JobName, api::CancelQueued) -> api::Cancelled;
     /// Reports on work that runs elsewhere.
@@ -143,6 +145,7 @@ impl Service {
             Change::Forget(Forget(job), to) => jobs::forget(self, job).await.map(to),
             Change::Trigger(Trigger(job, run, key), to) => trigger::trigger(self, job, run, key).await.map(to),
             Change::Backfill(Backfill(job, range), to) => backfill::backfill(self, job, range).await.map(to),
+            Change::Recover(Recover(period), to) => detached(recover::recover(self.clone(), period)).await.map(to),
             Change::CancelQueued(CancelQueued(job, which), to) => detached(queue::cancel(self.clone(), job, which)).await.map(to),
             Change::Heartbeat(Heartbeat(job, beat), to) => heartbeat::report(self, job, beat).await.map(to),
             Change::Announce(Announce(event, key), to) => events::announce(self, event, key).await.map(to),

@@ -87,7 +87,7 @@ fn a_retry_keeps_its_dates_and_values_through_an_edit() {
     world.define("job", with("0 4 * * *", &[("rows", 2), ("added", 3)]));
     world.until("11:00").fails(false);
     let failed = world.runs_in(RunState::Failed).remove(0).id;
-    world.ask(|machine| machine.retry(&failed)).unwrap();
+    world.simulation.act(|pass| pass.retry(&failed)).unwrap();
     world.until("11:10");
     assert_eq!(previous(&world), ["09:00"; 3]);
     let scope = world.assignments.borrow()[2].1.scope();

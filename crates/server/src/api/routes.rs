@@ -7,7 +7,7 @@ use tocsin_api::{
     Acknowledged, Backfill, Backfilled, CancelQueued, Cancelled, Delivery, Draft, File, FileRetry,
     Forgotten, Healthy, Issued, ItemPage, JobAck, JobView, MaintenanceView, NewApproval, NewBeat,
     NewDraft, NewEvent, NewMaintenance, NewPause, NewRun, NewToken, NodeView, Page, Plan, Preview,
-    PreviewRequest, Run, RunAck, RunRetry, Verdict, Why,
+    PreviewRequest, Recover, Recovery, Run, RunAck, RunRetry, Verdict, Why,
 };
 use tocsin_runtime::service::change::{self, Order};
 
@@ -71,6 +71,10 @@ fn run_routes() -> Vec<Route> {
             .takes(of::<Backfill>()).gives(of::<Backfilled>()),
         Route::new(Method::POST, "/jobs/{name}/backfill/preview", "previewBackfill", "Say what a backfill would run", runs::preview_backfill)
             .takes(of::<Backfill>()).gives(of::<Plan>()),
+        Route::new(Method::POST, "/recover", "recover", "Queue the reruns that mend a period", runs::recover)
+            .takes(of::<Recover>()).gives(of::<Recovery>()),
+        Route::new(Method::POST, "/recover/preview", "previewRecovery", "Say what went wrong in a period, and what would mend it", runs::preview_recovery)
+            .takes(of::<Recover>()).gives(of::<Recovery>()),
         Route::new(Method::POST, "/jobs/{name}/cancel-queued", "cancelQueued", "Cancel all of a job's queued runs", |call| call.on_job(change::CancelQueued))
             .takes(of::<CancelQueued>()).gives(of::<Cancelled>()),
         Route::new(Method::POST, "/jobs/{name}/heartbeat", "sendHeartbeat", "Report on work that runs elsewhere", |call| call.on_job(change::Heartbeat))

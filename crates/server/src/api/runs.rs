@@ -67,6 +67,16 @@ pub(super) async fn preview_backfill(mut call: Call) -> Result<Response> {
     json(call.view()?.preview_backfill(name, request, None).await?)
 }
 
+pub(super) async fn recover(mut call: Call<change::Recover>) -> Result<Response> {
+    let request = call.take_body()?;
+    json(call.apply(change::Recover(request)).await?)
+}
+
+pub(super) async fn preview_recovery(mut call: Call) -> Result<Response> {
+    let request = call.take_body()?;
+    json(call.view()?.preview_recovery(request).await?)
+}
+
 pub(super) async fn list(call: Call) -> Result<Response> {
     let filter = RunFilter {
         job: call.parsed("job", "a job's name")?,

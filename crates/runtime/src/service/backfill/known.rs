@@ -27,7 +27,7 @@ impl Known {
 }
 
 /// The stored records that may account for some of `occurrences`, which are in order.
-pub(super) fn records(
+pub(in crate::service) fn records(
     db: &mut Reader<'_>,
     name: &JobName,
     occurrences: &[Occurrence],
