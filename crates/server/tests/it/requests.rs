@@ -25,7 +25,7 @@ fn every_error_is_a_problem_document() {
     server.get("/runs?state=done").refuses(400, "succeeded");
     server.get("/runs?cursor=x").refuses(400, "next_cursor");
     server
-        .send("POST", "/jobs/x/pause", json!({"until": 1}))
+        .send("POST", "/jobs/x/resume", json!({"until": 1}))
         .refuses(422, "`until`");
     post(b"{\"name\":".into()).refuses(400, "line 1");
     post(b"[]".into()).refuses(422, "object");
