@@ -134,3 +134,19 @@ fn simulate_says_what_it_assumes() {
         .exits(2)
         .says("has no `when`");
 }
+
+#[test]
+fn having_nothing_to_do_holds_up_no_other_job_and_misses_no_deadline() {
+    let jobs = "[jobs.load]\nschedule = '0 5 * * *'\ncommand = 'true'\nexit_codes.skip = [3]\n\
+        deadline = '1h'\n[jobs.report]\nafter = ['load']\nnoop = true";
+    let line = "simulate jobs.toml --from 2030-01-01 --to 2030-01-01 --skip load --json";
+    let runs = beside(jobs, &Vec::from_iter(line.split(' ')))
+        .exits(0)
+        .json();
+    let (load, report) = (&runs[0], &runs[1]);
+    assert_eq!(
+        (&load["reason"], load.get("missed_deadline")),
+        (&json!("condition"), None)
+    );
+    assert_eq!(report["state"], "succeeded");
+}
