@@ -17,7 +17,7 @@ const ROUNDS: usize = 3;
 const RETRY: &str = "{ attempts = 2, backoff = '15s' }";
 
 /// The server's CPU time in milliseconds, and the MiB that it wrote to files and pipes.
-type Cost = [f64; 2];
+pub(crate) type Cost = [f64; 2];
 
 type Work = fn(usize) -> Result<Cost>;
 
@@ -29,24 +29,27 @@ const KINDS: [(&str, usize, Work); 4] = [
 ];
 
 pub(crate) fn run() -> Result<()> {
-    for (what, few, work) in KINDS {
-        let sizes = [scaled(few), 10 * scaled(few)];
-        let mut costs = [Vec::new(), Vec::new()];
-        for _ in 0..scaled(ROUNDS) {
-            for (costs, size) in costs.iter_mut().zip(sizes) {
-                costs.push(work(size)?);
-            }
+    (KINDS.into_iter()).try_for_each(|(what, few, work)| compare(what, few, work))
+}
+
+/// Prints what `work` costs for ten times `few`, beside what it costs for `few`.
+pub(crate) fn compare(what: &str, few: usize, work: Work) -> Result<()> {
+    let sizes = [scaled(few), 10 * scaled(few)];
+    let mut costs = [Vec::new(), Vec::new()];
+    for _ in 0..scaled(ROUNDS) {
+        for (costs, size) in costs.iter_mut().zip(sizes) {
+            costs.push(work(size)?);
         }
-        for (part, (name, unit)) in [("CPU", "ms"), ("written", "MiB")].into_iter().enumerate() {
-            let [small, large] = costs.each_mut().map(|costs| {
-                costs.sort_by(|a, b| a[part].total_cmp(&b[part]));
-                costs[costs.len() / 2][part]
-            });
-            Row::new(format!("{} {what}, {name}", grouped(sizes[1])), large, unit)
-                .beside(&grouped(sizes[0]), small)
-                .target(Target::RatioAtMost(12.0))
-                .print();
-        }
+    }
+    for (part, (name, unit)) in [("CPU", "ms"), ("written", "MiB")].into_iter().enumerate() {
+        let [small, large] = costs.each_mut().map(|costs| {
+            costs.sort_by(|a, b| a[part].total_cmp(&b[part]));
+            costs[costs.len() / 2][part]
+        });
+        Row::new(format!("{} {what}, {name}", grouped(sizes[1])), large, unit)
+            .beside(&grouped(sizes[0]), small)
+            .target(Target::RatioAtMost(12.0))
+            .print();
     }
     Ok(())
 }
@@ -121,6 +124,6 @@ fn measure(
     Ok([0, 1].map(|part| after[part] - before[part]))
 }
 
-fn cost(process: &Process) -> Result<Cost> {
+pub(crate) fn cost(process: &Process) -> Result<Cost> {
     Ok([process.cpu_time()?.as_secs_f64() * 1e3, process.written()?])
 }

@@ -12,13 +12,7 @@ pub(crate) fn run() -> Result<()> {
     let (folder, count) = (folder()?, scaled(10_000));
     let mut peer = Peer::start(None)?;
     peer.add_idle_jobs(count)?;
-    let job = |n: usize| {
-        let (minute, hour) = (n % 60, n / 60 % 24);
-        format!(
-            "[jobs.job-{n}]\nschedule = '{minute} {hour} 29 2 *'\ncommand = ['./report.sh', '--number', '{n}']\n"
-        )
-    };
-    let server = Server::start(&folder, &(0..count).map(job).collect::<String>())?;
+    let server = Server::start(&folder, &jobs(count))?;
     let (ours, theirs) = (&server.process, &peer.process);
     let [our_cpu, their_cpu] = cpu_a_minute([ours, theirs], scaled(60))?;
 
@@ -45,4 +39,15 @@ pub(crate) fn run() -> Result<()> {
         .target(Target::AtMost(10.0))
         .print();
     Ok(())
+}
+
+/// A jobs file in which nothing is due before the next leap day.
+pub(crate) fn jobs(count: usize) -> String {
+    let job = |n: usize| {
+        let (minute, hour) = (n % 60, n / 60 % 24);
+        format!(
+            "[jobs.job-{n}]\nschedule = '{minute} {hour} 29 2 *'\ncommand = ['./report.sh', '--number', '{n}']\n"
+        )
+    };
+    (0..count).map(job).collect()
 }

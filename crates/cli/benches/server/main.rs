@@ -12,6 +12,7 @@ mod million;
 mod neighbours;
 mod pages;
 mod peer;
+mod pipelines;
 mod process;
 mod server;
 mod site;
@@ -45,6 +46,7 @@ const SECTIONS: &[Section] = &[
     ("fan-out", fan_out::run, 5),
     ("neighbours", neighbours::run, 15),
     ("growth", growth::run, 15),
+    ("pipelines", pipelines::run, 6),
 ];
 
 static DIVISOR: LazyLock<NonZeroUsize> = LazyLock::new(|| {
