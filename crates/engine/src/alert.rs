@@ -27,6 +27,8 @@ words! {
         Unstuck = "unstuck",
         /// An occurrence had not succeeded by its deadline.
         Deadline = "deadline",
+        /// A run is expected to end after its deadline.
+        DeadlineAtRisk = "deadline_at_risk",
         /// A run waits for occurrences of another job that cannot come by themselves.
         Blocked = "blocked",
         /// No run of the job does any more.

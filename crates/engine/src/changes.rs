@@ -127,6 +127,11 @@ pub enum Notice {
     },
     /// The last of a job's stuck runs has ended.
     Unstuck,
+    /// A run is expected to miss its deadline, for the reason in its record.
+    DeadlineAtRisk {
+        /// Which run.
+        run: RunId,
+    },
     /// Deadlines have passed before their work had succeeded.
     MissedDeadline {
         /// Whose they are.

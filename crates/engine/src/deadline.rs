@@ -95,8 +95,6 @@ pub struct OpenDeadline {
     pub is_occurrence: bool,
     /// More than one where it stands for skipped occurrences, of which it is the last's.
     pub(crate) count: u64,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) is_warned_of: bool,
 }
 
 /// Work that needs no deadline any more, unless that came `before`.

@@ -51,6 +51,9 @@ pub(crate) struct Undo {
     pub(crate) gaps: Vec<Gap>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) open_skip: Option<OpenSkip>,
+    /// What that record said of deadlines.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) skip_deadline: Option<crate::deadline::SkipDeadline>,
     /// The number that the next record was to have.
     pub(crate) first_record: i64,
     /// The last record that it made or added to.

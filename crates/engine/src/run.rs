@@ -165,6 +165,9 @@ pub struct Run {
     /// Whether its deadline passed before it had succeeded.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub missed_deadline: bool,
+    /// Set once it has been expected to miss its deadline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at_risk: Option<Box<crate::Risk>>,
     /// How far it has come.
     #[serde(flatten)]
     pub progress: Progress,
@@ -240,6 +243,7 @@ impl Run {
             due_at: None,
             deadline_at: None,
             missed_deadline: false,
+            at_risk: None,
             progress,
             waiting_for: Vec::new(),
             attempts: Vec::new(),

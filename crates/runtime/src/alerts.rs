@@ -168,6 +168,7 @@ impl Pass<'_, '_> {
                 AlertKind::Lost,
                 AlertKind::Missed,
                 AlertKind::Deadline,
+                AlertKind::DeadlineAtRisk,
             ];
             self.db.calm_troubles(job, &kinds)?;
         }

@@ -1,17 +1,51 @@
 //! What a job's deadlines need from the store before its step ends.
 
-use tocsin_engine::{JobName, RunId};
-use tocsin_store::Error;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use tocsin_engine::{JobName, RunId, Snapshot};
+use tocsin_store::{Error, Reader};
 
 use crate::Pass;
 use crate::claims::Claimed;
 
+/// The jobs that estimates have read, without a lock. It must not outlast a change to them.
+#[derive(Default)]
+pub(crate) struct Snapshots(BTreeMap<JobName, Option<Rc<Snapshot>>>);
+
+impl Snapshots {
+    /// `None` if the job is gone or damaged.
+    fn get(&mut self, db: &mut Reader<'_>, name: &JobName) -> Result<Option<Rc<Snapshot>>, Error> {
+        if let Some(known) = self.0.get(name) {
+            return Ok(known.clone());
+        }
+        let found = match read(db, name) {
+            Err(Error::Unreadable(_)) => None,
+            found => found?.map(Rc::new),
+        };
+        self.0.insert(name.clone(), found.clone());
+        Ok(found)
+    }
+}
+
+fn read(db: &mut Reader<'_>, name: &JobName) -> Result<Option<Snapshot>, Error> {
+    let Some(stored) = db.job(name)? else {
+        return Ok(None);
+    };
+    Ok(Some(Snapshot {
+        runs: db.unfinished_runs(name, &stored.state)?,
+        job: stored.definition.job,
+        state: stored.state,
+    }))
+}
+
 impl Pass<'_, '_> {
-    /// It makes no query for a job that has few open deadlines, until one of them passes.
+    /// It makes no query for a job that has few open deadlines and waits for no other, until one of them passes.
     pub(crate) fn settle_deadlines(
         &mut self,
         name: &JobName,
         claimed: &mut Claimed,
+        others: &mut Snapshots,
     ) -> Result<(), Error> {
         let machine = &mut claimed.machine;
         if machine.state().has_more_deadlines() {
@@ -37,6 +71,6 @@ impl Pass<'_, '_> {
                 claimed.include(self.db, self.large_runs, run)?;
             }
         }
-        Ok(())
+        (claimed.machine).estimate_ends(|other| others.get(self.db, other))
     }
 }

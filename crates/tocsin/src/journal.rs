@@ -84,6 +84,9 @@ fn notice(notice: &Notice) {
         Notice::StepFailed { run, step, error } => {
             warn!(job = %run.job, %run, %step, error, "a step failed");
         }
+        Notice::DeadlineAtRisk { run } => {
+            warn!(job = %run.job, %run, "a run may miss its deadline")
+        }
         Notice::MissedDeadline {
             job,
             run,

@@ -92,6 +92,9 @@ pub(crate) struct Block {
     pub(crate) stuck_since: Option<Timestamp>,
     /// What the store has for it.
     pub(crate) waits: Vec<Wait>,
+    /// And what those wait for in their turn, while its end is estimated.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) further: Vec<Wait>,
 }
 
 /// What a pass has made of some occurrences of a job that has dependents.

@@ -77,6 +77,7 @@ impl Machine {
             since: before.since.or(Some(now)),
             stuck_since: before.stuck_since.or(Some(now)).filter(|_| is_stuck),
             waits: waits.collect(),
+            further: before.further.clone(),
         };
         let ends = obstacles
             .iter()
@@ -86,7 +87,8 @@ impl Machine {
         if block.waits != before.waits {
             // Another server may be storing the upstream's end, and looking for waiters too soon.
             block.is_checked = !is_shared || block.waits.iter().all(|it| before.waits.contains(it));
-            self.waits.insert(number, block.waits.clone());
+            self.waits
+                .insert(number, [&block.waits[..], &block.further].concat());
         }
         let awaited = obstacles
             .into_iter()

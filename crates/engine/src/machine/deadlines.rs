@@ -1,5 +1,6 @@
 //! Opening a deadline for each piece of work, and finding it met or missed.
 
+mod risk;
 mod unrun;
 
 use jiff::Timestamp;
@@ -29,7 +30,9 @@ impl Machine {
             },
             Trigger::Event => run.scheduled_at,
             // Triggers are the work of a job that has no other.
-            Trigger::Manual if self.job.schedule.is_none() => run.scheduled_at,
+            Trigger::Manual if self.job.schedule.is_none() && self.job.after.is_empty() => {
+                run.scheduled_at
+            }
             Trigger::Manual | Trigger::Backfill => return,
         };
         let Some(at) = self.deadline_of(start) else {
@@ -37,15 +40,15 @@ impl Machine {
         };
         let is_occurrence = run.trigger == Trigger::Schedule;
         run.deadline_at = Some(at);
-        run.missed_deadline = is_occurrence && self.was_missed_in_cursor(start);
-        if !run.missed_deadline {
+        if is_occurrence && self.was_missed_in_cursor(start) {
+            run.missed_deadline = !self.maintenance_at(at);
+        } else {
             self.state.deadlines.open.push(OpenDeadline {
                 at,
                 run: run.id.number,
                 scheduled_at: run.scheduled_at,
                 is_occurrence,
                 count: 1,
-                is_warned_of: false,
             });
         }
     }
@@ -154,16 +157,23 @@ impl Machine {
         *rest_from = (rest_from.iter().copied())
             .chain(rest.first().map(|it| it.at))
             .min();
-        let next = [open.first().map(|it| it.at), *rest_from, in_cursor];
+        let next = [
+            open.first().map(|it| it.at),
+            *rest_from,
+            in_cursor,
+            self.risk_at,
+        ];
         (next.into_iter().flatten().min(), rest)
     }
 
     fn find_missed(&mut self) {
         let now = self.moment.now;
         let open = &mut self.state.deadlines.open;
-        let passed: Vec<_> = open.extract_if(.., |it| it.at <= now).collect();
+        let mut passed: Vec<_> = open.extract_if(.., |it| it.at <= now).collect();
+        passed.retain(|it| !self.maintenance_at(it.at));
         let mut missed: Vec<_> = passed.into_iter().map(|it| self.miss(it)).collect();
-        missed.extend(self.miss_in_cursor());
+        let in_cursor = self.miss_in_cursor();
+        missed.extend(in_cursor.filter(|(it, _)| !self.maintenance_at(it.at)));
         let all = self.state.deadlines.untold.iter().chain(&missed).copied();
         self.state.deadlines.untold =
             all.reduce(|(one, some), (other, more)| (one.or_later(other), some + more));
@@ -179,8 +189,10 @@ impl Machine {
     /// An outage or a queue that takes several passes to count makes one notice, after the last.
     fn tell_of_missed(&mut self) {
         let is_sliced = self.is_behind && self.slices_taken() > 0;
+        let is_held = self.is_under_maintenance();
         let deadlines = &mut self.state.deadlines;
-        let has_more = is_sliced || deadlines.rest_from.is_some_and(|at| at <= self.moment.now);
+        let has_more =
+            is_sliced || is_held || deadlines.rest_from.is_some_and(|at| at <= self.moment.now);
         if let Some((latest, count)) = deadlines.untold.take_if(|_| !has_more) {
             self.notices.push(Notice::MissedDeadline {
                 job: self.name.clone(),

@@ -167,7 +167,7 @@ impl Machine {
                 self.state.delays.add_duration(id.run.number, took);
             }
             if let Notice::RunEnded { id, .. } = notice
-                && self.job.deadline.is_some()
+                && (self.job.deadline.is_some() || self.state.is_awaited())
                 && let Some(run) = self.runs.any(id.number)
                 && run.progress == Progress::Succeeded
                 && !run.steps.is_empty()

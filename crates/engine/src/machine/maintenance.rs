@@ -85,7 +85,8 @@ impl Machine {
     /// Records whether work waits for the end of a maintenance, and returns when that will be.
     pub(super) fn note_hold(&mut self) -> Option<Timestamp> {
         let defers = self.defers_next();
-        let has_runs = self.state.unfinished() > 0;
+        // A miss from before the maintenance is told at its end.
+        let has_runs = self.state.unfinished() > 0 || self.state.deadlines.untold.is_some();
         let end = self.maintenance.held_until.filter(|_| defers || has_runs);
         let until = end.filter(|&end| end < Timestamp::MAX);
         let (is_catching_up, now) = (self.state.is_catching_up(), self.moment.now);

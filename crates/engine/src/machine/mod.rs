@@ -96,6 +96,8 @@ pub struct Machine {
     /// This pass has given it a definition.
     is_edited: bool,
     waits: BTreeMap<i64, Vec<crate::Wait>>,
+    /// When the first run will be expected to miss its deadline, if nothing happens before.
+    risk_at: Option<Timestamp>,
     listening_since: Timestamp,
     /// Behind `moment.now` for a while after the clock has jumped ahead.
     trusted_now: Timestamp,
@@ -147,6 +149,7 @@ impl Machine {
             earlier_definition: None,
             gate: Gate::Unknown,
             maintenance: maintenance::Told::default(),
+            risk_at: None,
             listening_since: Timestamp::MIN,
             trusted_now: moment.now,
             jumping: Jumping::No,
@@ -183,8 +186,8 @@ impl Machine {
     /// Ends the pass.
     pub fn finish(mut self) -> Changes {
         self.note_clock();
-        let released_at = self.note_hold();
         let (deadline, deadlines) = self.follow_deadlines();
+        let released_at = self.note_hold();
         let occurrences = self.tell_dependents();
         let stuck_at = self.assess();
         let wake_at = self.wake_at().into_iter().chain(stuck_at).min();

@@ -32,6 +32,11 @@ impl JobState {
         self.holds.hold.is_some()
     }
 
+    /// When the maintenance that its work waits for will end, if that is known.
+    pub(crate) fn held_until(&self) -> Option<Timestamp> {
+        self.holds.hold?.until
+    }
+
     /// Like [`next_run`](Self::next_run), but an occurrence that is deferred is due when its maintenance ends.
     pub fn expected_run(&self, job: &Job) -> Option<Timestamp> {
         let due = self.next_run(job)?;

@@ -114,6 +114,7 @@ impl Run {
             id: self.id.clone(),
             job: self.job.clone(),
             first_id: self.first_id.clone(),
+            at_risk: self.at_risk.clone(),
             attempts: Vec::new(),
             waiting_for: Vec::new(),
             steps: Vec::new(),

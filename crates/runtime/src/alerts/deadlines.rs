@@ -1,6 +1,6 @@
 //! What the alerts about deadlines say.
 
-use tocsin_api::words::{instant, shortfall};
+use tocsin_api::words::{instant, risk, shortfall};
 use tocsin_engine::{Alert, AlertKind, Changes, Job, JobName, Notice};
 
 use super::wording::on_file;
@@ -34,6 +34,13 @@ pub(super) fn alert(name: &JobName, job: &Job, step: &Changes, notice: &Notice) 
             );
             let words = format!("missed its deadline of {}: {how}", instant(*deadline, zone));
             (AlertKind::Deadline, run.clone(), *count, words)
+        }
+        Notice::DeadlineAtRisk { run } => {
+            let record = step.runs.iter().find(|it| it.id == *run)?;
+            let (at, why) = (instant(record.deadline_at?, zone), risk(record, zone)?);
+            let file = on_file(record).unwrap_or_default();
+            let words = format!("may miss its deadline of {at}{file}: {run} {why}");
+            (AlertKind::DeadlineAtRisk, Some(run.clone()), 1, words)
         }
         _ => return None,
     };

@@ -101,9 +101,10 @@ impl Pass<'_, '_> {
         jobs: impl IntoIterator<Item = (JobName, Box<Claimed>)>,
     ) -> Result<Vec<JobUpdate>, StoreError> {
         let (mut definitions, mut changed) = (Vec::new(), Vec::new());
+        let mut others = crate::deadlines::Snapshots::default();
         for (name, mut claimed) in jobs {
             claimed.settle_groups(self.db, self.large_runs, &name)?;
-            self.settle_deadlines(&name, &mut claimed)?;
+            self.settle_deadlines(&name, &mut claimed, &mut others)?;
             if let Some(pool) = claimed.machine.long_held_pool() {
                 let since = self.db.pool_awaited_since(pool, &name)?;
                 claimed.machine.pool_is_awaited(since);

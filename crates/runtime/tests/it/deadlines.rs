@@ -1,8 +1,11 @@
 //! Deadlines: which work has one, when it is missed, and what is told of that.
 
+mod risk;
+
 use jiff::tz::TimeZone;
 use tocsin_engine::{
-    AlertKind, CatchUp, Deadline, DeadlineRule, HolidayRule, Job, Machine, Overlap, RunId,
+    AlertKind, CatchUp, Covered, Deadline, DeadlineRule, HolidayRule, Job, Machine,
+    MaintenanceRule, Overlap, RunId,
 };
 use tocsin_runtime::{FileChoice, Settings};
 use tocsin_schedule::{EventKind, EventOutcome, Occurrence, find_zone};
@@ -10,6 +13,7 @@ use tocsin_schedule::{EventKind, EventOutcome, Occurrence, find_zone};
 use crate::alerts::{alerts, watch, watched};
 use crate::events::event;
 use crate::holidays::observing;
+use crate::maintenance::terms;
 use crate::verdict::word;
 use crate::world::{World, at, attempts, job, name, short, span};
 
@@ -322,4 +326,38 @@ fn an_edit_leaves_open_deadlines_as_they_are_unless_it_removes_the_key() {
         world.define("job", job("0 11 * * *", |job| job.deadline = edited));
         assert_eq!(world.until("20:00").misses(), misses);
     }
+}
+
+#[test]
+fn nothing_is_raised_for_a_deadline_that_passes_under_maintenance() {
+    for rule in [MaintenanceRule::Skip, MaintenanceRule::Defer] {
+        for from in ["10:30", "12:00"] {
+            let mut world = report(|job| job.catch_up = CatchUp::ALL);
+            world
+                .takes("3h")
+                .until(from)
+                .maintain(terms(Covered::All, rule), "15:00");
+            world.until("23:00");
+            assert_eq!((world.misses(), world.marked()), (vec![], vec![]), "{from}");
+        }
+    }
+}
+
+#[test]
+fn a_deferred_occurrence_keeps_a_deadline_that_comes_after_the_maintenance() {
+    let mut world = report(|_| {});
+    world
+        .takes("2h")
+        .maintain(terms(Covered::All, MaintenanceRule::Defer), "12:00");
+    assert_eq!(world.until("23:00").misses(), ["13:00 x1"]);
+}
+
+#[test]
+fn a_miss_from_before_a_maintenance_is_told_at_its_end() {
+    let mut world = report(|_| {});
+    world.fails(true).until("12:00").simulation.crash();
+    world
+        .until("14:00")
+        .maintain(terms(Covered::All, MaintenanceRule::Skip), "15:00");
+    assert_eq!(world.until("23:00").misses(), ["15:00 x1"]);
 }

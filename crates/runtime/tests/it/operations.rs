@@ -3,6 +3,7 @@
 
 mod after;
 mod checks;
+mod deadlines;
 mod installation;
 mod jobs;
 mod maintenance;

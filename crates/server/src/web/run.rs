@@ -230,6 +230,11 @@ fn facts(run: &Run, zone: &TimeZone) -> Vec<(&'static str, String)> {
             }),
         ),
         (
+            "Warning",
+            (run.at_risk.as_ref().zip(words::risk(run, zone)))
+                .map(|(it, why)| format!("{}: it {why}", words::instant(it.since, zone))),
+        ),
+        (
             "Event",
             event.map(|it| format!("{} with {}", it.kind, it.outcome)),
         ),

@@ -134,6 +134,13 @@ fn notes(run: &Run, zone: &TimeZone) -> String {
         Progress::Skipped(skip) => notes.push(skip.reason.to_string()),
         _ => {}
     }
+    if let Some(risk) = &run.at_risk {
+        let since = human::instant(risk.since, zone);
+        notes.push(format!(
+            "deadline at risk from {since}, because of {}",
+            risk.job
+        ));
+    }
     if let Some(at) = run.deadline_at.filter(|_| run.missed_deadline) {
         notes.push(format!(
             "missed the deadline of {}",

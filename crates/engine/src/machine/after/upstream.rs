@@ -157,6 +157,7 @@ impl Machine {
                 reach.extend(timetable.due_of(run.scheduled_at).map(Window::at));
             }
         }
+        reach.extend(self.setbacks(timetable.as_ref()));
         let is_success = |notice: &&Notice| match notice {
             Notice::RunEnded { state, .. } => *state == RunState::Succeeded,
             _ => false,

@@ -116,6 +116,7 @@ impl Machine {
             self.withdrawn.push(number);
         }
         if let Some(open) = undo.open_skip {
+            self.take_back_skip_deadline(undo.skip_deadline);
             self.record_open_skip(open);
         }
         for gap in &undo.gaps {
@@ -150,6 +151,7 @@ impl Machine {
                     handled_days: state.cursor.handled_days.clone(),
                     gaps: state.cursor.gaps.clone(),
                     open_skip: state.cursor.open_skip,
+                    skip_deadline: state.deadlines.skip,
                     first_record: state.last_number() + 1,
                     last_record: state.last_number(),
                     reason: SkipReason::Missed,

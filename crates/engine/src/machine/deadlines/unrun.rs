@@ -121,7 +121,8 @@ impl Machine {
         if let Some(told) = self.state.deadlines.told
             && let Some(stretch) = walk.pass(told.until, count)
         {
-            (count, skip.is_missed) = (count - stretch.count, true);
+            count -= stretch.count;
+            skip.is_missed |= !self.maintenance_at(self.deadline_of(stretch.start)?);
         }
         self.state.deadlines.skip = Some(skip);
         let record = self.runs.edit_any(run)?;
@@ -144,7 +145,6 @@ impl Machine {
                 scheduled_at: stretch.nominal,
                 is_occurrence: stretch.count == 1,
                 count: stretch.count,
-                is_warned_of: false,
             });
         }
         Some(())
@@ -157,9 +157,19 @@ impl Machine {
         }
     }
 
+    /// Goes back to what a skip's record said before the clock jumped. A miss that was told since stays.
+    pub(in crate::machine) fn take_back_skip_deadline(&mut self, before: Option<SkipDeadline>) {
+        let reached = self.state.cursor.handled_until();
+        self.state.deadlines.skip = before.map(|it| SkipDeadline {
+            is_missed: it.is_missed || it.at <= reached,
+            ..it
+        });
+    }
+
     /// Drops the deadlines of the skips that a clock which was ahead has made.
     pub(in crate::machine) fn withdraw_deadlines(&mut self) {
         let (now, skip) = (self.moment.now, self.state.cursor.open_skip_number());
+        self.state.deadlines.told.take_if(|it| it.until > now);
         self.state.deadlines.open.retain(|it| {
             !self.withdrawn.contains(&it.run) && (Some(it.run) != skip || it.scheduled_at <= now)
         });

@@ -59,6 +59,8 @@ pub(super) struct Installation {
     pub(super) checked: usize,
     /// Set if the verdict is checked after every step.
     pub(super) judge: Option<Judge>,
+    /// Set if deadlines are.
+    pub(super) lookout: Option<super::deadlines::Lookout>,
     /// Set if one job waits for another.
     pub(super) pipeline: Option<super::after::Pipeline>,
 
@@ -116,6 +118,7 @@ impl Installation {
             records: BTreeMap::new(),
             checked: 0,
             judge: None,
+            lookout: None,
             pipeline: None,
 
             random,
@@ -134,6 +137,7 @@ impl Installation {
             .act(work)
             .expect("the request is carried out");
         self.judge_step();
+        self.watch_deadlines(false);
         value
     }
 
@@ -141,6 +145,7 @@ impl Installation {
         let end = self.simulation.now() + SignedDuration::from_secs(seconds);
         while self.simulation.step_until(end).expect("the store works") {
             self.judge_step();
+            self.watch_deadlines(true);
         }
         if self.jump.is_none() {
             self.latest = self.latest.max(end);
@@ -163,6 +168,7 @@ impl Installation {
         match operation {
             _ if is_absent && self.random.bool() => self.set_absent(index, false),
             _ if self.jump.is_some() && self.random.bool() => self.end_jump(),
+            10 | 12 if self.lookout.as_ref().is_some_and(|it| it.has_true_clock) => self.upload(),
             0 => self.set_absent(index, true),
             1 => self.empty_the_file_for_a_moment(),
             2 | 3 if !is_absent => self.edit(index),
@@ -332,6 +338,7 @@ impl Installation {
         self.simulation.end_outage().expect("the store works");
         if !is_killed {
             self.judge_step();
+            self.watch_deadlines(false);
         }
         self.load();
     }

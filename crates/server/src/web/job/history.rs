@@ -78,7 +78,7 @@ fn note(run: &Run, zone: &TimeZone) -> String {
             .and_then(|(_, attempt)| ending(attempt)),
         attempts,
         progress,
-        words::missed_deadline(run),
+        words::deadline_note(run),
         file,
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
