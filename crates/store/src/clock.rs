@@ -123,6 +123,8 @@ impl Writer<'_> {
         for ahead in [
             "dealt_until > ?2",
             "absent_since > ?2",
+            // One that had asked to go on at once is filed by the wrong clock, with its occurrence still due.
+            "late_at IS NOT NULL AND wake_at > ?2 AND wake_at > next_run",
             "name IN (SELECT job FROM runs WHERE state IN ('retrying', 'running', 'waiting') \
              AND state <> 'succeeded' AND changed_at > ?2)",
         ] {
