@@ -34,6 +34,7 @@ mod loading;
 mod maintenance;
 mod manual;
 mod mistakes;
+mod nightly;
 mod params;
 mod poller;
 mod process;
