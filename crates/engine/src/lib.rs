@@ -101,7 +101,7 @@ pub use heartbeat::{Beat, Heartbeat};
 pub use ids::{AttemptId, InvalidId, JobName, RunId, StepName};
 pub use job::{CatchUp, FirstRun, Job, JobHolidays, Keep, OnFailure, OnLost, Overlap};
 pub use log::LogChunk;
-pub use machine::{MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Obstacle, Refusal};
+pub use machine::{Excuse, MAX_UNFINISHED_SCHEDULED, Machine, Moment, ON_TIME, Obstacle, Refusal};
 pub use maintenance::{
     Coverage, Covered, Maintenance, MaintenanceRule, MaintenanceTerms, MaintenanceWindow,
     Maintenances, Recurrence, Stretch,

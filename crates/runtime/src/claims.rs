@@ -171,7 +171,6 @@ impl Pass<'_, '_> {
         });
         let mut read = self.db.definitions(uncached.map(|(name, _)| name))?;
 
-        let names = (self.knows_of_maintenance()).then(|| Vec::from_iter(claims.keys().cloned()));
         let mut unreadable = Vec::new();
         for (name, claim) in claims {
             let claimed = claim.and_then(|mut claim| {
@@ -185,6 +184,7 @@ impl Pass<'_, '_> {
                     Machine::load(name.clone(), job, claim.state, claim.runs, self.moment);
                 machine.listening_since(self.listening_since);
                 machine.trust_clock_until(self.trusted_now);
+                self.maintenance.tell(&mut machine);
                 Ok(Claimed::new(machine, claim.revision, claim.claim_version))
             });
             match claimed {
@@ -192,7 +192,6 @@ impl Pass<'_, '_> {
                 Err(error) => unreadable.push((name, error)),
             }
         }
-        self.tell_of_maintenance(&names.unwrap_or_default())?;
         Ok(unreadable)
     }
 }

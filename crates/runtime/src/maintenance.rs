@@ -52,6 +52,11 @@ impl Known {
         self.all().iter().map(|it| it.number).max().unwrap_or(0) + 1
     }
 
+    /// Unset if there has never been one.
+    pub(crate) fn get(&self) -> Option<Arc<Maintenances>> {
+        self.all.clone()
+    }
+
     /// Tells a machine of them.
     pub(crate) fn tell(&self, machine: &mut Machine) {
         if let Some(all) = &self.all {
@@ -183,22 +188,8 @@ impl Pass<'_, '_> {
         }
         self.db.put_maintenances(changed)?;
         self.maintenance.read(self.db)?;
-        let claimed = Vec::from_iter(self.jobs.keys().cloned());
-        self.tell_of_maintenance(&claimed)
-    }
-
-    /// Tells claimed jobs of the maintenances. Only for those that meet one is anything read.
-    pub(crate) fn tell_of_maintenance(&mut self, names: &[JobName]) -> Result<(), StoreError> {
-        for name in names.iter().filter(|_| self.maintenance.all.is_some()) {
-            if let Some(claimed) = self.jobs.get_mut(name) {
-                self.maintenance.tell(&mut claimed.machine);
-            }
-        }
+        (self.jobs.values_mut()).for_each(|it| self.maintenance.tell(&mut it.machine));
         Ok(())
-    }
-
-    pub(crate) fn knows_of_maintenance(&self) -> bool {
-        self.maintenance.all.is_some()
     }
 
     /// Notes which of the jobs that have been saved wait for the end of a maintenance.
@@ -222,9 +213,4 @@ impl Pass<'_, '_> {
             .take_if(|_| found < WOKEN_A_PASS && left == 0);
         Ok(())
     }
-}
-
-/// Whether another job waits for this one.
-pub(crate) fn is_awaited(_: &mut Reader<'_>, _: &JobName) -> Result<bool, StoreError> {
-    Ok(false)
 }

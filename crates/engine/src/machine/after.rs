@@ -25,6 +25,17 @@ pub struct Obstacle {
     pub window: Window,
     /// Oldest first, and not empty.
     pub awaited: Vec<Awaited>,
+    /// Set if maintenance is a reason for the wait.
+    pub excuse: Option<Excuse>,
+}
+
+/// How maintenance has kept an upstream from its work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Excuse {
+    /// It did for some of the wait, or the upstream is still making up for it. A wait that runs out begins afresh.
+    WasHeld,
+    /// It does now. A wait that runs out has no end until there is news.
+    IsHeld,
 }
 
 impl Machine {
@@ -48,6 +59,13 @@ impl Machine {
             Some((number, period))
         });
         periods.collect()
+    }
+
+    /// Since when a run has waited for other jobs, unless it is known to have time left.
+    pub fn overdue_wait(&self, number: i64) -> Option<Timestamp> {
+        let run = self.runs.get(number)?;
+        let since = run.notes.block.as_ref()?.since;
+        since.filter(|_| block_deadline(run).is_none_or(|at| at <= self.moment.now))
     }
 
     /// Takes what stands in a run's way. With nothing, it is released.
@@ -79,8 +97,22 @@ impl Machine {
             waits: waits.collect(),
             further: before.further.clone(),
         };
+        let is_up = |it: &&Obstacle| {
+            self.end_of_wait(run, &block, it)
+                .is_some_and(|at| at <= now)
+        };
+        let excuse = obstacles
+            .iter()
+            .filter(is_up)
+            .map(|it| it.excuse)
+            .min()
+            .flatten();
+        if excuse.is_some() {
+            block.since = Some(now);
+        }
         let ends = obstacles
             .iter()
+            .filter(|it| excuse.is_none() || it.excuse != Some(Excuse::IsHeld))
             .filter_map(|it| self.end_of_wait(run, &block, it));
         let deadline = ends.min();
         let is_news = is_stuck && before.stuck_since.is_none();

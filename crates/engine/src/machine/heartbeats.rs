@@ -207,7 +207,7 @@ impl Machine {
 
     /// Ends a wait that a maintenance has disturbed, or puts it off if another job waits for the report.
     fn excuse_for_maintenance(&mut self, number: i64, note: Option<String>) {
-        if self.maintenance.is_awaited {
+        if self.state.is_awaited() {
             return self.put_off_wait(number);
         }
         self.excuse(number, SkipReason::Maintenance);

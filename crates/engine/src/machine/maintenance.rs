@@ -8,22 +8,14 @@ use super::Machine;
 use super::delays::running_since;
 use crate::state::Hold;
 use crate::workflow::flow::Allowance;
-use crate::{Coverage, Delay, Job, JobName, Maintenances, Run, earlier, later};
+use crate::{Coverage, Delay, Maintenances, Run, earlier, later};
 
 /// What a pass has told the machine.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Told {
-    all: Option<Arc<Maintenances>>,
-    /// Another job waits for this one.
-    pub(super) is_awaited: bool,
+    pub(super) all: Option<Arc<Maintenances>>,
     /// Set while a window holds the job: its end, which may be the end of time.
     held_until: Option<Timestamp>,
-}
-
-impl Told {
-    pub(super) fn coverage<'a>(&'a self, name: &'a JobName, job: &'a Job) -> Option<Coverage<'a>> {
-        Some(self.all.as_ref()?.of(name, job, self.is_awaited))
-    }
 }
 
 impl Machine {
@@ -31,24 +23,6 @@ impl Machine {
     pub fn set_maintenances(&mut self, all: Arc<Maintenances>) {
         self.maintenance.all = Some(all);
         self.follow_maintenance();
-    }
-
-    /// Whether it must be told [if another job waits for it](Self::set_awaited).
-    pub fn meets_maintenance(&self) -> bool {
-        let now = self.moment.now;
-        let due = self.state.upcoming(&self.job).map(|it| it.moved().start);
-        let reports = self
-            .runs
-            .unfinished()
-            .filter(|it| it.notes.expectation.is_some());
-        let from = reports.map(Run::due).chain(due).fold(now, Ord::min);
-        self.is_under_maintenance()
-            || (self.coverage()).is_some_and(|it| it.between(from, now).next().is_some())
-    }
-
-    /// Says whether another job waits for this one, so that maintenance may drop none of its occurrences.
-    pub fn set_awaited(&mut self, is_awaited: bool) {
-        self.maintenance.is_awaited = is_awaited;
     }
 
     /// Whether the job is, was or will be under maintenance at `at`.
@@ -63,7 +37,8 @@ impl Machine {
     }
 
     pub(super) fn coverage(&self) -> Option<Coverage<'_>> {
-        self.maintenance.coverage(&self.name, &self.job)
+        let all = self.maintenance.all.as_ref()?;
+        Some(all.of(&self.name, &self.job, self.state.is_awaited()))
     }
 
     /// Works out afresh whether the job is held, since the maintenances or its tags have changed.

@@ -48,7 +48,7 @@ use crate::{
     Trigger,
 };
 
-pub use after::Obstacle;
+pub use after::{Excuse, Obstacle};
 pub use control::Refusal;
 
 /// An occurrence that is found less late than this was not missed.

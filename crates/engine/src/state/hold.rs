@@ -37,6 +37,11 @@ impl JobState {
         self.holds.hold?.until
     }
 
+    /// Whether it is working off occurrences that a maintenance has deferred, and other jobs wait for.
+    pub fn owes_occurrences(&self) -> bool {
+        self.holds.owed_since.is_some()
+    }
+
     /// Like [`next_run`](Self::next_run), but an occurrence that is deferred is due when its maintenance ends.
     pub fn expected_run(&self, job: &Job) -> Option<Timestamp> {
         let due = self.next_run(job)?;

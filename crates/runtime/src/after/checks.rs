@@ -1,8 +1,11 @@
 //! Reading upstreams for the dependents that a pass holds.
 
+mod maintenance;
+
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use jiff::Timestamp;
 use tocsin_engine::{Awaited, Fate, Job, JobName, Obstacle, Period, Window};
 use tocsin_store::{Error, StoredJob};
 
@@ -77,7 +80,8 @@ impl Pass<'_, '_> {
         let job = machine.job().clone();
         let limit = (share / job.after.len().max(1)).max(LEAST_SHARE);
         for (number, period) in machine.runs_to_check(limit) {
-            let obstacles = self.obstacles(&job, period, read)?;
+            let since = self.jobs[name].machine.overdue_wait(number);
+            let obstacles = self.obstacles(&job, period, since, read)?;
             let is_shared = self.db.is_shared();
             // The later ones wait too, so that they keep their order.
             let (Some(obstacles), Some(claimed)) = (obstacles, self.jobs.get_mut(name)) else {
@@ -95,6 +99,7 @@ impl Pass<'_, '_> {
         &mut self,
         job: &Job,
         period: Period,
+        since: Option<Timestamp>,
         read: &mut Read,
     ) -> Result<Option<Vec<Obstacle>>, Error> {
         let mut obstacles = Vec::new();
@@ -121,6 +126,7 @@ impl Pass<'_, '_> {
             let obstacle = Obstacle {
                 index,
                 window,
+                excuse: self.excuse_of(name, &awaited, since, read)?,
                 awaited,
             };
             // Reruns that are asked for together must raise no alert about each other.

@@ -179,9 +179,9 @@ fn next(db: &mut Reader<'_>, now: Timestamp) -> Result<Vec<Entry>> {
             at: Some(due),
         })
         .collect();
-    if !db.maintenances_since(now)?.all().is_empty() {
-        next.iter_mut()
-            .try_for_each(|entry| note_maintenance(db, entry, now))?;
+    let windows = Windows::read(db, now)?;
+    for entry in next.iter_mut().filter(|_| !windows.is_empty()) {
+        note_maintenance(db, entry, &windows)?;
     }
     let queued = db.queued_runs(earlier(now, ON_TIME), Timestamp::MAX, READ)?;
     next.extend(
@@ -194,11 +194,9 @@ fn next(db: &mut Reader<'_>, now: Timestamp) -> Result<Vec<Entry>> {
 }
 
 /// Says so if an occurrence will not run at its time.
-fn note_maintenance(db: &mut Reader<'_>, entry: &mut Entry, now: Timestamp) -> Result<()> {
+fn note_maintenance(db: &mut Reader<'_>, entry: &mut Entry, windows: &Windows) -> Result<()> {
     if let (Some(stored), Some(at)) = (db.listed_job(&entry.job)?, entry.at)
-        && let Some(period) = Windows::read(db, &stored, now)?
-            .periods(&stored, at, at)
-            .pop()
+        && let Some(period) = windows.periods(&stored, at, at).pop()
     {
         (entry.state, entry.note) = ("skipped", period.fate());
     }

@@ -86,7 +86,7 @@ impl View {
     fn show(&self, db: &mut Reader<'_>, stored: StoredJob) -> Result<ShownJob> {
         const WEEK: std::time::Duration = std::time::Duration::from_hours(7 * 24);
         Ok(ShownJob {
-            windows: Windows::read(db, &stored, earlier(self.service.now(), WEEK))?,
+            windows: Windows::read(db, earlier(self.service.now(), WEEK))?,
             stored,
             secrets: self.caller.secrets(),
             host_zone: self.service.host_zone.clone(),

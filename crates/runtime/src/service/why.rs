@@ -85,8 +85,6 @@ struct Case<'a> {
     job: &'a Job,
     timeline: Option<Timeline<'a>>,
     maintenances: Maintenances,
-    /// Another job waits for this one.
-    is_awaited: bool,
     zone: TimeZone,
     now: Timestamp,
     /// Why no server starts the job, if none does.
@@ -115,7 +113,6 @@ impl<'a> Case<'a> {
             job: &stored.definition.job,
             timeline: Timeline::of(stored),
             maintenances: store.read(|db| db.maintenances())?,
-            is_awaited: store.read(|db| crate::maintenance::is_awaited(db, &stored.name))?,
             zone,
             now,
             standstill: store.read(|db| nodes::standstill(db, stored, health))?,

@@ -2,6 +2,7 @@
 
 mod costs;
 mod following;
+mod maintenance;
 mod mending;
 mod sets;
 mod waiting;

@@ -69,11 +69,12 @@ impl Machine {
             return count;
         }
         let (told, name, job) = (
-            self.maintenance.clone(),
+            self.maintenance.all.clone(),
             self.name.clone(),
             self.job.clone(),
         );
-        let range = told.coverage(&name, &job).zip(self.due_start());
+        let coverage = (told.as_ref()).map(|all| all.of(&name, &job, self.state.is_awaited()));
+        let range = coverage.zip(self.due_start());
         let now = self.moment.now;
         let stretches = range
             .into_iter()
@@ -137,7 +138,7 @@ impl Machine {
 
     /// From when the occurrences that are due may be owed to a job that waits for them.
     pub(in crate::machine) fn owed_from(&self) -> Option<Timestamp> {
-        let deferred = (self.maintenance.is_awaited).then(|| self.due_stretches().next());
+        let deferred = (self.state.is_awaited()).then(|| self.due_stretches().next());
         let deferred = deferred.flatten().map(|it| it.start);
         let from = deferred.into_iter().chain(self.owed_since()).min();
         from.filter(|_| self.job.heartbeat().is_none() && !self.state.is_held(&self.job))
@@ -150,7 +151,7 @@ impl Machine {
     /// How many of the occurrences that are due come before the first that is owed, if one is.
     fn count_before_owed(&self) -> Option<u64> {
         self.owed_from()?;
-        let deferred = self.due_stretches().filter(|_| self.maintenance.is_awaited);
+        let deferred = self.due_stretches().filter(|_| self.state.is_awaited());
         let mut periods = Vec::from_iter(self.owed_since().map(|at| (at, Timestamp::MAX)));
         let count = |&(start, end): &(Timestamp, Timestamp)| {
             Some(self.count_due_before(start)).filter(|&it| self.count_due_before(end) > it)
@@ -168,7 +169,7 @@ impl Machine {
         let now = self.moment.now;
         if self.defers_next() {
             // One that was due a moment before the window, or has its jitter in it, is held as well.
-            if self.maintenance.is_awaited && self.is_on_time(due) {
+            if self.state.is_awaited() && self.is_on_time(due) {
                 self.begin_to_owe(self.due_start().unwrap_or(now));
             }
             return true;

@@ -2,17 +2,13 @@
 
 use jiff::Timestamp;
 use tocsin_api::UnderMaintenance;
-use tocsin_engine::{Coverage, MaintenanceRule, Maintenances};
+use tocsin_engine::{Coverage, Machine, MaintenanceRule, Maintenances};
 use tocsin_store::{Error, Reader, StoredJob};
 
 use super::{coming, place};
-use crate::maintenance::is_awaited;
 
-/// The maintenances of some period, for one job.
-pub struct Windows {
-    all: Maintenances,
-    is_awaited: bool,
-}
+/// The maintenances of some period.
+pub struct Windows(Maintenances);
 
 /// Some time that a job spends under maintenance.
 pub struct Period {
@@ -38,31 +34,25 @@ impl Period {
 
 impl Windows {
     /// Those that did not end before `from`.
-    pub(crate) fn read(
-        db: &mut Reader<'_>,
-        stored: &StoredJob,
-        from: Timestamp,
-    ) -> Result<Self, Error> {
-        let all = db.maintenances_since(from)?;
-        let is_awaited = !all.all().is_empty() && is_awaited(db, &stored.name)?;
-        Ok(Self { all, is_awaited })
+    pub(crate) fn read(db: &mut Reader<'_>, from: Timestamp) -> Result<Self, Error> {
+        db.maintenances_since(from).map(Self)
     }
 
-    /// Those of a job that is yet to be defined.
-    pub(crate) fn of_new_job(db: &mut Reader<'_>, from: Timestamp) -> Result<Self, Error> {
-        let (all, is_awaited) = (db.maintenances_since(from)?, false);
-        Ok(Self { all, is_awaited })
+    /// Tells a machine of them.
+    pub(crate) fn tell(self, machine: &mut Machine) {
+        machine.set_maintenances(self.0.into());
     }
 
-    /// Tells the job's machine of them.
-    pub(crate) fn tell(self, machine: &mut tocsin_engine::Machine) {
-        machine.set_maintenances(self.all.into());
-        machine.set_awaited(self.is_awaited);
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.all().is_empty()
     }
 
     fn of<'a>(&'a self, stored: &'a StoredJob) -> Coverage<'a> {
-        self.all
-            .of(&stored.name, &stored.definition.job, self.is_awaited)
+        self.0.of(
+            &stored.name,
+            &stored.definition.job,
+            stored.state.is_awaited(),
+        )
     }
 
     pub(crate) fn periods(

@@ -67,10 +67,7 @@ impl AdminView {
             .service
             .read(move |db| {
                 let stored = wanted.map(|name| db.listed_job(&name)).transpose()?;
-                let windows = match &stored {
-                    Some(Some(stored)) => Windows::read(db, stored, now)?,
-                    _ => Windows::of_new_job(db, now)?,
-                };
+                let windows = Windows::read(db, now)?;
                 Ok((
                     stored.flatten(),
                     windows,

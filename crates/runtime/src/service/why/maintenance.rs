@@ -8,7 +8,7 @@ use super::Case;
 
 impl Case<'_> {
     fn coverage(&self) -> Coverage<'_> {
-        (self.maintenances).of(&self.stored.name, self.job, self.is_awaited)
+        (self.maintenances).of(&self.stored.name, self.job, self.stored.state.is_awaited())
     }
 
     /// That the job is under maintenance now, if it is.
@@ -49,7 +49,7 @@ impl Case<'_> {
                 format!("will be skipped, because it falls in {}", window.name())
             }
             _ if at <= self.now && self.maintenance_now().is_none() => return None,
-            _ if self.is_awaited => {
+            _ if self.stored.state.is_awaited() => {
                 format!(
                     "is deferred by {phrase}, and will then run, because another job waits for it"
                 )
