@@ -7,6 +7,7 @@
 mod backfill;
 mod events;
 mod files;
+mod graph;
 mod jobs;
 mod maintenance;
 mod page;
@@ -22,6 +23,7 @@ pub mod words;
 pub use backfill::*;
 pub use events::*;
 pub use files::*;
+pub use graph::*;
 pub use jobs::*;
 pub use maintenance::*;
 pub use page::*;

@@ -13,6 +13,7 @@ mod error;
 mod events;
 mod failures;
 pub mod files;
+pub mod graph;
 mod heartbeat;
 pub mod jobs;
 pub mod log;

@@ -6,6 +6,7 @@ mod alerts;
 mod browser;
 mod browser_editor;
 mod browser_finding;
+mod browser_graph;
 mod browser_live;
 mod browser_messages;
 mod browser_pages;

@@ -67,6 +67,11 @@ pub(super) async fn forget(call: Call<change::Forget>) -> Result<Response> {
     json(call.apply(change).await?)
 }
 
+pub(super) async fn graph(call: Call) -> Result<Response> {
+    let around = call.parsed("job", "a job's name")?;
+    json(call.view()?.graph(around).await?)
+}
+
 pub(super) async fn why(call: Call) -> Result<Response> {
     json(
         call.view()?

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use axum::http::Method;
 use tocsin_api::{
     Acknowledged, Backfill, Backfilled, CancelQueued, Cancelled, Delivery, Draft, File, FileRetry,
-    Forgotten, Healthy, Issued, ItemPage, JobAck, JobView, MaintenanceView, NewApproval, NewBeat,
-    NewDraft, NewEvent, NewMaintenance, NewPause, NewRun, NewToken, NodeView, Page, Plan, Preview,
-    PreviewRequest, Recover, Recovery, Run, RunAck, RunRetry, Verdict, Why,
+    Forgotten, Healthy, Issued, ItemPage, JobAck, JobGraph, JobView, MaintenanceView, NewApproval,
+    NewBeat, NewDraft, NewEvent, NewMaintenance, NewPause, NewRun, NewToken, NodeView, Page, Plan,
+    Preview, PreviewRequest, Recover, Recovery, Run, RunAck, RunRetry, Verdict, Why,
 };
 use tocsin_runtime::service::change::{self, Order};
 
@@ -55,6 +55,9 @@ fn job_routes() -> Vec<Route> {
             .gives(of::<JobView>()),
         Route::new(Method::POST, "/jobs/{name}/forget", "forgetJob", "Remove an absent job, and cancel its waiting runs", jobs::forget)
             .gives(of::<Forgotten>()),
+        Route::new(Method::GET, "/graph", "getGraph", "Say which jobs wait for which, and how each stands", jobs::graph)
+            .query("job", "string", "Only this job, all that it waits for and all that wait for it, the nearest first.")
+            .gives(of::<JobGraph>()),
         Route::new(Method::GET, "/jobs/{name}/why", "explainJob", "Say what became of an occurrence", jobs::why)
             .query("at", "string", "An RFC 3339 instant; the latest occurrence if not given.")
             .gives(of::<Why>()),

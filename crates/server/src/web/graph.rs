@@ -1,5 +1,6 @@
-//! A workflow's graph, ready for a template.
+//! The graph of a workflow's steps or of jobs, ready for a template.
 
+pub(super) mod jobs;
 mod layers;
 
 use std::collections::HashMap;
@@ -11,7 +12,6 @@ use tocsin_engine::{Run, RunIf, StepName, StepRecord, StepSkip, StepState};
 use tocsin_runtime::service::ShownStep;
 
 use self::layers::Layout;
-pub(super) use self::layers::{BOX_HEIGHT, BOX_WIDTH};
 use super::charts::length;
 
 /// A graph this narrow can still be read when it is shrunk to a phone's width.
@@ -19,6 +19,8 @@ const SLIM_WIDTH: f64 = 420.0;
 const MAX_NAMED_NEEDS: usize = 8;
 
 pub(super) struct Graph {
+    /// What a box stands for: `step` or `job`.
+    pub(super) noun: &'static str,
     pub(super) width: f64,
     pub(super) height: f64,
     pub(super) nodes: Vec<Node>,
@@ -27,16 +29,29 @@ pub(super) struct Graph {
 }
 
 pub(super) struct Node {
-    pub(super) name: StepName,
-    needs: Vec<StepName>,
+    pub(super) name: String,
+    needs: Vec<String>,
     /// Unset in a definition.
-    pub(super) state: Option<StepState>,
+    pub(super) state: Option<State>,
+    /// A job's title. That of a step follows from its needs.
+    account: Option<String>,
     pub(super) note: String,
     why_skipped: Option<String>,
     /// Of a fan-out's tasks, how many have succeeded, and how many there are.
     pub(super) progress: Option<(u32, u32)>,
     pub(super) is_chosen: bool,
     pub(super) corner: (f64, f64),
+    pub(super) size: (f64, f64),
+}
+
+pub(super) struct State {
+    /// The one whose colour and shape it takes.
+    pub(super) look: &'static str,
+    pub(super) word: &'static str,
+    /// Where the box leads.
+    pub(super) link: String,
+    /// The lines from it are dashed.
+    is_unmet: bool,
 }
 
 pub(super) struct Edge {
@@ -49,7 +64,11 @@ pub(super) struct Edge {
 
 impl Graph {
     pub(super) fn of_definition(steps: &[ShownStep]) -> Self {
-        Self::new(steps.iter().map(Node::of_definition).collect())
+        Self::new(
+            "step",
+            steps.iter().map(Node::of_definition).collect(),
+            Layout::of,
+        )
     }
 
     pub(super) fn of_run(run: &Run, chosen: Option<&StepName>, now: Timestamp) -> Self {
@@ -59,24 +78,31 @@ impl Graph {
             why_skipped: words::why_skipped(run, step),
             ..Node::of_record(step, took.get(&step.name).copied())
         };
-        Self::new(run.steps.iter().map(node).collect())
+        Self::new("step", run.steps.iter().map(node).collect(), Layout::of)
     }
 
-    fn new(mut nodes: Vec<Node>) -> Self {
+    fn new(
+        noun: &'static str,
+        mut nodes: Vec<Node>,
+        lay_out: impl FnOnce(&[Vec<usize>]) -> Layout,
+    ) -> Self {
         let places: HashMap<_, _> = nodes.iter().map(|node| &node.name).zip(0..).collect();
         let needs = |node: &Node| {
             let needs = node.needs.iter();
             needs.filter_map(|need| places.get(need).copied()).collect()
         };
-        let layout = Layout::of(&nodes.iter().map(needs).collect::<Vec<_>>());
-        for (node, corner) in nodes.iter_mut().zip(layout.corners) {
-            node.corner = corner;
+        let layout = lay_out(&nodes.iter().map(needs).collect::<Vec<_>>());
+        for (node, place) in nodes
+            .iter_mut()
+            .zip(layout.corners.into_iter().zip(layout.sizes))
+        {
+            (node.corner, node.size) = place;
         }
         let edges = layout.lines.map(|lines| {
             let edges = lines.into_iter().map(|line| Edge {
                 path: line.path,
                 is_chosen: nodes[line.from].is_chosen || nodes[line.to].is_chosen,
-                is_ahead: (nodes[line.from].state).is_some_and(|it| it != StepState::Succeeded),
+                is_ahead: (nodes[line.from].state.as_ref()).is_some_and(|it| it.is_unmet),
             });
             let mut edges: Vec<Edge> = edges.collect();
             // What is drawn last lies on top.
@@ -84,6 +110,7 @@ impl Graph {
             edges
         });
         Self {
+            noun,
             width: layout.width,
             height: layout.height,
             nodes,
@@ -97,16 +124,18 @@ impl Graph {
 }
 
 impl Node {
-    fn new(name: &StepName, needs: &[StepName], note: String) -> Self {
+    fn new<N: ToString>(name: &N, needs: &[N], note: String) -> Self {
         Self {
-            name: name.clone(),
-            needs: needs.to_vec(),
+            name: name.to_string(),
+            needs: needs.iter().map(N::to_string).collect(),
             state: None,
+            account: None,
             note,
             why_skipped: None,
             progress: None,
             is_chosen: false,
             corner: (0.0, 0.0),
+            size: (0.0, 0.0),
         }
     }
 
@@ -148,7 +177,12 @@ impl Node {
             None => note,
         };
         Self {
-            state: Some(step.state),
+            state: Some(State {
+                look: step.state.as_str(),
+                word: step.state.as_str(),
+                link: format!("?step={}#attempts", step.name),
+                is_unmet: step.state != StepState::Succeeded,
+            }),
             progress: progress.filter(|&(_, total)| total > 0),
             ..Self::new(&step.name, &step.needs, note)
         }
@@ -156,7 +190,10 @@ impl Node {
 
     /// What the lines show, for those who cannot see them.
     pub(super) fn title(&self) -> String {
-        let needs: Vec<&str> = self.needs.iter().map(StepName::as_str).collect();
+        if let Some(account) = &self.account {
+            return account.clone();
+        }
+        let needs = &self.needs;
         let title = match needs.len() {
             0 => self.name.to_string(),
             1..=MAX_NAMED_NEEDS => format!("{} needs {}", self.name, needs.join(", ")),

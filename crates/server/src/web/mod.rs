@@ -52,6 +52,7 @@ fn pages(site: &Arc<Site>) -> Router<Arc<Site>> {
         .merge(assets::routes())
         .merge(backfill::routes())
         .merge(editor::routes())
+        .merge(graph::jobs::routes())
         .merge(overview::routes())
         .merge(session::routes())
         .merge(job::routes())

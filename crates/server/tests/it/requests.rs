@@ -177,6 +177,7 @@ fn answers_have_the_keys_that_the_openapi_document_gives() {
         ("get", "/tokens", json!({})),
         ("post", "/maintenance", json!({"all": true, "for": "1h"})),
         ("get", "/maintenance", json!({})),
+        ("get", "/graph", json!({})),
         ("get", "/status", json!({})),
         (
             "post",

@@ -169,7 +169,7 @@ fn the_navigation_fits_320_pixels() {
     assert_eq!(hidden, json!([]));
     assert_eq!(
         browser.all(".masthead nav a", "tagName"),
-        json!(["A", "A", "A", "A"])
+        json!(["A", "A", "A", "A", "A", "A"])
     );
     browser.until("document.documentElement.scrollWidth <= document.documentElement.clientWidth");
 }

@@ -3,12 +3,16 @@
 //! This is Sugiyama's method. A line that passes a row takes a narrow slot of its own there, so
 //! it never runs behind a box. Slots are ordered, and then moved, towards their neighbours' mean.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::ops::Range;
 
-pub(crate) const BOX_WIDTH: f64 = 168.0;
-pub(crate) const BOX_HEIGHT: f64 = 56.0;
+const BOX_WIDTH: f64 = 168.0;
+const BOX_HEIGHT: f64 = 56.0;
 const SLOT_GAP: f64 = 14.0;
 const ROW_GAP: f64 = 36.0;
+const COLUMN_GAP: f64 = 56.0;
+const PART_GAP: f64 = 36.0;
 /// Room for the ring around a chosen box.
 const MARGIN: f64 = 5.0;
 /// A line stops this short of its box, for the arrowhead.
@@ -23,6 +27,8 @@ pub(crate) struct Layout {
     pub(crate) height: f64,
     /// Each box's left and top.
     pub(crate) corners: Vec<(f64, f64)>,
+    /// Each box's width and height. It is as long as its row, from the lines in to the lines out.
+    pub(crate) sizes: Vec<(f64, f64)>,
     /// `None` if there are too many to draw.
     pub(crate) lines: Option<Vec<Line>>,
 }
@@ -38,42 +44,124 @@ pub(crate) struct Line {
 #[derive(Default)]
 struct Slot {
     row: usize,
+    /// The slots of one part are arranged together, and clear of the others.
+    part: usize,
     width: f64,
     centre: f64,
     above: Vec<usize>,
     below: Vec<usize>,
 }
 
+/// The way that the lines lead. All else here is worded for `Down`, and is mirrored at the end.
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Down,
+    Right,
+}
+
+impl Direction {
+    fn turn(self, (x, y): (f64, f64)) -> (f64, f64) {
+        match self {
+            Self::Down => (x, y),
+            Self::Right => (y, x),
+        }
+    }
+
+    fn row_gap(self) -> f64 {
+        match self {
+            Self::Down => ROW_GAP,
+            Self::Right => COLUMN_GAP,
+        }
+    }
+}
+
 impl Layout {
     /// `needs` lists for each box the boxes above it.
     pub(crate) fn of(needs: &[Vec<usize>]) -> Self {
-        let slot = |row| Slot {
-            row,
-            width: BOX_WIDTH,
-            ..Slot::default()
+        let (sizes, parts) = (
+            vec![(BOX_WIDTH, BOX_HEIGHT); needs.len()],
+            vec![0; needs.len()],
+        );
+        Self::new(needs, &sizes, &depths(needs), &parts, Direction::Down)
+    }
+
+    /// The same from left to right, for boxes of these least sizes. Many boxes side by side then make
+    /// a long page, and not a wide one. Boxes that no lines join stand apart.
+    pub(crate) fn across(needs: &[Vec<usize>], sizes: &[(f64, f64)]) -> Self {
+        Self::new(
+            needs,
+            sizes,
+            &depths(needs),
+            &parts(needs),
+            Direction::Right,
+        )
+    }
+
+    fn new(
+        needs: &[Vec<usize>],
+        sizes: &[(f64, f64)],
+        rows: &[usize],
+        parts: &[usize],
+        direction: Direction,
+    ) -> Self {
+        let mut heights = vec![0.0; rows.iter().max().map_or(0, |last| last + 1)];
+        let mut slots = Vec::new();
+        for ((&size, &row), &part) in sizes.iter().zip(rows).zip(parts) {
+            let (width, height) = direction.turn(size);
+            heights[row] = height.max(heights[row]);
+            slots.push(Slot {
+                row,
+                part,
+                width,
+                ..Slot::default()
+            });
+        }
+        let mut top = MARGIN;
+        let extent = |&height: &f64| {
+            let own = top..top + height;
+            top = own.end + direction.row_gap();
+            own
         };
-        let mut slots: Vec<Slot> = depths(needs).into_iter().map(slot).collect();
+        let extents = Vec::from_iter(heights.iter().map(extent));
         let stretches = pairs(needs).map(|(from, to)| slots[to].row - slots[from].row);
         let routes = (stretches.sum::<usize>() <= MAX_STRETCHES).then(|| route(needs, &mut slots));
-        arrange(&mut slots);
-        let most = |edge: fn(&Slot) -> f64| slots.iter().map(edge).fold(0.0, f64::max);
-        let corner = |slot: &Slot| (slot.centre - BOX_WIDTH / 2.0, top(slot));
+        let mut right = MARGIN - PART_GAP;
+        for part in BTreeSet::from_iter(parts) {
+            right = arrange(&mut slots, *part, right + PART_GAP);
+        }
+        let bottom = extents.last().map_or(0.0, |last| last.end);
+        let (width, height) = direction.turn((right.max(0.0) + MARGIN, bottom + MARGIN));
+        let boxes = slots[..needs.len()].iter();
+        let corner =
+            |it: &Slot| direction.turn((it.centre - it.width / 2.0, extents[it.row].start));
+        let line = |route: &Vec<usize>| line(route, &slots, &extents, direction);
         Self {
-            width: most(|slot| slot.centre + slot.width / 2.0) + MARGIN,
-            height: most(top) + BOX_HEIGHT + MARGIN,
-            corners: slots[..needs.len()].iter().map(corner).collect(),
-            lines: routes.map(|routes| routes.iter().map(|route| line(route, &slots)).collect()),
+            width,
+            height,
+            corners: boxes.clone().map(corner).collect(),
+            sizes: boxes
+                .map(|it| direction.turn((it.width, heights[it.row])))
+                .collect(),
+            lines: routes.map(|routes| routes.iter().map(line).collect()),
         }
     }
+}
+
+/// For each box, the first of the boxes that lines join it to.
+fn parts(needs: &[Vec<usize>]) -> Vec<usize> {
+    let mut parts = Vec::from_iter(0..needs.len());
+    for (from, to) in pairs(needs) {
+        let (kept, gone) = (parts[from].min(parts[to]), parts[from].max(parts[to]));
+        if kept != gone {
+            (parts.iter_mut().filter(|it| **it == gone)).for_each(|it| *it = kept);
+        }
+    }
+    parts
 }
 
 fn pairs(needs: &[Vec<usize>]) -> impl Iterator<Item = (usize, usize)> {
     let all = needs.iter().enumerate();
     all.flat_map(|(to, needed)| needed.iter().map(move |&from| (from, to)))
-}
-
-fn top(slot: &Slot) -> f64 {
-    MARGIN + slot.row as f64 * (BOX_HEIGHT + ROW_GAP)
 }
 
 /// The length of the longest way down to each box.
@@ -110,6 +198,7 @@ fn route(needs: &[Vec<usize>], slots: &mut Vec<Slot>) -> Vec<Vec<usize>> {
             let (upper, lower) = (trunk[trunk.len() - 1], slots.len());
             slots.push(Slot {
                 row: slots[upper].row + 1,
+                part: slots[upper].part,
                 ..Slot::default()
             });
             link(slots, upper, lower);
@@ -121,11 +210,13 @@ fn route(needs: &[Vec<usize>], slots: &mut Vec<Slot>) -> Vec<Vec<usize>> {
     pairs(needs).map(route).collect()
 }
 
-/// Sets every slot's centre. Where nothing speaks against it, boxes keep their order.
-fn arrange(slots: &mut [Slot]) {
+/// Sets the centres of a part's slots from `left` on, and returns its right edge.
+///
+/// Where nothing speaks against it, boxes keep their order.
+fn arrange(slots: &mut [Slot], part: usize, left: f64) -> f64 {
     let depth = slots.iter().map(|slot| slot.row + 1).max();
     let mut rows = vec![Vec::new(); depth.unwrap_or(0)];
-    for (at, slot) in slots.iter().enumerate() {
+    for (at, slot) in slots.iter().enumerate().filter(|it| it.1.part == part) {
         rows[slot.row].push(at);
     }
     for row in &rows {
@@ -154,11 +245,17 @@ fn arrange(slots: &mut [Slot]) {
         }
         rows.reverse();
     }
-    let lefts = slots.iter().map(|slot| slot.centre - slot.width / 2.0);
-    let shift = MARGIN - lefts.fold(f64::INFINITY, f64::min);
-    for slot in slots {
-        slot.centre += shift;
+    let own = rows.concat();
+    let lefts = own
+        .iter()
+        .map(|&at| slots[at].centre - slots[at].width / 2.0);
+    let shift = left - lefts.fold(f64::INFINITY, f64::min);
+    let mut right = left;
+    for at in own {
+        slots[at].centre += shift;
+        right = right.max(slots[at].centre + slots[at].width / 2.0);
     }
+    right
 }
 
 /// Puts a row's slots, in their order, as near to the wished centres as they fit.
@@ -187,19 +284,33 @@ fn spread(wishes: impl Iterator<Item = (usize, f64)>, slots: &mut [Slot]) {
 }
 
 /// Curves through each gap, and runs straight past each row.
-fn line(route: &[usize], slots: &[Slot]) -> Line {
+fn line(route: &[usize], slots: &[Slot], rows: &[Range<f64>], direction: Direction) -> Line {
+    let point = |x, y| {
+        let (x, y) = direction.turn((x, y));
+        format!("{x} {y}")
+    };
+    let straight = if direction == Direction::Down {
+        'V'
+    } else {
+        'H'
+    };
     let (from, to) = (route[0], route[route.len() - 1]);
-    let mut path = format!("M{} {}", slots[from].centre, top(&slots[from]) + BOX_HEIGHT);
+    let mut path = format!("M{}", point(slots[from].centre, rows[slots[from].row].end));
     for pair in route.windows(2) {
         let (start, end) = (slots[pair[0]].centre, slots[pair[1]].centre);
-        let row = top(&slots[pair[1]]);
-        let (bend, y) = (row - (ROW_GAP + ARROW) / 2.0, row - ARROW - 1.0);
+        let row = &rows[slots[pair[1]].row];
+        let bend = row.start - (direction.row_gap() + ARROW) / 2.0;
         let stop = if pair[1] == to {
-            row - ARROW
+            row.start - ARROW
         } else {
-            row + BOX_HEIGHT
+            row.end
         };
-        let _ = write!(path, "C{start} {bend} {end} {bend} {end} {y}V{stop}");
+        let [first, second, last] = [
+            point(start, bend),
+            point(end, bend),
+            point(end, row.start - ARROW - 1.0),
+        ];
+        let _ = write!(path, "C{first} {second} {last}{straight}{stop}");
     }
     Line { from, to, path }
 }
@@ -259,6 +370,15 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn across_a_column_is_as_wide_as_its_widest_box_and_parts_stand_apart() {
+        let sizes = [(100.0, 40.0), (150.0, 60.0), (90.0, 40.0), (90.0, 40.0)];
+        let layout = Layout::across(&[vec![], vec![], vec![0], vec![1]], &sizes);
+        assert_eq!(layout.sizes[..2], [(150.0, 40.0), (150.0, 60.0)]);
+        assert_eq!(layout.corners[2], (MARGIN + 150.0 + COLUMN_GAP, MARGIN));
+        assert_eq!(layout.corners[1], (MARGIN, MARGIN + 40.0 + PART_GAP));
     }
 
     #[test]

@@ -19,6 +19,7 @@ use serde_json::Value;
 use tocsin_api::{Failing, Origin, Why, words};
 use tocsin_engine::{JobName, Lane, Run, RunState};
 use tocsin_runtime::Error;
+use tocsin_runtime::service::graph::Neighbours;
 use tocsin_runtime::service::{BlockingView, RunFilter, ServiceError, ShownJob};
 
 use self::calendar::Month;
@@ -36,6 +37,7 @@ const NEXT_OCCURRENCES: u64 = 6;
 /// A longer queue is not counted to its end.
 const MAX_QUEUED: usize = 10_000;
 const FAILURES_LISTED: usize = 10;
+const DEPENDENTS_LISTED: usize = 20;
 
 pub(super) fn routes() -> Router<Arc<Site>> {
     Router::new().route("/jobs/{name}", get(show))
@@ -63,6 +65,7 @@ struct JobPage {
     asked: Asked,
     job: Sheet,
     why: Why,
+    neighbours: Neighbours,
     /// The answer to `at`, or what is wrong with it.
     answer: Option<Result<Why, String>>,
 }
@@ -112,6 +115,7 @@ async fn show(
         .blocking(move |view| Sheet::read(view, wanted, &query, now))
         .await?;
     let why = view.why(name.clone(), None).await?;
+    let neighbours = view.neighbours(name.clone(), DEPENDENTS_LISTED).await?;
     let answer = match given(&asked.at).map(|text| instant(text, &job.zone)) {
         None => None,
         Some(Err(fault)) => Some(Err(fault)),
@@ -125,11 +129,19 @@ async fn show(
         asked,
         job,
         why,
+        neighbours,
         answer,
     }))
 }
 
 impl JobPage {
+    fn neighbour_lists(&self) -> [(&'static str, &[tocsin_api::LinkedJob]); 2] {
+        [
+            ("It waits for", &self.neighbours.upstreams),
+            ("These wait for it", &self.neighbours.dependents),
+        ]
+    }
+
     /// The state of the newest run, where it cannot be taken for another verdict than the job's.
     fn latest_state(&self) -> Option<RunState> {
         let verdict = &self.why.verdict;
