@@ -162,6 +162,8 @@ fn live(seed: u64, sabotage: fn(&mut Operator)) -> Result<(), Breach> {
         operator.site.let_time_pass();
         operator.site.check()?;
         operator.operate();
+        // An attempt that takes no time reports before the server can be killed.
+        operator.site.pass(0);
         operator.site.check()?;
         operator.site.operate();
         if done == OPERATIONS / 2 {
