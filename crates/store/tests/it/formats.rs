@@ -72,6 +72,26 @@ fn assert_goes_on(store: &Store) {
 }
 
 #[test]
+fn a_job_without_a_schedule_gets_the_zone_that_it_was_written_with() {
+    for (spec, zone) in [
+        ("{}", "Asia/Tokyo"),
+        (r#"{"timezone":"Europe/Oslo"}"#, "Europe/Oslo"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("tocsin.db");
+        make_first_format(&path);
+        let sql = "UPDATE jobs SET spec = ?1, inherited = 'Asia/Tokyo /etc'";
+        (rusqlite::Connection::open(&path)
+            .unwrap()
+            .execute(sql, [spec]))
+        .unwrap();
+        let store = Store::sqlite(&path, "a test").unwrap();
+        let stored = read(&store, |db| db.job(&"job".parse().unwrap())).unwrap();
+        assert_eq!(stored.definition.job.zone().iana_name(), Some(zone));
+    }
+}
+
+#[test]
 fn a_file_of_the_first_format_is_migrated() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("db");
