@@ -43,23 +43,26 @@ fn the_buttons_on_a_blocked_runs_page_mend_its_upstream() {
 }
 
 #[test]
-fn the_editor_leaves_after_as_it_is() {
+fn the_editor_takes_names_in_its_form_and_keeps_tables_whole() {
     let server = Server::start(JOBS);
+    server.post("/jobs", json!({"name": "send", "command": "true"}));
+    let browser = Browser::as_admin(&server.url);
+    browser.open("/jobs/send/edit");
+    browser.fill("#after", "report, load");
+    browser.press("Save");
+    browser.arrives_at("/jobs/send");
+    assert_eq!(server.get("/jobs/send")["after"], json!(["report", "load"]));
+
     let after = json!(["report", {"job": "load", "match": "latest"}]);
     server.post(
         "/jobs",
-        json!({"name": "send", "after": after, "command": "true"}),
+        json!({"name": "sum", "after": after, "command": "true"}),
     );
-    let browser = Browser::as_admin(&server.url);
-    browser.open("/jobs/send/edit");
-    browser.fill("#description", "edited");
+    browser.open("/jobs/sum/edit");
+    browser.shows("#editor", "The form cannot hold after");
     browser.press("Save");
-    browser.arrives_at("/jobs/send");
-    let job = server.get("/jobs/send");
-    assert_eq!(
-        (&job["description"], &job["after"]),
-        (&json!("edited"), &after)
-    );
+    browser.arrives_at("/jobs/sum");
+    assert_eq!(server.get("/jobs/sum")["after"], after);
     browser.has_no_errors_but(&[]);
 }
 

@@ -104,8 +104,8 @@ pub enum OccurrenceChange {
     Skipped {
         /// When they fell due.
         due: Window,
-        /// How far it had been handled before.
-        after: Timestamp,
+        /// When the one before fell due, if that was skipped too.
+        after: Option<Timestamp>,
         /// Why.
         reason: SkipReason,
     },

@@ -36,7 +36,7 @@ fn an_unknown_name_and_a_loop_are_located() {
 #[test]
 fn an_upstream_is_not_deleted_while_a_job_waits_for_it() {
     let server = server();
-    let delete = |name: &str| server.send("DELETE", &format!("/jobs/{name}"), Value::Null);
+    let delete = |name: &str| server.send("DELETE", &format!("/jobs/{name}"), json!({}));
     delete("load").refuses(409, "job report waits for job load");
     delete("report").is(204);
     delete("load").is(204);

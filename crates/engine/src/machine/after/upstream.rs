@@ -118,7 +118,10 @@ impl Machine {
         skip: impl FnOnce(&mut Self),
     ) {
         let next = |machine: &Self| Some(machine.state.cursor.position()?.moved().start);
-        let (first, after) = (next(self), self.state.last_handled());
+        let first = next(self);
+        // An edit ends a record, and the time up to the next skip is then no part of either.
+        let is_open = self.state.cursor.open_skip_number().is_some();
+        let after = is_open.then(|| self.state.last_handled());
         skip(self);
         let before_next = next(self).map_or(Timestamp::MAX, |at| earlier(at, INSTANT));
         let last = self.state.last_handled().min(before_next);

@@ -93,9 +93,13 @@ impl Installation {
             .filter(|it| it.state() != RunState::Skipped)
             .map(|it| it.scheduled_at);
         let mut all = Vec::from_iter(listed.chain(made.filter(|&it| previous < it && it <= at)));
-        // After the clock is set back, the schedule has yet to run one that was only backfilled.
+        // After the clock is set back, the schedule has yet to run one whose skip it took back.
         let counts = |run: &Run| {
-            run.trigger == Trigger::Schedule || run.scheduled_at <= state.last_handled()
+            let is_own = |it: &Run| {
+                it.trigger == Trigger::Schedule
+                    && (it.scheduled_at..=it.last_scheduled_at()).contains(&run.scheduled_at)
+            };
+            run.scheduled_at <= state.last_handled() || records().any(is_own)
         };
         let successes =
             || records().filter(|run| run.state() == RunState::Succeeded && counts(run));

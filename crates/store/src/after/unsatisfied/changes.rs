@@ -94,7 +94,9 @@ impl Writer<'_> {
             Batch::delete("unsatisfied_spans", "job TEXT, last_at BIGINT");
         let stored = self.runs_with_rows(job, changes)?;
         let reaches = changes.iter().filter_map(|change| match *change {
-            OccurrenceChange::Skipped { due, after, .. } => Some(due.joined(Window::at(after))),
+            OccurrenceChange::Skipped { due, after, .. } => {
+                Some(due.joined(after.map_or(due, Window::at)))
+            }
             OccurrenceChange::Run { nominal, .. } if stored.contains(&floor(nominal)) => None,
             OccurrenceChange::Run { nominal, .. } => timetable.due_of(nominal).map(Window::at),
         });

@@ -66,7 +66,7 @@ impl Spans {
         &mut self,
         timetable: &Timetable,
         due: Window,
-        after: Timestamp,
+        after: Option<Timestamp>,
         reason: SkipReason,
     ) {
         // They may have been skipped before, while the clock was ahead.
@@ -75,11 +75,10 @@ impl Spans {
             return;
         }
         let (mut due, reason) = (widened(due), Some(reason));
-        let end = widened(Window::at(after)).last;
-        if let Some(neighbour) = self
-            .0
-            .get(&end)
-            .filter(|it| it.reason == reason && end < due.first)
+        if let Some(end) = after.map(|at| widened(Window::at(at)).last)
+            && let Some(neighbour) = self.0.get(&end)
+            && neighbour.reason == reason
+            && end < due.first
         {
             due.first = neighbour.due.first;
             self.0.remove(&end);
