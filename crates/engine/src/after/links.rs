@@ -109,6 +109,8 @@ pub enum OccurrenceChange {
         /// Why.
         reason: SkipReason,
     },
+    /// The skips with these due times have been taken back, since the clock was ahead.
+    Withdrawn(Window),
     /// One of them has a run in a new state.
     Run {
         /// The occurrence.

@@ -78,6 +78,11 @@ impl News {
         self.closed.insert(number);
     }
 
+    pub(in crate::machine) fn note_withdrawn(&mut self, after: Timestamp, until: Timestamp) {
+        let due = Window::new(later(after, Duration::from_millis(1)), until);
+        self.skips.push(OccurrenceChange::Withdrawn(due));
+    }
+
     pub(in crate::machine) fn note_queued(&mut self, run: &Run) {
         self.is_being_mended |= run.trigger == Trigger::Backfill
             || (run.was_asked_for() && run.speaks_for_occurrence());

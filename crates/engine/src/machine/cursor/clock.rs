@@ -87,6 +87,7 @@ impl Machine {
             handled = jump.after;
             if let Some(undo) = &jump.undo {
                 self.take_back(undo);
+                (self.news.iter_mut()).for_each(|it| it.note_withdrawn(jump.after, jump.until));
             }
             first = jump.undo;
         }

@@ -189,3 +189,17 @@ fn an_acknowledged_failure_still_blocks_and_its_retry_must_be_forced() {
         .clone();
     assert_eq!(mend, Some(Mend::Retry { run, force: true }));
 }
+
+#[test]
+fn skips_that_are_taken_back_with_the_clock_block_nothing() {
+    let mut world = world("00:30", NIGHT);
+    world
+        .until("01:30")
+        .set_clock("Thu 02:30")
+        .settle()
+        .set_clock("01:31")
+        .settle();
+    // Only the new schedule has 01:15, which lies among what was skipped.
+    world.load(&NIGHT.replace("0 * * * *", "15 * * * *"));
+    assert_eq!(world.until("05:00").began("report"), ["05:00"]);
+}

@@ -97,6 +97,7 @@ impl Writer<'_> {
             OccurrenceChange::Skipped { due, after, .. } => {
                 Some(due.joined(after.map_or(due, Window::at)))
             }
+            OccurrenceChange::Withdrawn(due) => Some(due),
             OccurrenceChange::Run { nominal, .. } if stored.contains(&floor(nominal)) => None,
             OccurrenceChange::Run { nominal, .. } => timetable.due_of(nominal).map(Window::at),
         });
@@ -109,6 +110,10 @@ impl Writer<'_> {
             let (nominal, number, fate, is_first) = match change {
                 OccurrenceChange::Skipped { due, after, reason } => {
                     spans.add_skip(timetable, due, after, reason);
+                    continue;
+                }
+                OccurrenceChange::Withdrawn(due) => {
+                    spans.cut(timetable, due);
                     continue;
                 }
                 OccurrenceChange::Run {

@@ -89,6 +89,9 @@ impl Spans {
 
     /// Takes `window` out of them.
     pub(super) fn cut(&mut self, timetable: &Timetable, window: Window) {
+        if window.last < window.first {
+            return;
+        }
         let window = widened(window);
         while let Some(span) = self.first_in(window) {
             self.0.remove(&span.due.last);
