@@ -107,6 +107,13 @@ export const KINDS = {
     },
   },
   words: { read: words, plain: joined },
+  "words-or-list": {
+    plain: joined,
+    read(text) {
+      const list = asJson(text);
+      return Array.isArray(list) ? list : words(text);
+    },
+  },
   numbers: { read: (text) => text.split(/[\s,[\]]+/).filter(Boolean).map(number), plain: joined },
   inherit: { read: (text) => (/^\s*(true|false)\s*$/.test(text) ? asJson(text) : words(text)), plain: joined },
   variables: entries("=", "NAME=value"),

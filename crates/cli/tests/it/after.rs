@@ -59,7 +59,7 @@ fn the_editor_takes_names_in_its_form_and_keeps_tables_whole() {
         json!({"name": "sum", "after": after, "command": "true"}),
     );
     browser.open("/jobs/sum/edit");
-    browser.shows("#editor", "The form cannot hold after");
+    browser.fill("#description", "edited");
     browser.press("Save");
     browser.arrives_at("/jobs/sum");
     assert_eq!(server.get("/jobs/sum")["after"], after);

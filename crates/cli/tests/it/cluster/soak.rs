@@ -35,10 +35,11 @@ const JOBS: &[(&str, &str, &str)] = &[
         "retry = { attempts = 4, backoff = '200ms' }",
         "alone; [ $TOCSIN_ATTEMPT != 1 ]",
     ),
+    // Each of its occurrences succeeds in the end, so each run of `sink` must be released.
     (
         "source",
-        "catch_up = 'all'\non_lost = 'rerun'",
-        "alone; touch $TOCSIN_SCHEDULED_AT.source",
+        "catch_up = 'all'\non_lost = 'rerun'\noverlap = 'allow'",
+        "touch $TOCSIN_SCHEDULED_AT.source",
     ),
     (
         "sink",
