@@ -71,8 +71,16 @@ impl Browser {
             let found = self.call("/element", json!({ "using": using, "value": target }));
             let found = found.ok()?;
             let id = found.as_object()?.values().next()?.as_str()?;
-            self.call(&format!("/element/{id}/{command}"), body.clone())
-                .ok()
+            let done = self.call(&format!("/element/{id}/{command}"), body.clone());
+            // WebDriver scrolls to what is off the screen, but not to what is under a sticky bar.
+            if (done.as_ref()).is_err_and(|it| it["error"] == "element click intercepted") {
+                let scroll = "arguments[0].scrollIntoView({ block: 'center' })";
+                let _ = self.call(
+                    "/execute/sync",
+                    json!({ "script": scroll, "args": [found] }),
+                );
+            }
+            done.ok()
         });
     }
 
