@@ -101,9 +101,9 @@ impl Pass<'_, '_> {
         let is_occurrence = |it: &Run| it.is_for_occurrence_with(run.custom_params());
         if is_occurrence(&run) {
             // A failure's record outlasts the success that made up for it.
-            let pruned_until = self.db.job(&id.job)?.and_then(|stored| stored.pruned_until);
-            if run.state() == RunState::Failed
-                && Some(run.scheduled_at) <= pruned_until
+            let stored = self.db.job(&id.job)?;
+            if run.counts_as_failure()
+                && stored.is_some_and(|it| it.may_have_pruned(run.scheduled_at))
                 && !self.db.is_open_failure(id)?
             {
                 return refuse(

@@ -141,18 +141,14 @@ impl Writer<'_> {
                 pruning.push((job, finished));
                 histories.push(history(Records::Ordinary));
                 if job.claim_version.is_recovering()
-                    || job
-                        .changes
-                        .runs
-                        .iter()
-                        .any(|run| run.state() == RunState::Failed || run.has_waited_in_vain())
+                    || job.changes.runs.iter().any(Run::counts_as_failure)
                 {
                     histories.push(history(Records::Failures(
                         job.claim_version.opened_failures,
                     )));
                 }
             } else {
-                states.push(state_row(job, finished, job.claim_version.pruned_until)?);
+                states.push(state_row(job, finished, job.claim_version.pruned.until)?);
             }
         }
 
@@ -176,10 +172,13 @@ impl Writer<'_> {
         let states = jobs.iter().map(|job| (&job.name, &job.changes.state));
         self.withdraw(&Vec::from_iter(states.filter(|it| !it.1.is_defined())))?;
         let pruned = self.prune(histories)?;
-        let states = pruning.into_iter().map(|(job, finished)| {
-            state_row(job, finished, pruned.until(&job.name, &job.claim_version))
-        });
+        let times = |job: &JobChanges| pruned.times(&job.name, &job.claim_version);
+        let states =
+            (pruning.iter()).map(|&(job, finished)| state_row(job, finished, times(job).until));
         self.update_states(states.collect::<Result<_>>()?)?;
+        let changes =
+            (pruning.iter()).map(|&(job, _)| (&job.name, job.claim_version.pruned, times(job)));
+        self.put_pruned_ahead(changes)?;
         grown.extend(pruned.unfinished);
         self.prune_soon(grown)
     }

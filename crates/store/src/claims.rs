@@ -12,6 +12,7 @@ use tocsin_engine::{Job, JobName, JobState, Run};
 pub use self::waiting::{Holders, Seeker, WaitingJob};
 use crate::batch::{Batch, row};
 use crate::driver::{Row, Value, params};
+use crate::prune::{PrunedTimes, read_ahead};
 use crate::{Reader, Result, Writer};
 
 /// How many runs are loaded from the front of each queue.
@@ -41,7 +42,7 @@ pub struct ClaimVersion {
     /// Counts its failures, and those of them whose end has been told.
     pub(crate) opened_failures: i64,
     recovered_failures: i64,
-    pub(crate) pruned_until: Option<Timestamp>,
+    pub(crate) pruned: PrunedTimes,
     pub(crate) last_number: i64,
     /// The runs that were handed out.
     pub(crate) unfinished: BTreeMap<i64, StoredRun>,
@@ -77,8 +78,8 @@ pub struct ReadyQueue {
     pub labels: BTreeSet<String>,
 }
 
-const CLAIMS: &str = "SELECT name, revision, version, finished, state, opened_failures, recovered_failures, pruned_until \
-    FROM job_states";
+const CLAIMS: &str = "SELECT name, revision, version, finished, state, opened_failures, recovered_failures, pruned_until, \
+    pruned_ahead_from, pruned_ahead_to FROM job_states";
 
 fn claim(row: Row<'_>) -> Result<Claim> {
     let state: JobState = row.json(4)?;
@@ -90,7 +91,10 @@ fn claim(row: Row<'_>) -> Result<Claim> {
             finished: row.number(3)?,
             opened_failures: row.number(5)?,
             recovered_failures: row.number(6)?,
-            pruned_until: row.optional(7, Row::time)?,
+            pruned: PrunedTimes {
+                until: row.optional(7, Row::time)?,
+                ahead: read_ahead(row, 8)?,
+            },
             last_number: state.last_number(),
             unfinished: BTreeMap::new(),
         },

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tocsin_engine::{Definition, Job, JobName, JobState, Origin, Runners, WorkingDays};
+use tocsin_engine::{Definition, Job, JobName, JobState, Origin, Runners, Window, WorkingDays};
 use tocsin_schedule::Schedule;
 
 use crate::batch::{Batch, row};
 use crate::calendars::without_days;
 use crate::clock::zones_of;
 use crate::driver::{Row, Select, Value, params};
+use crate::prune::read_ahead;
 use crate::{Error, Reader, Result, Writer};
 
 /// All that is stored about a job, but for its runs.
@@ -25,8 +26,11 @@ pub struct StoredJob {
     pub definition: Definition,
     /// Its state.
     pub state: JobState,
-    /// The newest nominal time whose record has been pruned.
+    /// The newest nominal time whose record has been pruned, but for those beyond a jump of the clock.
+    ///
+    /// [`may_have_pruned`](Self::may_have_pruned) answers for both.
     pub pruned_until: Option<Timestamp>,
+    pub(crate) pruned_ahead: Option<Window>,
     /// In a list: why it cannot be read. Its definition or its state is then an empty one.
     pub damage: Option<String>,
     /// Why its last step could not be taken, as when one of its runs cannot be read.
@@ -49,8 +53,8 @@ pub struct JobFilter {
 /// Different jobs, each with what it is being defined as.
 pub(crate) type Jobs<'a> = [(&'a JobName, &'a Job)];
 
-const STORED_JOB: &str = "SELECT jobs.name, revision, origin, spec, definition, state, pruned_until, inherited, unreadable, days \
-    FROM jobs JOIN job_states ON job_states.name = jobs.name";
+const STORED_JOB: &str = "SELECT jobs.name, revision, origin, spec, definition, state, pruned_until, inherited, unreadable, days, \
+    pruned_ahead_from, pruned_ahead_to FROM jobs JOIN job_states ON job_states.name = jobs.name";
 
 /// The column `jobs.at_start`.
 pub(crate) fn runs_at_start(job: &Job) -> bool {
@@ -96,6 +100,7 @@ fn listed_job(row: Row<'_>) -> Result<(StoredJob, Option<String>)> {
             .optional(8, |row, column| row.text(column))?
             .map(Into::into),
         pruned_until: row.optional(6, Row::time)?,
+        pruned_ahead: read_ahead(row, 10)?,
     };
     Ok((stored, row.optional(9, Row::parse)?))
 }

@@ -1,12 +1,14 @@
 //! Keeping history within its bounds.
 
 mod idle;
+mod times;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use tocsin_engine::{JobName, JobState, Keep, Skip, earlier};
+use tocsin_engine::{JobName, JobState, Keep, Skip, Window, earlier};
 
+pub(crate) use self::times::{PrunedTimes, read_ahead};
 use crate::batch::{Batch, row};
 use crate::checkpoints::{ANY_CHECKPOINT, DELETE_CHECKPOINTS};
 use crate::driver::Row;
@@ -47,16 +49,19 @@ pub(crate) struct History<'a> {
 /// What pruning has deleted.
 #[derive(Default)]
 pub(crate) struct Pruned<'a> {
-    /// The newest nominal time among each job's deleted records.
-    newest: BTreeMap<&'a JobName, Timestamp>,
+    /// The times of each job's deleted records, and the time by which its history ages.
+    times: BTreeMap<&'a JobName, (PrunedTimes, Timestamp)>,
     /// The jobs that have more to delete.
     pub(crate) unfinished: BTreeSet<&'a JobName>,
 }
 
 impl Pruned<'_> {
-    /// What the job's `pruned_until` must now be set to.
-    pub(crate) fn until(&self, job: &JobName, claim: &ClaimVersion) -> Option<Timestamp> {
-        self.newest.get(job).copied().max(claim.pruned_until)
+    /// What must now be stored for the job.
+    pub(crate) fn times(&self, job: &JobName, claim: &ClaimVersion) -> PrunedTimes {
+        match self.times.get(job) {
+            Some(&(times, trusted)) => claim.pruned.and(times).as_of(trusted),
+            None => claim.pruned,
+        }
     }
 }
 
@@ -68,6 +73,17 @@ struct Record {
     has_outputs: bool,
     has_file: bool,
     has_checkpoints: bool,
+}
+
+impl Record {
+    fn times(&self, trusted: Timestamp) -> PrunedTimes {
+        let at = self.last_scheduled_at;
+        let is_ahead = at.min(self.changed_at) > trusted;
+        PrunedTimes {
+            until: (!is_ahead).then_some(at),
+            ahead: is_ahead.then_some(Window::at(at)),
+        }
+    }
 }
 
 impl<'a> History<'a> {
@@ -171,17 +187,9 @@ impl Writer<'_> {
                 outputs.extend(workflows.map(|it| row![history.job, it.number]));
                 let saved = left_out.clone().filter(|it| it.has_checkpoints);
                 checkpoints.extend(saved.map(|it| row![history.job, it.number]));
-                // What ran while the clock was ahead says nothing of the time before it.
-                let times = left_out
-                    .clone()
-                    .map(|it| (it.last_scheduled_at, it.changed_at));
-                let until = times
-                    .filter(|&(at, changed_at)| at.min(changed_at) <= history.now)
-                    .map(|(at, _)| at)
-                    .max();
-                if let Some(until) = until {
-                    let newest = pruned.newest.entry(history.job).or_insert(until);
-                    *newest = until.max(*newest);
+                for record in left_out.clone() {
+                    let (times, trusted) = pruned.times.entry(history.job).or_default();
+                    (*times, *trusted) = (times.and(record.times(history.now)), history.now);
                 }
                 left_out.count() == most(history)
             });

@@ -195,6 +195,11 @@ impl Run {
         matches!(self.progress, Progress::Skipped(skip) if skip.reason == SkipReason::Upstream)
     }
 
+    /// Whether it opens a failure, so that its record is pruned apart from the others.
+    pub fn counts_as_failure(&self) -> bool {
+        self.progress == Progress::Failed || self.has_waited_in_vain()
+    }
+
     /// Whether it is in a state from which it can be retried.
     pub fn can_be_retried(&self) -> bool {
         matches!(self.progress, Progress::Failed | Progress::Cancelled) || self.has_waited_in_vain()

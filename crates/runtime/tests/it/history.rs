@@ -25,6 +25,39 @@ fn past_the_count_the_oldest_go_but_not_the_last_success_or_an_unfinished_run() 
     assert_eq!(stored.pruned_until, Some(at("01:30")));
 }
 
+fn pruned(world: &World, times: &[&str]) -> Vec<bool> {
+    let stored = world.simulation.store().read(|db| db.job(&name("job")));
+    let stored = stored.expect("the store works").expect("the job is stored");
+    Vec::from_iter(times.iter().map(|it| stored.may_have_pruned(at(it))))
+}
+
+#[test]
+fn what_is_pruned_after_a_jump_is_known_and_hides_no_time_to_which_the_clock_returns() {
+    for mut world in World::on_both("00:00", &Settings::new("here", 7)) {
+        world.define("job", job("* * * * *", |job| job.keep.runs = 20));
+        world
+            .until("00:30")
+            .set_clock("Fri 00:00")
+            .until("Fri 00:40");
+        assert_eq!(world.history()[0], "Fri 00:21 succeeded");
+        let times = ["00:30", "Fri 00:00", "Fri 00:20", "Fri 00:21"];
+        assert_eq!(pruned(&world, &times), [true, true, true, false]);
+
+        world.set_clock("00:31").until("00:40");
+        let times = ["00:30", "00:35", "Wed 12:00", "Fri 00:10"];
+        assert_eq!(pruned(&world, &times), [true, false, false, true]);
+    }
+}
+
+#[test]
+fn the_newest_pruned_occurrence_is_known_even_between_two_milliseconds() {
+    let hourly = job("every 1h", |job| job.keep.runs = 20);
+    let mut world = World::with("00:00:00.0005", hourly);
+    assert_eq!(world.until("22:30").runs().len(), 20);
+    let times = ["02:00:00.0005", "03:00:00.0005"];
+    assert_eq!(pruned(&world, &times), [true, false]);
+}
+
 #[test]
 fn past_thirty_days_all_but_the_newest_twenty_go_even_if_the_job_is_idle() {
     let mut world = World::with("00:00", job("* 1 2 3 *", |_| {}));

@@ -283,3 +283,29 @@ fn a_failure_whose_mending_success_was_pruned_is_not_repeated() {
         (&json!(0), &json!(["a"]))
     );
 }
+
+#[test]
+fn a_wait_in_vain_whose_mending_success_was_pruned_is_not_repeated() {
+    let server = Server::start();
+    add(&server, "load", json!({ "schedule": "0 9 * * *" }));
+    let after = json!([{ "job": "load", "wait": "10s" }]);
+    let job = json!({ "schedule": "* 9 * * *", "after": after, "keep": { "runs": 20 } });
+    add(&server, "a", job);
+    set_broken(&server, "load", true);
+    server.pass_to("09:00");
+    server.await_state("a-1", "waiting");
+    server.pass_to("09:00:30");
+    server.await_state("a-1", "skipped");
+    set_broken(&server, "load", false);
+    server.post("/jobs/a/pause").is(200);
+    server.pass_to("10:30");
+    (server.send("POST", "/jobs/load/backfill", period("09:00", "09:00"))).is(200);
+    done(&server, 1);
+    (server.send("POST", "/jobs/a/backfill", period("09:00", "09:29"))).is(200);
+    done(&server, 31);
+
+    let first = period("09:00", "09:00");
+    assert_eq!(apply(&server, &first)["queued"], 0);
+    (server.send("POST", "/jobs/a/backfill", first)).refuses(409, "pruned");
+    server.post("/runs/a-1/retry").refuses(409, "pruned");
+}

@@ -206,7 +206,7 @@ impl Reader<'_> {
         let Some(run) = run.filter(|it| it.can_be_retried() && upstream.state.is_defined()) else {
             return Ok(None);
         };
-        let is_old = Some(run.scheduled_at) <= upstream.pruned_until;
+        let is_old = upstream.may_have_pruned(run.scheduled_at);
         Ok(Some(Mend::Retry {
             force: run.acknowledged.is_some() || (is_old && !self.is_open_failure(id)?),
             run: run.id,
@@ -241,7 +241,7 @@ fn backfill(upstream: &StoredJob, nominal: Window) -> Option<Mend> {
     runs_here.then(|| Mend::Backfill {
         from: nominal.first,
         to: nominal.last,
-        force: Some(nominal.first) <= upstream.pruned_until,
+        force: upstream.pruned_in(nominal).is_some(),
     })
 }
 

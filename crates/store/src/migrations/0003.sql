@@ -183,6 +183,10 @@ INSERT INTO job_count SELECT count(*) FROM job_words;
 -- Follows from the name, and gives a fair sample of the jobs. Without `job`, the index grows at 1,024 places.
 ALTER TABLE job_words ADD COLUMN lot BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX job_words_by_lot ON job_words (lot) WHERE lot >= 0;
+-- The nominal times of records that were pruned while a jump of the clock was in doubt, and lay beyond it.
+ALTER TABLE job_states ADD COLUMN pruned_ahead_from BIGINT;
+ALTER TABLE job_states ADD COLUMN pruned_ahead_to BIGINT;
+
 -- From when a job that takes no step may have history to prune.
 CREATE TABLE prunings (job TEXT PRIMARY KEY, due_at BIGINT);
 CREATE INDEX prunings_due ON prunings (due_at, job) WHERE due_at IS NOT NULL;

@@ -65,12 +65,13 @@ impl Writer<'_> {
         });
         let histories = readable.clone().flat_map(|(_, histories)| histories);
         let pruned = self.prune(histories.collect())?;
-        let marks = claims.iter().filter_map(|(name, claim)| {
+        let times = claims.iter().filter_map(|(name, claim)| {
             let claim = &claim.as_ref().ok()?.claim_version;
-            let until = pruned.until(name, claim);
-            (until != claim.pruned_until).then(|| row![name, until])
+            Some((name, claim.pruned, pruned.times(name, claim)))
         });
-        self.execute_batch(&MARK, marks)?;
+        let marks = (times.clone()).filter(|(_, before, after)| before.until != after.until);
+        self.execute_batch(&MARK, marks.map(|(name, _, it)| row![name, it.until]))?;
+        self.put_pruned_ahead(times)?;
         if !pruned.unfinished.is_empty() {
             return Ok(true);
         }

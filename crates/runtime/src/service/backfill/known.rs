@@ -58,8 +58,8 @@ pub(super) fn of_each(
         .filter(|run| run.is_for_occurrence_with(custom))
     {
         // A closed failure outlasts the success that may have made up for it.
-        if run.state() == RunState::Failed
-            && Some(run.scheduled_at) <= stored.pruned_until
+        if run.counts_as_failure()
+            && stored.may_have_pruned(run.scheduled_at)
             && !db.is_open_failure(&run.id)?
         {
             continue;
@@ -82,7 +82,7 @@ pub(super) fn of_each(
 /// did not have: the nearest that it did have stands for it.
 fn under_earlier_schedule(db: &mut Reader<'_>, stored: &StoredJob, at: Timestamp) -> Result<Known> {
     let (name, edited_at) = (&stored.name, stored.state.scheduled_since());
-    if at >= edited_at || Some(at) <= stored.pruned_until {
+    if at >= edited_at || stored.may_have_pruned(at) {
         return Ok(Known::Nothing);
     }
     let before = runs::last_scheduled(db, name, at)?;

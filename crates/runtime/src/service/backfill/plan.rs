@@ -103,7 +103,7 @@ impl Candidates {
             let forced = match known {
                 Known::SeenTo => true,
                 Known::Nothing if self.pending.is_some_and(|next| scheduled_at >= next) => true,
-                Known::Nothing if Some(scheduled_at) <= stored.pruned_until => {
+                Known::Nothing if stored.may_have_pruned(scheduled_at) => {
                     pruned.push(scheduled_at);
                     true
                 }

@@ -124,7 +124,9 @@ pub(super) fn of_occurrence(
     };
     let latest = own.iter().filter(|run| !is_taken_back(run));
     let Some(run) = latest.max_by_key(|run| run.id.number) else {
-        let pruned = (Some(at) <= stored.pruned_until).then_some("its record has been pruned");
+        let pruned = stored
+            .may_have_pruned(at)
+            .then_some("its record has been pruned");
         let standing = Standing::new(NOT_RUN, Remedy::Backfill);
         return Ok(is_awaited.then(|| standing.left(cannot_run(stored)).left(pruned)));
     };
@@ -137,8 +139,8 @@ pub(super) fn of_occurrence(
     }
     // A closed failure's record outlasts the success that may have made up for it.
     let may_be_mended = !is_awaited
-        && (run.state() == RunState::Failed || run.has_waited_in_vain())
-        && Some(at) <= stored.pruned_until
+        && run.counts_as_failure()
+        && stored.may_have_pruned(at)
         && !db.is_open_failure(&run.id)?;
     let standing = Standing::of_run(run)
         .left(cannot_run(stored))

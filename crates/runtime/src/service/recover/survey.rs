@@ -150,7 +150,9 @@ impl Survey {
             for run in skips.iter().flatten().filter(|run| run.scheduled_at < from) {
                 self.take_run(run)?;
             }
-            let pruned = jobs.iter().filter(|it| it.pruned_until >= Some(from));
+            // A pruned skip may have begun long before the time that is noted for it.
+            let since = Window::new(from, self.now);
+            let pruned = jobs.iter().filter(|it| it.pruned_in(since).is_some());
             self.pruned.extend(pruned.map(|it| it.name.clone()));
             self.pruned.truncate(MOST_PRUNED_NAMED);
             filter.after = jobs.get(PAGE - 1).map(|it| it.name.clone());

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use tocsin_api::words;
-use tocsin_engine::earlier;
+use tocsin_engine::{Window, earlier};
 use tocsin_schedule::Occurrence;
 
 use super::Case;
@@ -20,7 +20,6 @@ impl Case<'_> {
         let pending = self.timeline.as_ref().and_then(Timeline::pending);
         let pending = pending.filter(|(next, _)| occurrence.is_some() && at >= next.start);
         let is_old = pending.is_none() && at <= state.scheduled_since();
-        let is_pruned = pending.is_none() && Some(at) <= self.stored.pruned_until;
         // A window that was open when the job was added did run.
         let end = occurrence.map_or(Some(at), |found| found.end);
         if pending.is_none() && end.is_some_and(|end| end <= state.created_at()) {
@@ -30,8 +29,9 @@ impl Case<'_> {
             );
         }
         let awaited = self.awaited().filter(|_| occurrence.is_none());
-        if let Some(until) = self.stored.pruned_until.filter(|_| {
-            is_pruned
+        let since = Window::new(at, self.now.max(at));
+        if let Some(until) = self.stored.pruned_in(since).filter(|_| {
+            pending.is_none()
                 && (is_old || occurrence.is_some() || self.timeline.is_none() || awaited.is_some())
         }) {
             return format!(
