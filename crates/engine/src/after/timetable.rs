@@ -18,6 +18,9 @@ const LONGEST_MOVE: Duration = Duration::from_hours(24 * 367);
 /// No occurrence is looked for further back than this.
 const LONGEST_GAP: Duration = Duration::from_hours(24 * 366 * 100);
 
+/// A calendar may drop every occurrence that there will ever be.
+const MOST_DROPPED: Duration = Duration::from_hours(4000 * 24);
+
 /// The instants from `first` to `last`, with both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Window {
@@ -188,7 +191,7 @@ impl Timetable {
         };
         let mut reach = match self.schedule.kind() {
             Kind::Counting => LONGEST_GAP,
-            _ => Duration::from_mins(1),
+            _ => self.schedule.interval().unwrap_or(Duration::from_mins(1)),
         };
         let mut last = at;
         loop {
@@ -200,6 +203,35 @@ impl Timetable {
             }
             (last, reach) = (first, reach * 8);
         }
+    }
+
+    /// The last nominal time before `nominal` that its calendar does not drop.
+    ///
+    /// Holidays may move occurrences past each other, so this need not be the one that fell due last.
+    pub fn previous(&self, nominal: Timestamp) -> Option<Timestamp> {
+        let Some((holidays, _)) = &self.holidays else {
+            return self.latest(earlier(nominal, INSTANT));
+        };
+        let (zone, mut plain) = (self.schedule.zone(), self.clone());
+        plain.holidays = None;
+        let newest = plain.previous(nominal)?;
+        let mut found = newest;
+        while later(found, MOST_DROPPED) >= newest {
+            // Of those that land on one instant, the day's own is kept, or else the earliest.
+            let is_displaced = |due| {
+                let origins = || holidays.origins(due, zone).into_iter();
+                plain.has(due) || origins().any(|at| at < found && plain.has(at))
+            };
+            found = plain.previous(match self.due_of(found) {
+                Some(due) if due == found || !is_displaced(due) => return Some(found),
+                Some(_) => found,
+                None => {
+                    let day = zone.to_datetime(found).date();
+                    zone.to_timestamp(day.into()).ok()?.min(found)
+                }
+            })?;
+        }
+        None
     }
 
     fn walk(&self, window: Window) -> Walk<'_> {
@@ -321,8 +353,6 @@ impl Walk<'_> {
     }
 
     fn next_kept(&mut self, most: u64) -> Option<Tally> {
-        // A calendar may drop every occurrence that there will ever be.
-        const MOST_DROPPED: Duration = Duration::from_hours(4000 * 24);
         let mut since = None;
         loop {
             let (found, is_dropped) = self.next(most)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::civil::Weekday::{Saturday, Sunday};
 use tocsin_engine::{
-    Action, HolidayRule, Http, Job, JobHolidays, Param, ParamType, RunState, WorkingDays,
+    Action, HolidayRule, Http, Job, JobHolidays, Param, ParamType, RunState, Timetable, WorkingDays,
 };
 use tocsin_schedule::Occurrence;
 
@@ -49,7 +49,9 @@ fn the_previous_occurrence_is_that_of_the_run_before_and_a_backfill_gets_the_sam
             let mut kept = Vec::from_iter(kept.take(30).map(|it| it.nominal.start));
             kept.sort();
             for pair in kept[..20].windows(2) {
-                let found = machine.state().previous_occurrence(&job, pair[1]);
+                let found = Timetable::of(&job, machine.state())
+                    .unwrap()
+                    .previous(pair[1]);
                 assert_eq!(found, Some(pair[0]), "{schedule} {rule:?} {}", pair[1]);
             }
             machine.backfill(Occurrence::point(kept[5]));
@@ -57,6 +59,26 @@ fn the_previous_occurrence_is_that_of_the_run_before_and_a_backfill_gets_the_sam
             assert_eq!(given.previous_at, Some(kept[4]));
             assert_eq!(given.date, job.zone().to_datetime(kept[5]).date());
         }
+    }
+}
+
+#[test]
+fn the_previous_occurrence_is_found_behind_a_weekend_of_displaced_ones() {
+    let days = Arc::new(WorkingDays::new([], [Saturday, Sunday]));
+    for rule in [HolidayRule::Skip, HolidayRule::Next, HolidayRule::Previous] {
+        let mut job = requesting("*/3 * * * * *");
+        job.holidays = Some(JobHolidays::new("work".into(), rule));
+        (job.holidays.iter_mut()).for_each(|it| it.days = Some(days.clone()));
+        let (name, now) = (crate::world::name("job"), at("Tue 00:00"));
+        let moment = tocsin_engine::Moment { now, seed: 1 };
+        let mut machine = tocsin_engine::Machine::create(name, Arc::new(job), moment);
+        machine.backfill(Occurrence::point(at("00:00")));
+        let given = machine.start_next("here").unwrap().dates;
+        assert_eq!(
+            given.previous_at,
+            Some(at("2026-02-27T23:59:57Z")),
+            "{rule:?}"
+        );
     }
 }
 
