@@ -123,8 +123,13 @@ fn a_bad_night_is_mended_in_order_and_only_once() {
     let early = preview(&server, &period("10:00", "10:30"));
     assert_eq!(
         (undone(&early), reruns(&early)),
-        (vec![lost[0].into()], vec![plan[0].into()])
+        (vec![lost[0].into(), lost[2].into()], vec![plan[0].into()])
     );
+    assert_eq!(
+        early["causes"][1]["items"][0]["left"],
+        "it is outside the period or the tag; widen them, or use `tocsin retry report-1`"
+    );
+    assert!(undone(&preview(&server, &period("09:00", "09:30"))).is_empty());
 
     let viewer = server
         .bare("POST", "/api/v1/recover")
@@ -308,4 +313,31 @@ fn a_wait_in_vain_whose_mending_success_was_pruned_is_not_repeated() {
     assert_eq!(apply(&server, &first)["queued"], 0);
     (server.send("POST", "/jobs/a/backfill", first)).refuses(409, "pruned");
     server.post("/runs/a-1/retry").refuses(409, "pruned");
+}
+
+#[test]
+fn skips_under_an_earlier_schedule_are_listed_with_a_command_until_that_has_run() {
+    let server = Server::start();
+    add(&server, "a", json!({ "schedule": "0 * * * *" }));
+    server.pass_to("12:00");
+    done(&server, 1);
+    let morning = period("08:30", "12:00");
+    let left_under = |schedule: &str| {
+        (server.send("PATCH", "/jobs/a", json!({ "schedule": schedule }))).is(200);
+        let report = preview(&server, &morning);
+        assert_eq!(undone(&report), ["missed a 09:00"]);
+        assert!(reruns(&report).is_empty());
+        report["causes"][0]["items"][0]["left"].to_string()
+    };
+    assert!(left_under("0 20 * * *").contains("`tocsin trigger a`"));
+    let command = format!(
+        "`tocsin backfill a --from {} --to {}`",
+        at("09:30"),
+        at("11:00")
+    );
+    assert!(left_under("30 * * * *").contains(&command));
+
+    (server.send("POST", "/jobs/a/backfill", period("09:30", "11:00"))).is(200);
+    assert_eq!(done(&server, 3)[1..], ["a 09:30", "a 10:30"]);
+    assert!(undone(&preview(&server, &morning)).is_empty());
 }

@@ -68,7 +68,7 @@ impl Plan {
         let moving = survey.items.iter().filter(|(_, item)| is_moving(item));
         let ends: Option<Vec<_>> = moving.map(|(key, _)| ends[key]).collect();
         let report = Recovery {
-            causes: causes(&survey.items),
+            causes: causes(&survey.items, &order),
             reruns,
             ends_at: ends.into_iter().flatten().max(),
             queued: 0,
@@ -201,8 +201,20 @@ fn usual_duration(survey: &Survey, stored: &StoredJob) -> Result<Option<Duration
     Ok((lengths.len() == SUCCESSES).then(|| lengths[SUCCESSES / 2]))
 }
 
+/// All but the bystanders whose wait has nothing to do with the rest.
+fn concerned<'a>(items: &Items, order: &'a [Key]) -> BTreeSet<&'a Key> {
+    let mut found = BTreeSet::new();
+    for key in order {
+        let item = &items[key];
+        if item.role != Role::Bystander || item.needs.iter().any(|it| found.contains(it)) {
+            found.insert(key);
+        }
+    }
+    found
+}
+
 /// The roots of the trouble come first, and what followed from them last.
-fn causes(items: &Items) -> Vec<RecoveryCause> {
+fn causes(items: &Items, order: &[Key]) -> Vec<RecoveryCause> {
     let mut blocked = BTreeMap::<_, Vec<_>>::new();
     for (key, item) in items
         .iter()
@@ -211,9 +223,14 @@ fn causes(items: &Items) -> Vec<RecoveryCause> {
         (item.needs.iter()).for_each(|need| blocked.entry(need).or_default().push(work(key, item)));
     }
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (key, item) in items.iter().filter(|it| it.1.role != Role::Bystander) {
-        let standing = &item.standing;
+    let concerned = concerned(items, order);
+    for (key, item) in items.iter().filter(|it| concerned.contains(it.0)) {
+        let (standing, is_bystander) = (&item.standing, item.role == Role::Bystander);
         let left = match &standing.remedy {
+            _ if is_bystander && standing.cause != "upstream" => continue,
+            Remedy::Retry(id, _) if is_bystander => Some(format!(
+                "it is outside the period or the tag; widen them, or use `tocsin retry {id}`"
+            )),
             Remedy::Left(reason) => Some(reason.clone()),
             Remedy::InHand if standing.is_blocked => {
                 Some("it starts by itself once what it waits for is mended".into())

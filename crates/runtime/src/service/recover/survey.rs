@@ -175,26 +175,24 @@ impl Survey {
             return Ok(());
         };
         let key = Key::of(run);
-        if !self.is_asked(
-            &stored,
-            key.at.max(self.period.first).min(run.last_scheduled_at()),
-        ) {
-            if run.is_blocked() || run.has_waited_in_vain() {
-                self.count()?;
-                self.add(key, Standing::of_run(run), Role::Bystander);
-            }
-        } else if key.number.is_some() {
+        let at = key.at.max(self.period.first).min(run.last_scheduled_at());
+        let role = match self.is_asked(&stored, at) {
+            true => Role::Asked,
+            false if run.is_blocked() || run.has_waited_in_vain() => Role::Bystander,
+            false => return Ok(()),
+        };
+        if key.number.is_some() {
             self.count()?;
             let standing = self
                 .store
                 .read(|db| standing::of_own_work(db, &stored, run))?;
-            standing.map(|it| self.add(key, it, Role::Asked));
+            standing.map(|it| self.add(key, it, role));
         } else if let Progress::Skipped(skip) = run.progress
             && skip.count > 1
         {
             self.take_skips(&stored, run, skip.count)?;
         } else if !self.items.contains_key(&key) {
-            self.look_into(&stored, key.at, Role::Asked)?;
+            self.look_into(&stored, key.at, role)?;
         }
         Ok(())
     }
@@ -213,12 +211,59 @@ impl Survey {
                 }
             }
         } else {
-            self.count()?;
-            let reason = "its schedule has changed since; `tocsin backfill` runs the present one's";
-            let standing = Standing::of_run(run).left(Some(reason));
-            self.add(Key::of(run), standing, Role::Asked).count = count;
+            self.take_skips_of_earlier_schedule(stored, run, count)?;
         }
         Ok(())
+    }
+
+    /// Their times are no longer known, and the present schedule may have far more. So they are
+    /// one item, with the command for it, until what the present schedule has in their place is done.
+    fn take_skips_of_earlier_schedule(
+        &mut self,
+        stored: &StoredJob,
+        run: &Run,
+        count: u64,
+    ) -> Result<()> {
+        let (job, first, last) = (&stored.name, run.scheduled_at, run.last_scheduled_at());
+        let mut present = times(stored, Window::new(first, last)).peekable();
+        let advice = match present.peek() {
+            Some(from) => format!(
+                "`tocsin backfill {job} --from {from} --to {last}` runs what the present one has in their place"
+            ),
+            None => format!(
+                "the present one has nothing in their place, but `tocsin trigger {job}` runs the job"
+            ),
+        };
+        let mut is_seen_to = present.peek().is_some();
+        while is_seen_to && let Some(at) = present.next() {
+            self.count()?;
+            let standing = self.standing(stored, at, true)?;
+            is_seen_to = standing.is_none_or(|it| it.remedy == Remedy::InHand);
+        }
+        if !is_seen_to {
+            self.count()?;
+            let reason = format!("its schedule has changed since; {advice}");
+            // The first of them may be an item too, if a run waits for it.
+            let key = Key {
+                number: Some(run.id.number),
+                ..Key::of(run)
+            };
+            self.add(key, Standing::of_run(run).left(Some(reason)), Role::Asked)
+                .count = count;
+        }
+        Ok(())
+    }
+
+    fn standing(
+        &self,
+        stored: &StoredJob,
+        at: Timestamp,
+        is_awaited: bool,
+    ) -> Result<Option<Standing>> {
+        self.store.read(|db| {
+            let records = backfill::records(db, &stored.name, &[Occurrence::point(at)])?;
+            standing::of_occurrence(db, stored, at, &records, is_awaited)
+        })
     }
 
     /// Adds the occurrence at `at`, unless it is done or was left out on purpose.
@@ -230,10 +275,7 @@ impl Survey {
     ) -> Result<()> {
         self.count()?;
         let is_awaited = role == Role::Needed;
-        let standing = self.store.read(|db| {
-            let records = backfill::records(db, &stored.name, &[Occurrence::point(at)])?;
-            standing::of_occurrence(db, stored, at, &records, is_awaited)
-        })?;
+        let standing = self.standing(stored, at, is_awaited)?;
         let key = Key::occurrence(&stored.name, at);
         let is_wanted = |it: &Standing| is_awaited || it.is_blocked || it.remedy != Remedy::InHand;
         if let Some(standing) = standing.filter(is_wanted) {
