@@ -341,3 +341,32 @@ fn skips_under_an_earlier_schedule_are_listed_with_a_command_until_that_has_run(
     assert_eq!(done(&server, 3)[1..], ["a 09:30", "a 10:30"]);
     assert!(undone(&preview(&server, &morning)).is_empty());
 }
+
+#[test]
+fn a_skip_that_a_run_waits_for_is_mended_though_its_record_was_pruned() {
+    let server = Server::start();
+    add(
+        &server,
+        "load",
+        json!({ "schedule": "0 9,10 * * *", "keep": { "runs": 20 } }),
+    );
+    add(
+        &server,
+        "report",
+        json!({ "schedule": "0 11 * * *", "after": ["load"] }),
+    );
+    server.pass_to("10:00");
+    done(&server, 1);
+    for count in 2..=22 {
+        server.post("/jobs/load/runs").is(201);
+        done(&server, count);
+    }
+    server.pass_to("11:00");
+    server.await_state("report-1", "waiting");
+    server.get("/runs/load-1").is(404);
+
+    let report = apply(&server, &period("09:00", "11:00"));
+    assert_eq!(undone(&report)[0], "missed load 09:00 < report 11:00");
+    assert_eq!(reruns(&report), ["backfill load 09:00"]);
+    assert_eq!(done(&server, 24)[22..], ["load 09:00", "report 11:00"]);
+}

@@ -51,11 +51,14 @@ impl Survey {
                         self.look_into(&upstream, at, Role::Needed)?;
                         open.extend(self.items.contains_key(&need).then(|| need.clone()));
                     }
-                    needs.extend(self.items.contains_key(&need).then_some(need));
+                    needs.push(need);
                 }
             }
             self.items.entry(key).and_modify(|item| item.needs = needs);
         }
+        // Only now is it known which of a bystander's needs some other item has brought in.
+        let known = BTreeSet::from_iter(self.items.keys().cloned());
+        (self.items.values_mut()).for_each(|item| item.needs.retain(|it| known.contains(it)));
         Ok(())
     }
 

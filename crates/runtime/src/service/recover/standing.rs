@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 use tocsin_api::words;
-use tocsin_engine::{Awaited, Overlap, Progress, Run, RunId, RunState, SkipReason, Trigger};
+use tocsin_engine::{
+    Awaited, Overlap, Progress, Run, RunId, RunState, SkipReason, Timetable, Trigger, Window,
+};
 use tocsin_store::{Reader, StoredJob};
 
 use crate::service::Result;
@@ -124,11 +126,9 @@ pub(super) fn of_occurrence(
     };
     let latest = own.iter().filter(|run| !is_taken_back(run));
     let Some(run) = latest.max_by_key(|run| run.id.number) else {
-        let pruned = stored
-            .may_have_pruned(at)
-            .then_some("its record has been pruned");
-        let standing = Standing::new(NOT_RUN, Remedy::Backfill);
-        return Ok(is_awaited.then(|| standing.left(cannot_run(stored)).left(pruned)));
+        return is_awaited
+            .then(|| without_record(db, stored, at))
+            .transpose();
     };
     let was_replaced = run.state() == RunState::Cancelled && job.overlap == Overlap::Replace;
     // A later look for files finds what this one would have.
@@ -148,6 +148,22 @@ pub(super) fn of_occurrence(
         .left(acknowledged(run).filter(|_| !is_awaited))
         .left(may_be_mended.then_some("it may have succeeded in a run that has been pruned"));
     Ok(Some(standing))
+}
+
+/// How an occurrence stands that a run waits for, and that has no record.
+fn without_record(db: &mut Reader<'_>, stored: &StoredJob, at: Timestamp) -> Result<Standing> {
+    let backfill = |cause| Standing::new(cause, Remedy::Backfill).left(cannot_run(stored));
+    if !stored.may_have_pruned(at) {
+        return Ok(backfill(NOT_RUN));
+    }
+    // What is kept for dependents outlasts the record, and any success since would have cleared it.
+    let timetable = Timetable::of(&stored.definition.job, &stored.state);
+    let due = timetable.and_then(|it| it.due_of(at)).unwrap_or(at);
+    let kept = db.unsatisfied(stored, Window::at(due), 1)?;
+    Ok(match kept.first().and_then(|it| it.reason) {
+        Some(reason) if reason != SkipReason::Restored => backfill(reason.as_str()),
+        _ => backfill(NOT_RUN).left(Some("its record has been pruned")),
+    })
 }
 
 /// How a run stands that is for a file, an event or a trigger. `None` if nothing is to be done for it.
