@@ -104,6 +104,11 @@ impl Layout {
         parts: &[usize],
         direction: Direction,
     ) -> Self {
+        // Jobs that are read while a load changes them may form a loop. Only lines that lead down are drawn.
+        let above = |(needed, row): (&Vec<usize>, &usize)| {
+            Vec::from_iter(needed.iter().copied().filter(|&from| rows[from] < *row))
+        };
+        let needs = &Vec::from_iter(needs.iter().zip(rows).map(above));
         let mut heights = vec![0.0; rows.iter().max().map_or(0, |last| last + 1)];
         let mut slots = Vec::new();
         for ((&size, &row), &part) in sizes.iter().zip(rows).zip(parts) {
@@ -379,6 +384,18 @@ mod tests {
         assert_eq!(layout.sizes[..2], [(150.0, 40.0), (150.0, 60.0)]);
         assert_eq!(layout.corners[2], (MARGIN + 150.0 + COLUMN_GAP, MARGIN));
         assert_eq!(layout.corners[1], (MARGIN, MARGIN + 40.0 + PART_GAP));
+    }
+
+    #[test]
+    fn of_a_loop_only_the_lines_that_lead_on_are_drawn() {
+        let layout = Layout::across(&[vec![], vec![0, 2], vec![1]], &[(90.0, 40.0); 3]);
+        let lines = layout.lines.unwrap();
+        assert!(lines.iter().any(|it| (it.from, it.to) == (0, 1)));
+        assert!(
+            lines
+                .iter()
+                .all(|it| layout.corners[it.from].0 < layout.corners[it.to].0)
+        );
     }
 
     #[test]
