@@ -172,8 +172,7 @@ impl Machine {
         let mut passed: Vec<_> = open.extract_if(.., |it| it.at <= now).collect();
         passed.retain(|it| !self.maintenance_at(it.at));
         let mut missed: Vec<_> = passed.into_iter().map(|it| self.miss(it)).collect();
-        let in_cursor = self.miss_in_cursor();
-        missed.extend(in_cursor.filter(|(it, _)| !self.maintenance_at(it.at)));
+        missed.extend(self.miss_in_cursor());
         let all = self.state.deadlines.untold.iter().chain(&missed).copied();
         self.state.deadlines.untold =
             all.reduce(|(one, some), (other, more)| (one.or_later(other), some + more));

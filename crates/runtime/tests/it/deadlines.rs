@@ -5,7 +5,7 @@ mod risk;
 use jiff::tz::TimeZone;
 use tocsin_engine::{
     AlertKind, CatchUp, Covered, Deadline, DeadlineRule, HolidayRule, Job, Machine,
-    MaintenanceRule, Overlap, RunId,
+    MaintenanceRule, Overlap, Recurrence, RunId,
 };
 use tocsin_runtime::{FileChoice, Settings};
 use tocsin_schedule::{EventKind, EventOutcome, Occurrence, find_zone};
@@ -360,4 +360,26 @@ fn a_miss_from_before_a_maintenance_is_told_at_its_end() {
         .until("14:00")
         .maintain(terms(Covered::All, MaintenanceRule::Skip), "15:00");
     assert_eq!(world.until("23:00").misses(), ["15:00 x1"]);
+}
+
+#[test]
+fn of_the_deadlines_in_an_outage_only_those_under_maintenance_are_dropped() {
+    for catch_up in [CatchUp::None, CatchUp::ALL] {
+        // Those of 11:30, 12:30 and 13:30 pass, and the window has the last or the first.
+        for (from, until) in [("13:20", "13:40"), ("11:20", "11:40")] {
+            let mut world = watched(due_by("0 * * * *", "30m", |job| job.catch_up = catch_up));
+            let mut once = terms(Covered::All, MaintenanceRule::Defer);
+            once.recurrence = Some(Recurrence {
+                name: "daily".into(),
+                schedule: format!("20 {} * * *", &from[..2])
+                    .parse()
+                    .expect("a schedule"),
+                duration: at(from).duration_until(at(until)).unsigned_abs(),
+            });
+            let all = [("daily".into(), once)].into();
+            (world.simulation.define_maintenances(&all)).expect("it is defined");
+            world.takes("1m").down_until("13:50").until("13:55");
+            assert_eq!(world.misses(), ["13:50 x2"], "{catch_up:?} {from}");
+        }
+    }
 }

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use tocsin_schedule::{Budget, Cursor, HolidayCursor, Holidays, Occurrence, Schedule};
 
 use crate::deadline::{Missed, SkipDeadline, Told};
-use crate::{Machine, OpenDeadline, Run, SkipReason};
+use crate::machine::INSTANT;
+use crate::{Machine, OpenDeadline, Run, SkipReason, earlier};
 
 /// Occurrences that are skipped together, with their deadlines still ahead, get at most this many.
 const MOST_OF_A_SKIP: u64 = 100;
@@ -94,6 +95,24 @@ impl Machine {
         Some(Walk { schedule, rest })
     }
 
+    /// Moves `walk` past up to `limit` occurrences that start by `end` and whose deadlines have passed.
+    ///
+    /// A stretch is judged by its last deadline, so none crosses the edge of a maintenance.
+    fn pass_overdue(&self, walk: &mut Walk, end: Timestamp, mut limit: u64) -> Vec<Stretch> {
+        let Some((deadline, first)) = self.job.deadline.as_ref().zip(walk.peek()) else {
+            return Vec::new();
+        };
+        let (from, now) = (deadline.of(first), self.moment.now);
+        let held = (self.coverage().into_iter()).flat_map(|it| it.between(from, now));
+        let edges = held.flat_map(|it| [it.start, it.end].map(|at| earlier(at, INSTANT).min(now)));
+        let stretches = edges.chain([now]).filter_map(|edge| {
+            let stretch = walk.pass(deadline.passed_for(edge).min(end), limit)?;
+            limit -= stretch.count;
+            Some(stretch)
+        });
+        stretches.collect()
+    }
+
     /// The occurrences that are about to be skipped, if they keep their deadlines.
     pub(in crate::machine) fn walk_before_skip(&self, reason: SkipReason) -> Option<Walk> {
         // After a restore, nobody knows whether they succeeded.
@@ -109,7 +128,7 @@ impl Machine {
         walk: Option<Walk>,
         mut count: u64,
     ) -> Option<()> {
-        let (mut walk, now) = (walk?, self.moment.now);
+        let mut walk = walk?;
         let run = self.state.cursor.open_skip_number()?;
         let first = SkipDeadline {
             run,
@@ -128,8 +147,8 @@ impl Machine {
         let record = self.runs.edit_any(run)?;
         (record.deadline_at, record.missed_deadline) = (Some(skip.at), skip.is_missed);
 
-        let overdue = walk.pass(self.job.deadline.as_ref()?.passed_for(now), count);
-        count -= overdue.map_or(0, |it| it.count);
+        let overdue = self.pass_overdue(&mut walk, Timestamp::MAX, count);
+        count -= overdue.iter().map(|it| it.count).sum::<u64>();
         let each = count.div_ceil(MOST_OF_A_SKIP);
         let ahead = std::iter::from_fn(|| {
             let stretch = walk.pass(Timestamp::MAX, each.min(count))?;
@@ -212,7 +231,7 @@ impl Machine {
             .filter(|_| untold <= self.end_of_backlog())
     }
 
-    /// The latest of those whose deadline has now passed, and how many they are.
+    /// The latest of those whose deadline has now passed outside maintenance, and how many they are.
     pub(super) fn miss_in_cursor(&mut self) -> Option<(Missed, u64)> {
         let (now, end) = (self.moment.now, self.end_of_backlog());
         self.next_deadline_in_cursor().filter(|&at| at <= now)?;
@@ -220,26 +239,22 @@ impl Machine {
         if let Some(told) = self.state.deadlines.told {
             walk.pass(told.until, u64::MAX);
         }
-        let passed_for = self.job.deadline.as_ref()?.passed_for(now);
-        let mut last = walk.pass(passed_for.min(end), u64::MAX);
-        let mut count = last.map_or(0, |it| it.count);
+        let mut passed = self.pass_overdue(&mut walk, end, u64::MAX);
         // Around a clock change, that leaves some out.
         while (walk.peek()).is_some_and(|it| it <= end && self.deadline_of(it) <= Some(now)) {
-            (last, count) = (walk.pass(end, 1), count + 1);
+            passed.extend(walk.pass(end, 1));
         }
-        let until = last.map_or_else(
-            || Some(self.state.deadlines.told?.until),
-            |it| Some(it.start),
-        )?;
-        let next = walk.peek();
+        let told = self.state.deadlines.told.map(|it| it.until);
+        let (until, next) = (passed.last().map(|it| it.start).or(told)?, walk.peek());
         self.state.deadlines.told = Some(Told { until, next });
-        let last = last?;
+        passed.retain(|it| (self.deadline_of(it.start)).is_some_and(|at| !self.maintenance_at(at)));
+        let last = passed.last()?;
         let missed = Missed {
             at: self.deadline_of(last.start)?,
             run: None,
             scheduled_at: last.nominal,
             is_own_work: false,
         };
-        Some((missed, count))
+        Some((missed, passed.iter().map(|it| it.count).sum()))
     }
 }
