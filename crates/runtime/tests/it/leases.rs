@@ -11,14 +11,14 @@ use crate::world::{definition, job, name, span};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-fn join(database: &Database, node: &str) -> Scheduler {
+pub(crate) fn join(database: &Database, node: &str) -> Scheduler {
     let store = Store::postgres(database.url().parse().expect("an address")).expect("a store");
     let mut settings = Settings::new(node, 7);
     settings.lease = span("10m");
     Scheduler::join(store, &settings, jiff::Timestamp::UNIX_EPOCH).expect("it joins")
 }
 
-fn tick(scheduler: &mut Scheduler) -> Result<Report, tocsin_store::Error> {
+pub(crate) fn tick(scheduler: &mut Scheduler) -> Result<Report, tocsin_store::Error> {
     scheduler.tick(scheduler.clock().now())
 }
 

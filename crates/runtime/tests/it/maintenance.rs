@@ -2,6 +2,7 @@
 
 mod files;
 mod holding;
+mod servers;
 
 use tocsin_engine::MaintenanceRule::{Defer, Skip};
 use tocsin_engine::{CatchUp, Covered, Job, MaintenanceRule, MaintenanceTerms, OnFailure};
