@@ -5,6 +5,7 @@
 
 mod checks;
 mod definitions;
+mod owed;
 mod waking;
 
 use std::collections::BTreeSet;

@@ -185,6 +185,7 @@ impl Pass<'_, '_> {
                 machine.listening_since(self.listening_since);
                 machine.trust_clock_until(self.trusted_now);
                 self.maintenance.tell(&mut machine);
+                self.tell_first_awaited(&name, &mut machine)?;
                 Ok(Claimed::new(machine, claim.revision, claim.claim_version))
             });
             match claimed {

@@ -187,6 +187,11 @@ impl Pass<'_, '_> {
             return Ok(());
         }
         self.db.put_maintenances(changed)?;
+        // Only a job's own pass finds that its wait is excused, or when it will be.
+        let next = self.maintenance.next_number();
+        if changed.iter().any(|it| it.number >= next) {
+            self.db.hold_late_jobs()?;
+        }
         self.maintenance.read(self.db)?;
         (self.jobs.values_mut()).for_each(|it| self.maintenance.tell(&mut it.machine));
         Ok(())
@@ -200,7 +205,7 @@ impl Pass<'_, '_> {
         self.db.note_held(held, self.maintenance.version())
     }
 
-    /// Makes the next few jobs due that wait for a maintenance which has been ended.
+    /// Makes the next few jobs due that wait for a maintenance which has been ended, or were late when one was added.
     pub(crate) fn wake_held_jobs(&mut self) -> Result<(), StoreError> {
         let Some(version) = self.maintenance.releasing else {
             return Ok(());

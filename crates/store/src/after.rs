@@ -38,6 +38,12 @@ impl Reader<'_> {
         self.all(&sql, params![upstream, after, limit], |row| row.parse(0))
     }
 
+    /// Up to `limit` of the jobs that wait for `upstream`, absent ones included.
+    pub fn any_dependents(&mut self, upstream: &JobName, limit: usize) -> Result<Vec<JobName>> {
+        let sql = "SELECT job FROM job_after WHERE upstream = ?1 ORDER BY job LIMIT ?2";
+        self.all(sql, params![upstream, limit], |row| row.parse(0))
+    }
+
     /// Up to `limit` pairs of a defined job and one that it waits for, in the order of [`upstreams`](Self::upstreams).
     pub fn dependencies(&mut self, limit: usize) -> Result<Vec<(JobName, JobName)>> {
         let sql = format!(

@@ -133,6 +133,13 @@ impl Writer<'_> {
         self.execute_batch(&HOLD, rows).map(drop)
     }
 
+    /// Has [`wake_held`](Self::wake_held) find every job that is late or about to be, whatever its `version`.
+    pub fn hold_late_jobs(&mut self) -> Result<()> {
+        let sql = "INSERT INTO held_jobs (job, version) SELECT name, -1 FROM job_states WHERE late_at IS NOT NULL \
+            ON CONFLICT (job) DO UPDATE SET version = excluded.version";
+        self.execute(sql, params![]).map(drop)
+    }
+
     /// Makes up to `limit` of the jobs that were held before `version` due, as old work.
     ///
     /// Returns how many it found, and how many of those it has left because another server holds them.

@@ -34,6 +34,29 @@ impl Period {
         }
     }
 
+    /// A due time, from `from` on, before which no occurrence of `job` waits for one of `upstream`.
+    ///
+    /// `from` must be that of an occurrence of `upstream`. It is [`Timestamp::MAX`] if none ever will.
+    pub fn first_awaited(
+        (job, state): (&Job, &JobState),
+        rule: Match,
+        upstream: (&Job, &JobState),
+        from: Timestamp,
+    ) -> Timestamp {
+        let earliest = match rule {
+            Match::SincePrevious | Match::Latest => Some(from),
+            Match::SameDate => midnight(job, job.zone().to_datetime(from).date()),
+        };
+        let Some((own, earliest)) = Timetable::of(job, state).zip(earliest) else {
+            return from;
+        };
+        let Some(next) = own.first(Window::new(earliest, Timestamp::MAX)) else {
+            return Timestamp::MAX;
+        };
+        let window = Self::of(job, state, next.nominal.first, false).window(job, rule, upstream);
+        window.map_or(from, |it| it.first.max(from))
+    }
+
     /// When the occurrences fall due that a run of `job` waits for, among those of `upstream`.
     ///
     /// They are those that [`Timetable::occurrences`] finds there. `None` if it is plain that there are none.
@@ -49,12 +72,10 @@ impl Period {
             Match::SincePrevious => Window::new(later(self.previous, INSTANT), self.due),
             Match::Latest => Window::new(timetable.latest(self.due.min(end))?, self.due),
             Match::SameDate => {
-                let zone = job.zone();
-                let date = zone.to_datetime(self.due).date();
-                let midnight = |date: jiff::civil::Date| zone.to_timestamp(date.into()).ok();
-                let next = date.tomorrow().ok().and_then(midnight);
+                let date = job.zone().to_datetime(self.due).date();
+                let next = date.tomorrow().ok().and_then(|it| midnight(job, it));
                 let last = next.map_or(Timestamp::MAX, |at| earlier(at, INSTANT));
-                Window::new(midnight(date)?, last)
+                Window::new(midnight(job, date)?, last)
             }
         };
         let created_at = state.created_at();
@@ -67,4 +88,8 @@ impl Period {
         };
         Some(window.within(Window::new(first, end))).filter(|it| it.first <= it.last)
     }
+}
+
+fn midnight(job: &Job, date: jiff::civil::Date) -> Option<Timestamp> {
+    job.zone().to_timestamp(date.into()).ok()
 }

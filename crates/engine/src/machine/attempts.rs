@@ -118,7 +118,7 @@ impl Machine {
         let may_start = move |run: &Run| match run.lane() {
             _ if self.state.absence().is_some() || self.maintenance_holds(run) => false,
             _ if matches!(run.progress, Progress::Retrying { .. }) => allow || !running,
-            _ if run.is_under_way() => true,
+            _ if run.is_under_way() => allow || !self.is_overtaken(run),
             _ if self.is_held_back(run) || self.job.heartbeat().is_some() => false,
             // A long backfill would otherwise start all at once.
             Some(Lane::Backfill) if allow => !backfilling,

@@ -63,11 +63,7 @@ impl Machine {
     pub fn trigger(&mut self, at: Option<Timestamp>, payload: Option<serde_json::Value>) -> RunId {
         let now = self.moment.now;
         let not_before = at.filter(|&at| at > now);
-        // Under maintenance, running attempts finish.
-        if not_before.is_none()
-            && self.job.overlap == Overlap::Replace
-            && !self.is_under_maintenance()
-        {
+        if not_before.is_none() && self.job.overlap == Overlap::Replace {
             self.make_way();
         }
         let notes = RunNotes {

@@ -93,7 +93,7 @@ impl Machine {
         }
     }
 
-    /// Records the job's delay, and tells of runs that are stuck. Returns when the next one would be.
+    /// Records the job's delay, and tells of runs that are stuck. Returns when either will change by itself.
     pub(super) fn assess(&mut self) -> Option<Timestamp> {
         self.note_durations();
         self.notice_failures_behind_approvals();
@@ -111,6 +111,8 @@ impl Machine {
         let stuck_at = self.notice_stuck(&waits);
 
         let [overlap, queue, cursor] = waits;
+        let retry = self.outside_maintenance(self.retry_delay());
+        let excused_at = (overlap.or(retry).or(queue).or(cursor)).and_then(|_| self.next_hold());
         let upstream = self.upstream_delay();
         let delays = [
             self.job_delay(),
@@ -118,7 +120,7 @@ impl Machine {
             overlap,
             self.stuck_delay(),
             upstream,
-            self.outside_maintenance(self.retry_delay()),
+            retry,
             queue,
             cursor,
         ];
@@ -138,7 +140,7 @@ impl Machine {
         let has_work = self.state.is_defined()
             || (self.state.absence().is_some() && self.state.unfinished() > 0);
         self.state.delays.record(delay.filter(|_| has_work));
-        stuck_at
+        stuck_at.into_iter().chain(excused_at).min()
     }
 
     /// An approval may take days, and the failure must not wait for it.

@@ -16,6 +16,8 @@ pub(super) struct Told {
     pub(super) all: Option<Arc<Maintenances>>,
     /// Set while a window holds the job: its end, which may be the end of time.
     held_until: Option<Timestamp>,
+    /// No other job waits for an occurrence in the cursor that is due before this.
+    pub(super) first_awaited: Option<Timestamp>,
 }
 
 impl Machine {
@@ -38,13 +40,15 @@ impl Machine {
 
     pub(super) fn coverage(&self) -> Option<Coverage<'_>> {
         let all = self.maintenance.all.as_ref()?;
-        Some(all.of(&self.name, &self.job, self.state.is_awaited()))
+        let coverage = all.of(&self.name, &self.job, self.state.is_awaited());
+        Some(coverage.awaited_from(self.maintenance.first_awaited))
     }
 
     /// Works out afresh whether the job is held, since the maintenances or its tags have changed.
     pub(super) fn follow_maintenance(&mut self) {
         let window = self.coverage().and_then(|it| it.holding(self.moment.now));
         self.maintenance.held_until = window.map(|it| it.end);
+        self.maintenance.first_awaited = None;
     }
 
     /// Whether maintenance keeps a run from starting its next attempt.
@@ -55,6 +59,16 @@ impl Machine {
     /// Whether a run is held, and has no attempt running. It stands in no forced run's way.
     pub(super) fn is_held_idle(&self, run: &Run) -> bool {
         self.maintenance_holds(run) && running_since(run).is_none()
+    }
+
+    /// Whether a workflow that has begun must wait for a forced run, which started while it was held.
+    pub(super) fn is_overtaken(&self, run: &Run) -> bool {
+        let mut forced = (self.runs.unfinished())
+            .filter(|other| other.notes.is_forced && other.id.number != run.id.number);
+        forced.any(|other| {
+            // Two that are forced take turns, or each would wait for the other.
+            running_since(other).is_some() || (other.notes.flow.is_some() && !run.notes.is_forced)
+        })
     }
 
     /// Records whether work waits for the end of a maintenance, and returns when that will be.
@@ -72,6 +86,13 @@ impl Machine {
         holds.released_at = released_at.filter(|&at| end.is_none() && has_work && at <= now);
         holds.owed_since.take_if(|_| !is_catching_up);
         until
+    }
+
+    /// When the next window opens that will hold the job.
+    pub(super) fn next_hold(&self) -> Option<Timestamp> {
+        let now = self.moment.now;
+        let next = self.coverage()?.between(now, Timestamp::MAX).next()?;
+        Some(next.start).filter(|&start| start > now)
     }
 
     /// A wait as far as the job is to blame for it: not at all while it is held, and then from its release.

@@ -189,8 +189,8 @@ impl Machine {
         let (deadline, deadlines) = self.follow_deadlines();
         let released_at = self.note_hold();
         let occurrences = self.tell_dependents();
-        let stuck_at = self.assess();
-        let wake_at = self.wake_at().into_iter().chain(stuck_at).min();
+        let assess_at = self.assess();
+        let wake_at = self.wake_at().into_iter().chain(assess_at).min();
         let wake_at = wake_at.into_iter().chain(deadline).chain(released_at).min();
         let ready_since = self.ready_since();
         let earlier = self

@@ -127,7 +127,7 @@ impl Machine {
         if self.take_deferred(due) {
             return;
         }
-        let due = self.count_unskipped(due);
+        let (due, may_displace) = (self.count_unskipped(due), self.catches_up_unawaited());
         match self.job.catch_up {
             _ if self.is_past_until() => self.skip(due, SkipReason::Missed),
             _ if let Some(heartbeat) = self.job.heartbeat() => self.expect_report(due, heartbeat),
@@ -150,6 +150,9 @@ impl Machine {
                     self.apply_overlap();
                 }
             }
+        }
+        if may_displace && self.is_busy() {
+            self.begin_to_owe(self.moment.now);
         }
     }
 
@@ -263,6 +266,10 @@ impl Machine {
 
     /// Clears the job for a run that replaces the active ones. No event or backfill is dropped for it.
     pub(super) fn make_way(&mut self) {
+        // Running attempts finish, and the run that would replace them cannot start.
+        if self.is_under_maintenance() {
+            return;
+        }
         self.withdraw_waiting(SkipReason::Overlap);
         self.change_every_run(RunGroup::is_under_way, |machine, number| {
             if machine.runs.get(number).is_some_and(|run| {

@@ -48,7 +48,7 @@ impl Maintenances {
             all: &self.all,
             name,
             job,
-            is_awaited,
+            awaited_from: is_awaited.then_some(Timestamp::MIN),
         }
     }
 }
@@ -59,7 +59,8 @@ pub struct Coverage<'a> {
     all: &'a [Maintenance],
     name: &'a JobName,
     job: &'a Job,
-    is_awaited: bool,
+    /// From when another job may wait for its occurrences.
+    awaited_from: Option<Timestamp>,
 }
 
 /// Some time under maintenance, in which no window opens or closes.
@@ -75,9 +76,19 @@ pub struct Stretch<'a> {
     pub window: MaintenanceWindow<'a>,
     /// An occurrence in it that does not run was skipped on purpose, and was not missed.
     pub(crate) excuses: bool,
+    /// Another job may wait for the occurrences in it.
+    pub(crate) is_awaited: bool,
 }
 
 impl<'a> Coverage<'a> {
+    /// The same, where it is known that no job waits for an occurrence before `first`.
+    pub(crate) fn awaited_from(self, first: Option<Timestamp>) -> Self {
+        Self {
+            awaited_from: self.awaited_from.map(|from| first.unwrap_or(from)),
+            ..self
+        }
+    }
+
     fn ending_after(self, at: Timestamp) -> impl Iterator<Item = &'a Maintenance> {
         let recent = self.all.iter().take_while(move |it| at < it.last_end());
         recent.filter(move |it| it.terms.covered.includes(self.name, &self.job.tags))
@@ -121,8 +132,10 @@ impl<'a> Coverage<'a> {
             with_rule.max_by_key(|it| (it.start, it.of.number)).copied()
         };
         let (skipping, deferring) = (open(MaintenanceRule::Skip), open(MaintenanceRule::Defer));
+        let is_awaited = self.awaited_from.is_some_and(|from| from <= start);
+        let until_awaited = self.awaited_from.filter(|_| !is_awaited);
         let (rule, window) = match (skipping, deferring) {
-            _ if self.is_awaited => (MaintenanceRule::Defer, deferring.or(skipping)?),
+            _ if is_awaited => (MaintenanceRule::Defer, deferring.or(skipping)?),
             // A report cannot be made up for.
             _ if self.job.heartbeat().is_some() => (MaintenanceRule::Skip, skipping.or(deferring)?),
             // Deferring would run nothing more, and would raise an alert.
@@ -134,10 +147,11 @@ impl<'a> Coverage<'a> {
         };
         Some(Stretch {
             start,
-            end: windows.iter().map(edge).min()?,
+            end: windows.iter().map(edge).chain(until_awaited).min()?,
             rule,
             window,
-            excuses: rule == MaintenanceRule::Skip || (skipping.is_some() && !self.is_awaited),
+            excuses: rule == MaintenanceRule::Skip || (skipping.is_some() && !is_awaited),
+            is_awaited,
         })
     }
 }

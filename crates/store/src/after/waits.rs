@@ -1,9 +1,10 @@
 //! Whom to wake when there is news of an upstream.
 
+use jiff::Timestamp;
 use tocsin_engine::{JobName, Waiter, Window};
 
 use crate::batch::{Batch, row};
-use crate::driver::params;
+use crate::driver::{Row, params};
 use crate::{JobChanges, Reader, Result, Writer};
 
 /// In place of a run's number, for a job that follows its leader.
@@ -17,6 +18,20 @@ pub(super) static ADD: Batch<5> = Batch::insert(
 pub(super) static DELETE: Batch<2> = Batch::delete("waits", "job TEXT, run BIGINT");
 
 impl Reader<'_> {
+    /// The earliest start among the windows of `upstream` that a blocked run waits for, and that reach `from`.
+    pub fn first_waited_for(
+        &mut self,
+        upstream: &JobName,
+        from: Timestamp,
+    ) -> Result<Option<Timestamp>> {
+        let sql =
+            "SELECT min(first_at) FROM waits WHERE upstream = ?1 AND last_at >= ?2 AND run <> ?3";
+        let first = self.first(sql, params![upstream, from, FOLLOWER], |row| {
+            row.optional(0, Row::time)
+        })?;
+        Ok(first.flatten())
+    }
+
     /// Up to `limit` of those whom `news` of `upstream` concerns, in order, from the one that follows `after`.
     pub fn waiters(
         &mut self,

@@ -74,6 +74,7 @@ impl Machine {
             self.job.clone(),
         );
         let coverage = (told.as_ref()).map(|all| all.of(&name, &job, self.state.is_awaited()));
+        let coverage = coverage.map(|it| it.awaited_from(self.maintenance.first_awaited));
         let range = coverage.zip(self.due_start());
         let now = self.moment.now;
         let stretches = range
@@ -136,11 +137,21 @@ impl Machine {
         if due > passed { due } else { unskipped.max(1) }
     }
 
+    /// The start of the occurrence that is due, if its fate depends on [which ones](Self::set_first_awaited) other jobs wait for.
+    pub fn maybe_owed(&self) -> Option<Timestamp> {
+        self.owed_from().and_then(|_| self.due_start())
+    }
+
+    /// Says that no job waits for an occurrence from [that one](Self::maybe_owed) until `first`. Otherwise all count as awaited.
+    pub fn set_first_awaited(&mut self, first: Timestamp) {
+        self.maintenance.first_awaited = Some(first);
+    }
+
     /// From when the occurrences that are due may be owed to a job that waits for them.
     pub(in crate::machine) fn owed_from(&self) -> Option<Timestamp> {
-        let deferred = (self.state.is_awaited()).then(|| self.due_stretches().next());
+        let deferred = (self.state.is_awaited()).then(|| self.awaited_stretches().next());
         let deferred = deferred.flatten().map(|it| it.start);
-        let from = deferred.into_iter().chain(self.owed_since()).min();
+        let from = deferred.into_iter().chain(self.joining_from()).min();
         from.filter(|_| self.job.heartbeat().is_none() && !self.state.is_held(&self.job))
     }
 
@@ -148,11 +159,27 @@ impl Machine {
         (self.state.holds.owed_since).filter(|_| self.state.is_catching_up())
     }
 
+    fn awaited_stretches(&self) -> impl Iterator<Item = Stretch<'_>> {
+        self.due_stretches().filter(|it| it.is_awaited)
+    }
+
+    /// From when the occurrences that are due join those that are being worked off.
+    fn joining_from(&self) -> Option<Timestamp> {
+        let first = self.maintenance.first_awaited.unwrap_or(Timestamp::MIN);
+        (self.owed_since()).and_then(|since| (first <= self.moment.now).then(|| since.max(first)))
+    }
+
+    /// Whether a deferred occurrence is due that no job waits for, so that its run could displace one that is awaited.
+    pub(in crate::machine) fn catches_up_unawaited(&self) -> bool {
+        self.maintenance.first_awaited.is_some()
+            && (self.due_stretches()).any(|it| it.rule == MaintenanceRule::Defer)
+    }
+
     /// How many of the occurrences that are due come before the first that is owed, if one is.
     fn count_before_owed(&self) -> Option<u64> {
         self.owed_from()?;
-        let deferred = self.due_stretches().filter(|_| self.state.is_awaited());
-        let mut periods = Vec::from_iter(self.owed_since().map(|at| (at, Timestamp::MAX)));
+        let deferred = self.awaited_stretches();
+        let mut periods = Vec::from_iter(self.joining_from().map(|at| (at, Timestamp::MAX)));
         let count = |&(start, end): &(Timestamp, Timestamp)| {
             Some(self.count_due_before(start)).filter(|&it| self.count_due_before(end) > it)
         };
@@ -190,7 +217,7 @@ impl Machine {
         true
     }
 
-    fn begin_to_owe(&mut self, since: Timestamp) {
+    pub(in crate::machine) fn begin_to_owe(&mut self, since: Timestamp) {
         self.state.holds.owed_since = self.owed_since().or(Some(since));
         self.state.backlog.begin_catching_up();
     }

@@ -51,7 +51,8 @@ impl Case<'_> {
             _ if at <= self.now && self.maintenance_now().is_none() => return None,
             _ if self.stored.state.is_awaited() => {
                 format!(
-                    "is deferred by {phrase}, and will then run, because another job waits for it"
+                    "falls in {phrase}; it is deferred and then run if another job waits for it, and otherwise follows the rule `{}`",
+                    stretch.window.of.terms.rule
                 )
             }
             MaintenanceRule::Defer => {

@@ -1,6 +1,6 @@
 //! Jobs that wait for a job which is under maintenance.
 
-use tocsin_engine::MaintenanceRule::{self, Skip};
+use tocsin_engine::MaintenanceRule::{self, Defer, Skip};
 use tocsin_engine::{Beat, RunState};
 
 use super::{on_both, world};
@@ -95,4 +95,110 @@ fn an_awaited_report_gets_its_grace_after_the_maintenance() {
     world.tell("load", |job| job.beat(&Beat::default()));
     assert_eq!(first_start(&world, "report"), "05:49");
     assert_eq!(told(&world), [""; 0]);
+}
+
+/// An hourly load, and a report that waits for the latest.
+fn sampled(load: &str, report_at: &str) -> String {
+    format!(
+        "jobs.load = {{ schedule = '0 * * * *', noop = true, {load} }}
+        jobs.report = {{ schedule = '{report_at}', after = [{{ job = 'load', match = 'latest' }}], noop = true }}"
+    )
+}
+
+#[test]
+fn an_occurrence_that_no_job_waits_for_follows_the_rule() {
+    let cases: [(_, _, &[&str]); 4] = [
+        (
+            Skip,
+            "latest",
+            &[
+                "02:00 maintenance x3",
+                "05:00 succeeded",
+                "06:00 maintenance x2",
+            ],
+        ),
+        (
+            Skip,
+            "all",
+            &[
+                "02:00 maintenance x3",
+                "05:00 succeeded",
+                "06:00 maintenance x2",
+            ],
+        ),
+        (
+            Defer,
+            "none",
+            &["02:00 missed x3", "05:00 succeeded", "06:00 missed x2"],
+        ),
+        (
+            Defer,
+            "latest",
+            &[
+                "02:00 missed x3",
+                "05:00 succeeded",
+                "06:00 missed x1",
+                "07:00 succeeded",
+            ],
+        ),
+    ];
+    for (rule, catch_up, expected) in cases {
+        let jobs = sampled(&format!("catch_up = '{catch_up}'"), "30 5 * * *");
+        for (mut world, is_down) in on_both("01:30", &jobs).into_iter().zip([true, false]) {
+            world.maintain(terms(named("load"), rule), "07:30");
+            if is_down {
+                world.down_until("07:40");
+            }
+            world.until("07:50");
+            assert_eq!(fates(&world, "load"), expected, "{rule} {catch_up}");
+            assert_eq!(fates(&world, "report"), ["05:30 succeeded"]);
+        }
+    }
+}
+
+#[test]
+fn a_date_on_which_the_dependent_does_not_run_is_not_waited_for() {
+    let jobs =
+        sampled("catch_up = 'latest'", "0 0 * * TUE").replace("'latest' }]", "'same_date' }]");
+    let mut world = world("21:30", &jobs);
+    world.maintain(terms(named("load"), Skip), "Tue 01:30");
+    let expected = [
+        "22:00 maintenance x2",
+        "Tue 00:00 succeeded",
+        "Tue 01:00 succeeded",
+    ];
+    assert_eq!(fates(world.until("Tue 01:40"), "load"), expected);
+}
+
+#[test]
+fn a_blocked_run_gets_its_occurrence_though_its_schedule_has_changed() {
+    let mut world = world("03:30", &sampled("jitter = '0s'", "30 5 * * *"));
+    world.maintain(terms(named("load"), Skip), "06:30");
+    world
+        .until("05:40")
+        .load(&sampled("jitter = '0s'", "30 9 * * *"));
+    assert_eq!(fates(world.until("06:40"), "report"), ["05:30 succeeded"]);
+}
+
+#[test]
+fn catching_up_displaces_no_occurrence_that_is_waited_for() {
+    let mut world = world("02:30", &sampled("catch_up = 'latest'", "0 5 * * *"));
+    world.maintain(terms(named("load"), Defer), "04:50");
+    let expected = ["03:00 missed x1", "04:00 succeeded", "05:00 succeeded"];
+    assert_eq!(fates(world.takes("20m").until("05:55"), "load"), expected);
+    assert_eq!(first_start(&world, "report"), "05:30");
+}
+
+#[test]
+fn a_run_that_is_released_under_maintenance_replaces_no_attempt() {
+    let jobs = "jobs.load = { schedule = '0 * * * *', noop = true }
+        jobs.report = { schedule = '0 * * * *', after = ['load'], overlap = 'replace', noop = true }";
+    let mut world = world("00:30", jobs);
+    world.takes("10m").until("01:05").takes("2h").until("01:30");
+    world.takes("10m").until("02:05");
+    world.maintain(terms(named("report"), Skip), "");
+    assert_eq!(
+        fates(world.until("04:00"), "report")[..2],
+        ["01:00 succeeded", "02:00 queued"]
+    );
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use tocsin_engine::MaintenanceRule::{Defer, Skip};
-use tocsin_engine::{Action, Heartbeat, Overlap};
+use tocsin_engine::{Action, Covered, Heartbeat, Overlap, Recurrence};
 use tocsin_runtime::{Health, Settings, read_verdict};
 
 use super::{HOURLY, tagged, terms};
@@ -155,5 +155,58 @@ fn held_jobs_in_a_queue_keep_no_other_waiting() {
         world.maintain(terms(tagged("db"), Skip), "");
         assert_eq!(world.until("11:00").starts(), ["10:01", "10:06"]);
         assert_eq!(world.end_maintenance("1").until("12:00").starts().len(), 7);
+    }
+}
+
+#[test]
+fn a_held_workflow_waits_for_the_forced_run_that_passed_it() {
+    let mut world = World::with("10:00", workflow("a; b a", |_, _| {}));
+    world.takes("10m").ask(|job| job.trigger(None, None));
+    world.until("10:05").maintain_all(Skip, "10:25");
+    world.until("10:20").ask(|job| {
+        let id = job.trigger(None, None);
+        job.force(&id);
+    });
+    world.until("11:00");
+    assert_eq!(world.starts(), ["10:00", "10:20", "10:30", "10:40"]);
+    let assignments = world.assignments.borrow();
+    let runs = assignments.iter().map(|it| it.1.id.run.number);
+    assert_eq!(Vec::from_iter(runs), [1, 2, 2, 1]);
+}
+
+fn waiting_for_its_retry(world: &mut World) {
+    world.define("job", job("", |job| job.retry = attempts(2, "1d")));
+    world.fails(true).ask(|job| job.trigger(None, None));
+    assert!(!is_well(world.until("10:10")));
+}
+
+#[test]
+fn a_job_that_is_late_is_excused_from_the_start_of_a_maintenance_to_its_end() {
+    for mut world in World::on_both("10:00", &Settings::new("here", 7)) {
+        waiting_for_its_retry(&mut world);
+        assert!(is_well(world.maintain_all(Skip, "").until("10:10")));
+        assert!(!is_well(world.end_maintenance("1").until("10:11")));
+    }
+}
+
+#[test]
+fn so_it_is_in_each_window_that_recurs() {
+    let mut world = World::empty("10:00");
+    waiting_for_its_retry(&mut world);
+    let mut hourly = terms(Covered::All, Skip);
+    hourly.recurrence = Some(Recurrence {
+        name: "hourly".into(),
+        schedule: HOURLY.parse().expect("a schedule"),
+        duration: span("5m"),
+    });
+    let all = [("hourly".into(), hourly)].into();
+    (world.simulation.define_maintenances(&all)).expect("it is defined");
+    for (time, expected) in [
+        ("10:59", false),
+        ("11:00", true),
+        ("11:05", false),
+        ("12:01", true),
+    ] {
+        assert_eq!(is_well(world.until(time)), expected, "{time}");
     }
 }
