@@ -81,6 +81,8 @@ fn a_false_guard_skips_and_any_failure_of_the_work_fails() {
         "[ -f flag ] && (echo a; ./work it)",
         "[ -f flag ] && for x in if done; do if true; then ./work it $x; fi done",
         "[ -f flag ] && echo a | ./work it \\;",
+        "date -r flag 2>/dev/null | /bin/grep -q . && ./work it",
+        "expr \"$(ls flag 2>/dev/null)\" = flag > /dev/null && ./work it",
         "PATH=$PWD:$PATH; command -v flag > /dev/null && ./work it",
     ];
     let shells = ["/bin/sh", "/bin/bash"].into_iter();
@@ -130,6 +132,8 @@ fn any_other_line_stays_as_it_is() {
         "echo '[ -f flag ] && ./work'",
         "[ -f flag ] && echo \"open",
         "[ -f flag ] &&",
+        "./dump | grep -q ok && ./work",
+        "date | grep 7 | ./work && ./other",
         "test -x /usr/sbin/anacron || { cd / && run-parts /etc/cron.daily; }",
     ] {
         let job = imported("/bin/sh", line);

@@ -48,12 +48,16 @@ fn role(piece: &Piece<'_>) -> Role {
     let words = Vec::from_iter(piece.words.iter().copied().skip_while(is_assignment));
     let tested = words.strip_prefix(&["!"]).unwrap_or(&words);
     let name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+    let stages = tested.split(|&word| word == "|");
+    let programs = stages.map(|stage| stage.first().copied().map(name).unwrap_or_default());
     match (
         tested.first().copied().map(name).as_deref(),
         tested.get(1).copied(),
     ) {
+        // Any other input of `grep` may be work, or a check whose failure is news.
+        _ if piece.is_pipeline && programs.eq(["date", "grep"]) => Role::Test,
         _ if piece.is_pipeline => Role::Work,
-        (Some("[" | "[[" | "test"), _) => Role::Test,
+        (Some("[" | "[[" | "test" | "expr"), _) => Role::Test,
         (Some("which" | "type" | "hash"), _) | (Some("command"), Some("-v")) => Role::Search,
         (None | Some("cd" | "." | "source" | "export" | "umask"), _) => Role::Setup,
         _ => Role::Work,
