@@ -47,7 +47,7 @@ pub(super) fn lay_out(run: &mut Run, workflow: &Workflow, now: Timestamp) -> Flo
                     ..old
                 }
             }
-            Some(mut old) if old.started_at.is_some() && old.tasks.total > 0 => {
+            Some(mut old) if resumes(&old, &fresh) => {
                 resumed.insert(&step.name, index);
                 old.tasks.failed = 0;
                 StepRecord {
@@ -69,6 +69,14 @@ pub(super) fn lay_out(run: &mut Run, workflow: &Workflow, now: Timestamp) -> Flo
 
 fn has_same_when(old: &StepRecord, fresh: &StepRecord) -> bool {
     old.when.as_ref().map(|it| &it.expression) == fresh.when.as_ref().map(|it| &it.expression)
+}
+
+/// Whether a step goes on with its tasks. An edited condition decides anew, unless that would repeat an item.
+fn resumes(old: &StepRecord, fresh: &StepRecord) -> bool {
+    let has_same_conditions = has_same_when(old, fresh) && old.run_if == fresh.run_if;
+    old.started_at.is_some()
+        && old.tasks.total > 0
+        && (has_same_conditions || old.tasks.succeeded > 0)
 }
 
 /// Whether a step was done, and no edit has taken away the reason.

@@ -78,6 +78,36 @@ fn a_verdict_outlives_crashes_and_retries_and_a_lost_evaluation_is_repeated() {
 }
 
 #[test]
+fn a_retry_asks_the_edited_condition_of_a_failed_step_and_repeats_no_item() {
+    let mut world = world(workflow(
+        "a; new a; edited a +when; other a; each *a",
+        |_, _| {},
+    ));
+    world.task("a", "items=2");
+    for task in ["new", "edited", "other", "each[1]"] {
+        world.task(task, "fails");
+    }
+    let before = world.start_run().until("11:00").started();
+    let edited = workflow(
+        "a; new a; edited a; other a +failed; each *a",
+        |_, steps| {
+            for index in [1, 2, 4] {
+                steps[index].when = when("size(inputs.a) > 2");
+            }
+        },
+    );
+    world.define("job", edited).task("each[1]", "");
+    assert_eq!(
+        world.retry_run().until("12:00").standing(),
+        "succeeded: a succeeded, new skipped, edited skipped, other skipped, each succeeded"
+    );
+    assert_eq!(
+        world.started(),
+        format!("{before}, 11:00 new?, 11:00 edited?, 11:00 each[1]")
+    );
+}
+
+#[test]
 fn a_clean_up_waits_for_all_before_it_and_rescues_nothing() {
     let mut world = plain("a; slow; b a slow; tidy b +always; tell b +failed; calm slow +failed");
     world
