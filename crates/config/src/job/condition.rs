@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use tocsin_condition::{Reference, Word};
-use tocsin_engine::{Condition, Scope, StepName, Workflow};
+use tocsin_engine::{Condition, ParamType, Scope, StepName, Trigger, Workflow};
 
+use super::params;
 use super::spec::Text;
 use crate::MAX_DIAGNOSTICS;
 use crate::fault::Faults;
@@ -99,6 +100,7 @@ impl StepScope<'_> {
                 let known = [Scope::RUN_KEYS, &["steps"]].concat();
                 unknown(key, format!("a run has no `{}`", key.text), &known)
                     .or_else(|| no_keys(key, rest).filter(|_| key.text != "payload"))
+                    .or_else(|| objection_to_fact(key, compared?))
             }
             ("item", _) => {
                 let help =
@@ -143,14 +145,47 @@ impl StepScope<'_> {
     ) -> Option<Objection<'r>> {
         let names = self.params.as_object().into_iter().flat_map(|it| it.keys());
         let message = format!("the job has no parameter `{}`", name.text);
-        let choices = self.params[&name.text]["choices"].as_array();
         unknown(name, message, &Vec::from_iter(names.map(String::as_str)))
             .or_else(|| no_keys(name, keys))
             .or_else(|| {
-                let choices = Vec::from_iter(choices?.iter().filter_map(Value::as_str));
-                let message = format!("`{}` is never the string `{}`", name.text, compared?.text);
-                unknown(compared?, message, &choices)
+                let compared = compared?;
+                let param = params::if_sound(&name.text, &self.params[&name.text])?;
+                let choices = Vec::from_iter(param.choices.iter().filter_map(Value::as_str));
+                match choices.is_empty() {
+                    true => objection_to_type(name, param.kind, compared),
+                    false => unknown(compared, never(name, compared), &choices),
+                }
             })
+    }
+}
+
+/// Such a comparison is no error to CEL, and would decide every run in the same way.
+fn never(owner: &Word, compared: &Word) -> String {
+    format!("`{}` is never the string `{}`", owner.text, compared.text)
+}
+
+fn objection_to_type<'r>(
+    owner: &Word,
+    kind: ParamType,
+    compared: &'r Word,
+) -> Option<Objection<'r>> {
+    let help = match kind {
+        _ if kind.typed(&compared.text.as_str().into()).is_some() => return None,
+        ParamType::String | ParamType::Date => format!("expected {}", kind.expected()),
+        _ => format!("its type is `{kind}`, so write the value without quotes"),
+    };
+    Some((compared, never(owner, compared), Some(help)))
+}
+
+/// `key` follows `run`.
+fn objection_to_fact<'r>(key: &Word, compared: &'r Word) -> Option<Objection<'r>> {
+    match key.text.as_str() {
+        "date" | "previous_date" => objection_to_type(key, ParamType::Date, compared),
+        "trigger" => {
+            let triggers = Vec::from_iter(Trigger::ALL.iter().map(|it| it.as_str()));
+            unknown(compared, never(key, compared), &triggers)
+        }
+        _ => None,
     }
 }
 

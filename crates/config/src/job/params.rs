@@ -84,6 +84,12 @@ impl Shape for ParamsSpec {
     }
 }
 
+/// The parameter that is `written`, unless it has a fault that is reported elsewhere.
+pub(super) fn if_sound(name: &str, written: &Value) -> Option<Param> {
+    let mut faults = Faults::default();
+    param(name, written, &mut faults).filter(|_| faults.errors.is_empty())
+}
+
 fn param(name: &str, written: &Value, faults: &mut Faults) -> Option<Param> {
     let mut param = Param {
         name: name.into(),

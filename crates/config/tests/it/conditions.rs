@@ -7,7 +7,10 @@ use crate::job::resolve;
 
 fn with_step(step: Value) -> Value {
     json!({
-        "params": { "region": { "choices": ["north", "south"], "default": "north" } },
+        "params": {
+            "region": { "choices": ["north", "south"], "default": "north" },
+            "dry": false, "rows": 1, "day": "2026-03-02", "note": "",
+        },
         "steps": {
             "count": { "command": "x" },
             "get-rows": { "command": "x", "needs": ["count"] },
@@ -26,6 +29,10 @@ fn a_when_gets_the_outputs_that_it_names() {
     for (when, inputs) in [
         (
             "params.region == 'north' && run.payload.a.b && run.date > '2026'",
+            json!([]),
+        ),
+        (
+            "params.day == '2026-03-03' && params.note != '' && run.trigger == 'manual' && run.payload.date == 'x'",
             json!([]),
         ),
         (
@@ -65,6 +72,15 @@ fn a_when_that_names_what_it_cannot_see_is_a_located_error() {
             "did you mean `region`?",
         ),
         ("params.region == 'nroth'", "nroth", "did you mean `north`?"),
+        ("params.dry == 'true'", "true", "without quotes"),
+        ("params.rows != '1'", "1", "without quotes"),
+        ("params.day == '2026-3-2'", "2026-3-2", "expected a date"),
+        ("run.date == 'MON'", "MON", "expected a date"),
+        (
+            "run.trigger == 'scheduled'",
+            "scheduled",
+            "did you mean `schedule`?",
+        ),
         ("run.dat == ''", "dat", "did you mean `date`?"),
         ("run.date.year == 1", "year", "has no keys"),
         ("run.steps.count == 'failed'", "count", "add `.state`"),
