@@ -53,3 +53,54 @@ fn the_editor_leaves_steps_as_they_are() {
     assert_eq!(job["steps"].to_string(), steps.to_string());
     browser.has_no_errors_but(&[]);
 }
+
+#[test]
+fn a_run_takes_the_parameters_of_the_form_and_runs_again_from_a_step() {
+    let server = Server::start(
+        r#"[jobs.w]
+        params = { rows = 1, region = { choices = ["north", "south"], default = "north" } }
+        steps.a.command = 'echo "$TOCSIN_PARAM_REGION $TOCSIN_PARAM_ROWS"'
+        steps.b = { needs = ["a"], command = "true" }"#,
+    );
+    let browser = Browser::as_admin(&server.url);
+    browser.open("/jobs/w");
+    browser.click("//summary[contains(., 'Trigger with parameters')]");
+    browser.fill("[name='param.rows']", "7");
+    browser.click("option[value=south]");
+    browser.press("Trigger");
+    browser.arrives_at("/runs/w-1");
+    browser.shows("#log", "south 7");
+    server.ended("w-1");
+
+    browser.open("/runs/w-1?step=b");
+    browser.press("Run again from here");
+    browser.confirm();
+    browser.shows("#toasts", "queued again");
+    server.ended("w-1");
+    let run = server.get("/runs/w-1");
+    let attempts = run["attempts"].as_array().expect("a list").iter();
+    assert_eq!(
+        Vec::from_iter(attempts.map(|it| &it["step"])),
+        ["a", "b", "b"]
+    );
+    browser.has_no_errors_but(&[]);
+}
+
+#[test]
+fn only_the_button_that_stops_a_clean_up_says_so() {
+    let server = Server::start(
+        "[jobs.w]\ntimeout = '1s'\nsteps.work.command = 'sleep 600'\n\
+         steps.tidy = { needs = ['work'], run_if = 'always', command = 'sleep 600' }",
+    );
+    let browser = Browser::as_admin(&server.url);
+    server.post("/jobs/w/runs", json!({}));
+    browser.open("/runs/w-1");
+    browser.shows("#step-tidy", "running");
+    for label in ["Cancel", "Cancel the clean-up"] {
+        assert_eq!(server.get("/runs/w-1")["steps"][1]["state"], "running");
+        browser.press(label);
+        browser.confirm();
+    }
+    browser.shows("#step-tidy", "cancelled");
+    browser.has_no_errors_but(&[]);
+}

@@ -271,6 +271,12 @@ impl Run {
         self.notes.flow.as_ref().is_some_and(|flow| flow.cleans_up)
     }
 
+    /// Whether it runs its `always` steps after a cancel, so that the next cancel stops them.
+    pub fn is_cleaning_up_after_cancel(&self) -> bool {
+        let halt = self.notes.flow.as_ref().and_then(|flow| flow.halt);
+        self.is_cleaning_up() && halt == Some(Halt::Cancelled)
+    }
+
     /// An attempt's record, to be changed.
     pub(crate) fn edit_attempt(&mut self, index: usize) -> Option<&mut crate::Attempt> {
         if let Some(flow) = &mut self.notes.flow {
