@@ -42,8 +42,8 @@ pub struct Assignment {
     pub trigger: crate::Trigger,
     /// The value of each of the job's parameters.
     pub params: Option<Arc<crate::Params>>,
-    /// A parameter that has neither a value nor a default, so that the attempt must fail.
-    pub missing_param: Option<String>,
+    /// Why the attempt must fail, if an edit has left its run without a usable value for a parameter.
+    pub param_fault: Option<String>,
     /// When this attempt fell due.
     pub due_at: Timestamp,
     /// Many jobs fell due with it, so a worker lets other starts pass it. Whoever gives it a slot fills this in.

@@ -126,9 +126,14 @@ impl Param {
         }
     }
 
+    /// Whether `value` has its type, and is among its choices.
+    pub fn takes(&self, value: &Value) -> bool {
+        let typed = self.kind.typed(value);
+        typed.is_some_and(|it| self.choices.is_empty() || self.choices.contains(&it))
+    }
+
     fn read(&self, given: &Value) -> Result<Value, String> {
-        let value = self.kind.read(given);
-        let value = value.filter(|it| self.choices.is_empty() || self.choices.contains(it));
+        let value = self.kind.read(given).filter(|it| self.takes(it));
         value.ok_or_else(|| {
             let found = given.to_string();
             let found = &found[..found.floor_char_boundary(80)];
@@ -226,6 +231,23 @@ impl Job {
 }
 
 impl Run {
+    /// Why it cannot run under `job`, which may have been edited since its values were checked.
+    pub(crate) fn param_fault(&self, job: &Job) -> Option<String> {
+        job.params.iter().find_map(|param| {
+            let name = &param.name;
+            let Some(value) = self.params.as_ref().and_then(|it| it.get(name)) else {
+                return Some(format!(
+                    "the run has no value for the parameter `{name}`, which has no default; trigger the job with one"
+                ));
+            };
+            // The definition relies on the type and the choices, as for a request's host. Its own earlier defaults are safe.
+            (self.has_custom_params && !param.takes(value)).then(|| {
+                let expected = param.expected();
+                format!("the job no longer takes the run's value for the parameter `{name}`; trigger it with {expected}")
+            })
+        })
+    }
+
     /// Its values, if it was given any other than the defaults.
     pub fn custom_params(&self) -> Option<&Params> {
         self.params.as_deref().filter(|_| self.has_custom_params)

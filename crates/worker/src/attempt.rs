@@ -90,11 +90,11 @@ async fn execute<'a>(worker: &'a Worker, mut context: Context<'a>) -> Result<End
             }
         }
     }
-    crate::run_data::check_params(assignment).map_err(|cause| {
-        let mut ending = Ending::because(Outcome::Failed, cause);
+    if let Some(cause) = &assignment.param_fault {
+        let mut ending = Ending::because(Outcome::Failed, cause.clone());
         ending.is_permanent = true;
-        ending
-    })?;
+        return Err(ending);
+    }
     crate::watch::check_version(assignment, &mut context.stop).await?;
     if assignment.condition().is_some() {
         return Ok(worker.conditions.run(context).await);

@@ -33,15 +33,6 @@ pub(crate) fn variables(assignment: &Assignment) -> impl Iterator<Item = (String
     .chain(params)
 }
 
-/// Refuses an attempt whose run was made without a parameter that has no default.
-pub(crate) fn check_params(assignment: &Assignment) -> Result<(), String> {
-    assignment.missing_param.as_ref().map_or(Ok(()), |name| {
-        Err(format!(
-            "the run has no value for the parameter `{name}`, which has no default; trigger the job with one"
-        ))
-    })
-}
-
 /// The value that `reference` names, or why there is none. `None` if it is not about the run.
 pub(crate) fn look_up(assignment: &Assignment, reference: &str) -> Option<Result<Value, String>> {
     let mut keys = reference.split('.').peekable();

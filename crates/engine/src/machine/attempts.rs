@@ -140,9 +140,7 @@ pub(super) fn begin_attempt(
 ) -> Assignment {
     // An edit may have added parameters since the run was made.
     run.params = job.complete_params(run.params.as_ref());
-    let has_value = |name| (run.params.as_ref()).is_some_and(|it| it.contains_key(name));
-    let mut names = job.params.iter().map(|param| &param.name);
-    let missing_param = names.find(|&name| !has_value(name)).cloned();
+    let param_fault = run.param_fault(&job);
     if task.is_some() {
         run.fix_dates(&job, state);
     }
@@ -166,7 +164,7 @@ pub(super) fn begin_attempt(
         dates: run.dates_under(&job, state),
         trigger: run.trigger,
         params: run.params.clone(),
-        missing_param,
+        param_fault,
         excerpt: Excerpt::Shared(job, None),
         scheduled_at: run.scheduled_at,
         due_at,

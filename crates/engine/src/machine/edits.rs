@@ -46,6 +46,9 @@ impl Machine {
             }
             run.is_under_way()
         });
+        if (&job.schedule, job.start) != (&self.job.schedule, self.job.start) {
+            self.fix_dates_of_waiting();
+        }
         let old = std::mem::replace(&mut self.job, job);
         self.follow_maintenance();
         if !self.runs.unloaded().is_empty() {
@@ -69,6 +72,24 @@ impl Machine {
             self.rejitter();
         }
         self.review_leader();
+    }
+
+    /// A run that waits stays an occurrence of the schedule that made it, and keeps that one's period.
+    fn fix_dates_of_waiting(&mut self) {
+        let (job, state) = (self.job.clone(), self.state.clone());
+        self.change_every_run(
+            |group| !group.is_under_way(),
+            move |machine, number| {
+                machine.runs.edit_if(number, |run| {
+                    let lacks_them = run.dates.is_none()
+                        && matches!(run.trigger, Trigger::Schedule | Trigger::Backfill);
+                    if lacks_them {
+                        run.fix_dates(&job, &state);
+                    }
+                    lacks_them && run.dates.is_some()
+                });
+            },
+        );
     }
 
     /// Whether [`redefine`](Self::redefine) may have a backlog to count. Other edits leave it to the new definition.

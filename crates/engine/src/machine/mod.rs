@@ -34,6 +34,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tocsin_schedule::Kind;
 
 use self::after::News;
 use self::cursor::Jumping;
@@ -257,6 +258,13 @@ impl Machine {
             params: self.job.complete_params(None),
             ..Run::new(self.run_id(number), trigger, scheduled_at, Progress::Queued)
         };
+        // An edit would reach only the head of a backfill's queue. Counting from the start
+        // for each of its runs would hold up the pass.
+        if trigger == Trigger::Backfill
+            && (self.job.schedule.as_ref()).is_some_and(|it| it.kind() != Kind::Counting)
+        {
+            run.fix_dates(&self.job, &self.state);
+        }
         self.open_deadline(&mut run);
         self.admit(run)
     }

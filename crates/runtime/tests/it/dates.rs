@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::civil::Weekday::{Saturday, Sunday};
 use tocsin_engine::{
-    Action, HolidayRule, Http, Job, JobHolidays, Param, ParamType, RunState, Timetable, WorkingDays,
+    Action, HolidayRule, Http, Job, JobHolidays, Overlap, Param, ParamType, Params, RunState,
+    Timetable, WorkingDays,
 };
 use tocsin_schedule::Occurrence;
 
@@ -115,4 +116,63 @@ fn a_retry_keeps_its_dates_and_values_through_an_edit() {
     let scope = world.assignments.borrow()[2].1.scope();
     assert_eq!(scope.params, serde_json::json!({ "rows": 1, "added": 3 }));
     assert!((scope.run.as_object().unwrap().keys()).eq(tocsin_engine::Scope::RUN_KEYS));
+}
+
+#[test]
+fn a_run_that_waits_through_an_edit_keeps_the_period_of_its_own_schedule() {
+    let with = |schedule| {
+        let mut job = requesting(schedule);
+        job.overlap = Overlap::Queue;
+        job
+    };
+    let mut world = World::with("09:30", with("0 */2 * * *"));
+    world.takes("3h").until("12:30");
+    world.define("job", with("0 * * * *")).takes("0s");
+    world.until("13:10");
+    assert_eq!(previous(&world)[..2], ["08:00", "10:00"]);
+}
+
+#[test]
+fn a_long_backfill_leaves_no_gap_when_the_schedule_is_edited() {
+    let mut world = World::with("Sun 12:00", requesting("0 * * * MON-SAT"));
+    let hour = |count: i64| at("00:00") + jiff::SignedDuration::from_hours(count);
+    world.takes("1m").ask(|job| {
+        for count in 1..=100 {
+            job.backfill(Occurrence::point(hour(count)));
+        }
+    });
+    world.until("Sun 12:05");
+    world.define("job", requesting("* * * * MON-SAT"));
+    world.until("Sun 15:00");
+    let expected = Vec::from_iter((0..100).map(|count| short(hour(count))));
+    assert_eq!(previous(&world), expected);
+}
+
+#[test]
+fn a_chosen_value_that_an_edit_has_ruled_out_is_not_used() {
+    let with = |choices: &[&str]| {
+        let mut job = requesting("");
+        job.params = vec![Param {
+            name: "host".into(),
+            kind: ParamType::String,
+            default: Some("a".into()),
+            choices: choices.iter().map(|&it| it.into()).collect(),
+            description: None,
+        }];
+        job
+    };
+    let mut world = World::with("09:00", with(&[]));
+    for host in ["b", "c"] {
+        let given = Params::from_iter([("host".into(), host.into())]);
+        let params = with(&[]).resolve_params(&given).expect("a good value");
+        world.ask(|job| {
+            let id = job.trigger(Some(at("10:00")), None);
+            job.give_params(&id, &params);
+        });
+    }
+    world.define("job", with(&["a", "b"])).until("11:00");
+    let assignments = world.assignments.borrow();
+    let faults = Vec::from_iter(assignments.iter().map(|it| it.1.param_fault.as_deref()));
+    let refusal = "the job no longer takes the run's value for the parameter `host`; trigger it with `a` or `b`";
+    assert_eq!(faults, [None, Some(refusal)]);
 }
