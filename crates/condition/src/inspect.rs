@@ -2,12 +2,15 @@
 
 use std::sync::LazyLock;
 
-use cel::common::ast::operators::{EQUALS, INDEX, NOT_EQUALS};
+use cel::common::ast::operators::{
+    CONDITIONAL, EQUALS, GREATER, GREATER_EQUALS, IN, INDEX, LESS, LESS_EQUALS, LOGICAL_AND,
+    LOGICAL_NOT, LOGICAL_OR, NOT_EQUALS,
+};
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, SourceInfo};
 use cel::{Env, IdedExpr};
 
 use crate::syntax::{parse, standard_library, token_at};
-use crate::{Mistake, Reference, Word, patterns};
+use crate::{Mistake, Reference, Sort, Word, patterns};
 
 /// Each holds a copy of its element.
 const MAX_NESTED_LOOPS: usize = 4;
@@ -30,7 +33,7 @@ pub(crate) fn references(text: &str) -> Result<Vec<Reference>, Mistake> {
         loops: Vec::new(),
         found: Vec::new(),
     };
-    inspector.visit(&root)?;
+    inspector.visit_as(&root, Some(Sort::Boolean))?;
     Ok(inspector.found)
 }
 
@@ -45,6 +48,35 @@ struct Inspector<'a> {
 fn string_of(node: &IdedExpr) -> Option<&str> {
     match &node.expr {
         Expr::Literal(LiteralValue::String(text)) => Some(text.inner()),
+        _ => None,
+    }
+}
+
+fn sort_of(node: &IdedExpr) -> Option<Sort> {
+    match &node.expr {
+        Expr::Literal(LiteralValue::Boolean(_)) => Some(Sort::Boolean),
+        Expr::Literal(LiteralValue::Int(_) | LiteralValue::UInt(_) | LiteralValue::Double(_)) => {
+            Some(Sort::Number)
+        }
+        Expr::Literal(LiteralValue::String(_)) => Some(Sort::String),
+        _ => None,
+    }
+}
+
+/// What the argument at `index` must be, as far as the operator and its other argument show.
+fn sort_of_argument(call: &CallExpr, index: usize) -> Option<Sort> {
+    match (call.func_name.as_str(), &call.args[..], index) {
+        (LOGICAL_AND | LOGICAL_OR | LOGICAL_NOT, ..) | (CONDITIONAL, _, 0) => Some(Sort::Boolean),
+        (EQUALS | NOT_EQUALS | LESS | LESS_EQUALS | GREATER | GREATER_EQUALS, [left, right], _) => {
+            sort_of(if index == 0 { right } else { left })
+        }
+        (IN, [_, among], 0) => {
+            let Expr::List(list) = &among.expr else {
+                return None;
+            };
+            let first = sort_of(list.elements.first()?);
+            first.filter(|_| list.elements.iter().all(|it| sort_of(it) == first))
+        }
         _ => None,
     }
 }
@@ -86,11 +118,16 @@ impl<'a> Inspector<'a> {
     }
 
     fn visit(&mut self, node: &'a IdedExpr) -> Result<(), Mistake> {
+        self.visit_as(node, None)
+    }
+
+    fn visit_as(&mut self, node: &'a IdedExpr, sort: Option<Sort>) -> Result<(), Mistake> {
         if let Some(path) = self.path(node) {
-            let compared_with = None;
+            let is_has = matches!(&node.expr, Expr::Select(select) if select.test);
             self.found.push(Reference {
                 path,
-                compared_with,
+                compared_with: None,
+                taken_for: sort.filter(|_| !is_has),
             });
             return Ok(());
         }
@@ -133,13 +170,16 @@ impl<'a> Inspector<'a> {
                     self.found.push(Reference {
                         path,
                         compared_with,
+                        taken_for: Some(Sort::String),
                     });
                     return Ok(());
                 }
             }
         }
-        let mut operands = call.target.as_deref().into_iter().chain(&call.args);
-        operands.try_for_each(|it| self.visit(it))?;
+        call.target.iter().try_for_each(|it| self.visit(it))?;
+        for (index, argument) in call.args.iter().enumerate() {
+            self.visit_as(argument, sort_of_argument(call, index))?;
+        }
         if !is_operator(name) {
             self.check_function(node, call)?;
         }

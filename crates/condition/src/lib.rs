@@ -48,6 +48,19 @@ pub struct Reference {
     pub path: Vec<Word>,
     /// The string that it is compared with by `==` or `!=`, if that is written out.
     pub compared_with: Option<Word>,
+    /// What it must be to make sense where it stands, if that shows.
+    pub taken_for: Option<Sort>,
+}
+
+/// Values that can be compared with each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sort {
+    /// `true` and `false`.
+    Boolean,
+    /// Numbers, whole or not.
+    Number,
+    /// Strings.
+    String,
 }
 
 /// What an expression can read.

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_schedule::{Kind, Schedule};
 
-pub use self::awaited::{Awaited, Fate, Mend};
+pub use self::awaited::{Awaited, Fate, Mend, Waited};
 pub(crate) use self::links::{Block, Links, Taken};
 pub use self::links::{OccurrenceChange, Wait, Waiter, Wakeup};
 pub use self::period::Period;

@@ -73,6 +73,11 @@ impl FloodGate {
         self.is_open &= self.held_end().is_some();
     }
 
+    /// Drops a report of trouble that is held back and no longer true. The trouble does not count as over.
+    pub fn withdraw(&mut self) {
+        self.held.take_if(|held| held.kind.ends().is_none());
+    }
+
     /// The end of the trouble, if that is held back. To change its `at` puts it off.
     pub fn held_end(&mut self) -> Option<&mut Alert> {
         self.held.as_mut().filter(|held| held.kind.ends().is_some())

@@ -78,7 +78,7 @@ mod workflow;
 pub use action::{Action, Code, Command, Http, Inherit, JavaScript, Program};
 pub use after::{
     After, Awaited, Fate, Match, Mend, OccurrenceChange, OwnBounds, Period, Tally, Timetable, Wait,
-    Waiter, Wakeup, Window,
+    Waited, Waiter, Wakeup, Window,
 };
 pub use alert::{Alert, AlertKind};
 pub use assignment::Assignment;

@@ -174,6 +174,15 @@ pub struct Run {
     /// What it waits for of other jobs, or did when it ended: for each job the first few, and counts of the rest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting_for: Vec<crate::Awaited>,
+    /// Its last wait for other jobs, once it has been let through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waited: Option<Box<crate::Waited>>,
+    /// Someone has let it through whatever it would wait for: other jobs, and maintenance.
+    #[serde(rename = "forced", default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_forced: bool,
+    /// It is a workflow that has been cancelled again, which stops its `always` steps too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cancelled_twice: bool,
     /// Oldest first.
     pub attempts: Vec<Attempt>,
     /// A workflow's steps, once it has begun.
@@ -246,6 +255,9 @@ impl Run {
             at_risk: None,
             progress,
             waiting_for: Vec::new(),
+            waited: None,
+            was_forced: false,
+            cancelled_twice: false,
             attempts: Vec::new(),
             steps: Vec::new(),
             stored_chunks: Vec::new(),

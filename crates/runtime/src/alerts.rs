@@ -24,6 +24,10 @@ const TAIL_BYTES: usize = 2000;
 const TAIL_LINES: usize = 20;
 const RELEASES_A_PASS: usize = 128;
 
+fn gives_up_waiting(notice: &Notice) -> bool {
+    matches!(notice, Notice::Skipped { skip, .. } if skip.reason == tocsin_engine::SkipReason::Upstream)
+}
+
 impl Pass<'_, '_> {
     /// Tells the notifiers of the alert's job, or else the default ones, as flood control allows.
     ///
@@ -89,6 +93,11 @@ impl Pass<'_, '_> {
                     .any(|run| run.id == *id && run.file.is_some())
                 && !self.db.is_open_failure(id)?
             {
+                continue;
+            }
+            // A wait that has run out is a failure, and no all-clear.
+            if matches!(notice, Notice::Unblocked) && step.notices.iter().any(gives_up_waiting) {
+                self.db.withdraw_alert(name, AlertKind::Blocked)?;
                 continue;
             }
             alerts.extend(wording::alert(name, job, step, notice));

@@ -154,6 +154,18 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Drops the alert of `kind` about a job that is held back, if one is.
+    pub fn withdraw_alert(&mut self, job: &JobName, kind: AlertKind) -> Result<()> {
+        self.driver.lock_alerts()?;
+        let trouble = format!("{kind} ");
+        let mut gate = self.gate(job.as_str(), &trouble)?;
+        if gate.is_troubled() {
+            gate.withdraw();
+            self.put_gate(job.as_str(), &trouble, &gate)?;
+        }
+        Ok(())
+    }
+
     /// Forgets what was said and held back about a job.
     pub fn forget_troubles(&mut self, job: &JobName) -> Result<()> {
         self.driver.lock_alerts()?;

@@ -92,6 +92,34 @@ impl Reader<'_> {
         Ok(None)
     }
 
+    /// Gives the jobs that have held up `run` the names that they have now.
+    pub fn update_names(&mut self, run: &mut Run) -> Result<()> {
+        let mut known = HashMap::<JobName, JobName>::new();
+        for name in run.names_of_causes() {
+            if !known.contains_key(name) {
+                known.insert(name.clone(), self.present_name(name)?);
+            }
+            *name = known[&*name].clone();
+        }
+        Ok(())
+    }
+
+    fn present_name(&mut self, name: &JobName) -> Result<JobName> {
+        let (mut name, mut tried) = (name.clone(), Vec::new());
+        while !tried.contains(&name) {
+            let state = match self.stored_state(&name) {
+                // The damage of one job must not hide the runs of another.
+                Err(Error::Unreadable(_)) => None,
+                state => state?,
+            };
+            let Some(next) = state.as_ref().and_then(|(_, state)| state.renamed_to()) else {
+                break;
+            };
+            tried.push(std::mem::replace(&mut name, next.clone()));
+        }
+        Ok(name)
+    }
+
     /// A job's revision and state.
     fn stored_state(&mut self, name: &JobName) -> Result<Option<(i64, JobState)>> {
         let sql = "SELECT revision, state FROM job_states WHERE name = ?1";

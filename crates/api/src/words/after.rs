@@ -20,22 +20,32 @@ pub fn awaited_subject(awaited: &Awaited, zone: &TimeZone) -> String {
 }
 
 /// What has become of them, as a predicate: `has failed`.
-pub fn awaited_fate(awaited: &Awaited) -> String {
+///
+/// A `waiter` that has ended is told no more news, so its record says only how they stood then.
+pub fn awaited_fate(awaited: &Awaited, waiter: &Run) -> String {
     let [is, has, was] = match awaited.count {
         1 => ["is", "has", "was"],
         _ => ["are", "have", "were"],
     };
+    let is_past = waiter.state().is_finished();
+    let [is, has, cannot, job_is] = match is_past {
+        true => [was, "had", "could not", "was"],
+        false => [is, has, "cannot", "is"],
+    };
     let job = &awaited.job;
     match (awaited.state, awaited.reason) {
-        (Fate::ToCome, _) => format!("{is} still to come"),
+        (Fate::ToCome, _) => format!("{has} yet to run"),
+        (Fate::Queued | Fate::Waiting | Fate::Running, _) if is_past => {
+            format!("{was} last seen {}", awaited.state)
+        }
         (Fate::Queued | Fate::Waiting | Fate::Running, _) => format!("{is} {}", awaited.state),
         (Fate::Failed, _) => format!("{has} failed"),
         (Fate::Cancelled, _) => format!("{was} cancelled"),
         (Fate::Skipped, Some(reason)) => format!("{was} skipped ({reason})"),
         (Fate::Skipped, None) => format!("{was} skipped"),
         (Fate::NotRun, _) => format!("{is} from before {job} was added"),
-        (Fate::Paused, _) => format!("cannot come while {job} is paused or disabled"),
-        (Fate::Absent, _) => format!("cannot come, since {job} is absent or removed"),
+        (Fate::Paused, _) => format!("{cannot} come while {job} {job_is} paused or disabled"),
+        (Fate::Absent, _) => format!("{cannot} come, since {job} {job_is} absent or removed"),
         (Fate::Unknown, _) => format!("{is} not known to have succeeded"),
     }
 }
@@ -65,7 +75,7 @@ pub fn waits_for(run: &Run, zone: &TimeZone) -> Option<String> {
         (count, false) => format!(", and for {count} more"),
         (count, true) => format!(", and for over {count} more"),
     };
-    let (subject, fate) = (awaited_subject(chief, zone), awaited_fate(chief));
+    let (subject, fate) = (awaited_subject(chief, zone), awaited_fate(chief, run));
     Some(format!("{subject}, which {fate}{rest}"))
 }
 

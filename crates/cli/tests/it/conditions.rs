@@ -82,7 +82,10 @@ fn a_second_cancel_stops_the_clean_up() {
         .prints("`always` steps still run");
     eventually("it tidies", || (state_of(1) == "running").then_some(()));
     assert!(server.page("/runs/w-1").contains("Cancel the clean-up"));
-    server.client(&["cancel", "w-1"]).exits(0);
+    server
+        .client(&["cancel", "w-1"])
+        .exits(0)
+        .prints("and so are its `always` steps");
     assert_eq!(
         server.run_in("w", "cancelled")["steps"][1]["state"],
         "cancelled"

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tocsin_condition::{Reference, Word};
+use tocsin_condition::{Reference, Sort, Word};
 use tocsin_engine::{Condition, ParamType, Scope, StepName, Trigger, Workflow};
 
 use super::params;
@@ -60,7 +60,8 @@ impl WhenSpec {
         let mut references = self.references.iter();
         // A name with `-` is read as two, so the first fault is the only one to trust.
         if faults.errors.len() <= MAX_DIAGNOSTICS
-            && let Some((word, message, help)) = references.find_map(|it| scope.objection(it))
+            && let Some((word, message, help)) = references
+                .find_map(|it| scope.objection(it).or_else(|| scope.objection_to_sort(it)))
         {
             faults
                 .error_at("when", message)
@@ -109,6 +110,39 @@ impl StepScope<'_> {
             }
             (name, _) => unknown(root, format!("unknown variable `{name}`"), &VARIABLES),
         }
+    }
+
+    /// CEL would fail the step for such a use, or decide every run in the same way.
+    fn objection_to_sort<'r>(&self, reference: &'r Reference) -> Option<Objection<'r>> {
+        let (wanted, last) = (reference.taken_for?, reference.path.last()?);
+        let path = Vec::from_iter(reference.path.iter().map(|it| it.text.as_str()));
+        let sort = match path[..] {
+            ["params", name] => match params::if_sound(name, &self.params[name])?.kind {
+                ParamType::Boolean => Sort::Boolean,
+                ParamType::Integer | ParamType::Number => Sort::Number,
+                ParamType::String | ParamType::Date => Sort::String,
+            },
+            ["run", "payload" | "steps"] => return None,
+            ["run", _] | ["run", "steps", _, "state"] => Sort::String,
+            _ => return None,
+        };
+        let name = |sort| match sort {
+            Sort::Boolean => "true or false",
+            Sort::Number => "a number",
+            Sort::String => "a string",
+        };
+        let message = format!(
+            "expected {}, but `{}` is {}",
+            name(wanted),
+            last.text,
+            name(sort)
+        );
+        let help = match sort {
+            Sort::Boolean => "use it by itself, or after `!`",
+            Sort::Number => "compare it with a number, without quotes",
+            Sort::String => "compare it with a string in quotes",
+        };
+        (sort != wanted).then(|| (last, message, Some(help.into())))
     }
 
     fn objection_to_step<'r>(&self, word: &'r Word, owner: &str) -> Option<Objection<'r>> {

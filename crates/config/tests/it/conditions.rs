@@ -36,6 +36,10 @@ fn a_when_gets_the_outputs_that_it_names() {
             json!([]),
         ),
         (
+            "!params.dry && has(params.note) && params.rows in [1, 2.5] && run.payload && run.file != null",
+            json!([]),
+        ),
+        (
             "inputs['get-rows'].n > inputs.count.n + inputs.count.m",
             json!(["count", "get-rows"]),
         ),
@@ -80,6 +84,17 @@ fn a_when_that_names_what_it_cannot_see_is_a_located_error() {
             "run.trigger == 'scheduled'",
             "scheduled",
             "did you mean `schedule`?",
+        ),
+        ("params.region", "region", "expected true or false"),
+        ("params.dry && !params.rows", "rows", "is a number"),
+        ("params.rows > '3'", "rows", "without quotes"),
+        ("params.rows in ['3', '4']", "rows", "without quotes"),
+        ("params.note == 3", "note", "is a string"),
+        ("1 == params.dry", "dry", "by itself"),
+        (
+            "run.steps.count.state || params.dry",
+            "state",
+            "is a string",
         ),
         ("run.dat == ''", "dat", "did you mean `date`?"),
         ("run.date.year == 1", "year", "has no keys"),

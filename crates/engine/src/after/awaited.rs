@@ -172,6 +172,21 @@ impl Awaited {
     }
 }
 
+/// A wait for other jobs that is over.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+#[non_exhaustive]
+pub struct Waited {
+    /// The job that it was waiting for at the end.
+    pub job: JobName,
+    /// When the wait began.
+    #[schemars(with = "DateTime")]
+    pub since: Timestamp,
+    /// When the run was let through.
+    #[schemars(with = "DateTime")]
+    pub until: Timestamp,
+}
+
 impl SkipReason {
     /// Whether an occurrence that is skipped for this lets the jobs run that wait for it.
     pub fn satisfies(self) -> bool {
@@ -208,6 +223,21 @@ impl Run {
     /// Whether its outcome says what became of its occurrence.
     pub fn speaks_for_occurrence(&self) -> bool {
         self.is_for_occurrence_with(None)
+    }
+
+    /// Each name in its account of what has held it up. A rename of that job does not change them.
+    pub fn names_of_causes(&mut self) -> impl Iterator<Item = &mut JobName> {
+        let awaited = self.waiting_for.iter_mut().flat_map(|it| {
+            let retried = match &mut it.mend {
+                Some(Mend::Retry { run, .. }) => Some(run),
+                _ => None,
+            };
+            let ids = it.run.iter_mut().chain(retried);
+            ids.map(|id| &mut id.job).chain([&mut it.job])
+        });
+        awaited
+            .chain(self.waited.iter_mut().map(|it| &mut it.job))
+            .chain(self.at_risk.iter_mut().map(|it| &mut it.job))
     }
 
     /// The first thing that it waits for which cannot come by itself, or else the first of all.

@@ -87,6 +87,8 @@ pub(crate) struct Block {
     pub(crate) period: Option<Period>,
     /// Nothing is known to have changed since the last check.
     pub(crate) is_checked: bool,
+    /// When it began to wait. Unlike `since`, no maintenance moves this.
+    pub(crate) began: Option<Timestamp>,
     pub(crate) since: Option<Timestamp>,
     /// Since when it has waited for what cannot come by itself.
     pub(crate) stuck_since: Option<Timestamp>,

@@ -13,7 +13,7 @@ use super::{INSTANT, Machine};
 use crate::after::Block;
 use crate::{
     Awaited, Cause, Delay, Lane, Notice, Overlap, Period, Progress, Run, RunGroup, Skip,
-    SkipReason, Timetable, Trigger, Wait, Window, later,
+    SkipReason, Timetable, Trigger, Wait, Waited, Window, later,
 };
 
 /// What one of a job's upstreams has left unsatisfied for a run.
@@ -92,6 +92,7 @@ impl Machine {
         let mut block = Block {
             period: Some(period),
             is_checked: true,
+            began: before.began.or(Some(now)),
             since: before.since.or(Some(now)),
             stuck_since: before.stuck_since.or(Some(now)).filter(|_| is_stuck),
             waits: waits.collect(),
@@ -195,6 +196,13 @@ impl Machine {
         let (block, has_waited) = (run.notes.block.take()?, run.is_blocked());
         run.notes.was_blocked = is_scheduled && (has_waited || is_held);
         if has_waited {
+            run.waited = run.chief_obstacle().map(|chief| {
+                Box::new(Waited {
+                    job: chief.job.clone(),
+                    since: block.began.unwrap_or(now),
+                    until: now,
+                })
+            });
             (run.progress, run.waiting_for) = (Progress::Queued, Vec::new());
             (run.due_at, run.notes.not_before) = (Some(now), None);
         }
@@ -211,6 +219,7 @@ impl Machine {
         // One that is retried has been released before, unless it ended while it waited.
         let waits = (is_occurrence && !has_begun) || !run.waiting_for.is_empty();
         if waits && !run.notes.is_forced && !self.job.after.is_empty() {
+            run.was_forced = false;
             let block = run.notes.block.get_or_insert_default();
             // A run for a leader's success has no occurrence to tell its period by.
             let oldest = run.waiting_for.iter().map(|it| it.scheduled_at).min();

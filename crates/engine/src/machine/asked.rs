@@ -20,7 +20,7 @@ impl Machine {
             ..RunNotes::default()
         };
         let run = self.enqueue(Trigger::Backfill, occurrence.start, notes);
-        run.due_at = Some(now);
+        (run.due_at, run.was_forced) = (Some(now), is_forced);
         run.id.clone()
     }
 
@@ -30,6 +30,7 @@ impl Machine {
         self.release(id.number);
         if let Some(run) = self.runs.dequeue(id.number) {
             (run.notes.is_forced, run.notes.passes_queue) = (true, is_held);
+            run.was_forced = true;
             // Only the head of a queue is looked at.
             if run.progress == Progress::Queued {
                 run.notes.lane = Lane::Manual;

@@ -28,6 +28,11 @@ pub enum Refusal {
         "only a failed or cancelled run can be retried, and the state of {0} is {1}; trigger or backfill the job instead"
     )]
     NotRetryable(RunId, RunState),
+    /// A workflow that has succeeded runs again only from a step that is named.
+    #[error(
+        "run {0} has succeeded; to run a step and all after it again, name it: `tocsin retry {0} --from STEP`"
+    )]
+    NoStepNamed(RunId),
     /// A run that has not finished needs no retry.
     #[error("run {0} has not finished: it is {1}. Let it end, or cancel it first")]
     Unfinished(RunId, RunState),
@@ -112,7 +117,12 @@ impl Machine {
         }
         let flow = self.run(id.number).and_then(|run| run.notes.flow.as_ref());
         match flow.and_then(|flow| flow.halt) {
-            Some(Halt::Cancelled) => self.abort_workflow(id.number),
+            Some(Halt::Cancelled) => {
+                if let Some(run) = self.runs.edit(id.number) {
+                    run.cancelled_twice = true;
+                }
+                self.abort_workflow(id.number);
+            }
             _ => self.cancel_live(id.number),
         }
         Ok(())
@@ -147,7 +157,10 @@ impl Machine {
         {
             return Err(Refusal::UnknownStep(id.clone(), name.clone()));
         }
-        let is_rerun = state == RunState::Succeeded && from.is_some();
+        let is_rerun = state == RunState::Succeeded && self.job.workflow().is_some();
+        if is_rerun && from.is_none() {
+            return Err(Refusal::NoStepNamed(id.clone()));
+        }
         if !is_rerun && !self.run(id.number).is_some_and(Run::can_be_retried) {
             return Err(Refusal::NotRetryable(id.clone(), state));
         }
@@ -164,6 +177,7 @@ impl Machine {
                 progress: Progress::Queued,
                 notes,
                 acknowledged: None,
+                cancelled_twice: false,
                 ..run
             });
         }

@@ -117,6 +117,7 @@ impl Run {
             at_risk: self.at_risk.clone(),
             attempts: Vec::new(),
             waiting_for: Vec::new(),
+            waited: self.waited.clone(),
             steps: Vec::new(),
             stored_chunks: Vec::new(),
             payload: self.payload.clone(),

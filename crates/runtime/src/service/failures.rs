@@ -66,10 +66,10 @@ pub(crate) async fn acknowledge_run(
     request: RunAck,
 ) -> Result<Run> {
     let word = word(service, caller, request.note)?;
-    let id = service.change_job(id.job.clone(), move |pass| {
-        Ok(pass.acknowledge_run(&id, &word).map(|()| id)?)
-    });
-    runs::get(service, id.await?).await
+    runs::change(service, id, move |pass, id| {
+        Ok(pass.acknowledge_run(id, &word)?)
+    })
+    .await
 }
 
 fn word(service: &Service, caller: &Caller, note: Option<String>) -> Result<Acknowledgement> {

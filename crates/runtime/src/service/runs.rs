@@ -5,8 +5,8 @@ use tocsin_api::{Page, RunRetry};
 use tocsin_engine::{JobName, Refusal, Run, RunId, Trigger, Workflow};
 use tocsin_store::{Reader, RunCursor, RunFilter, StoredJob};
 
-use crate::Error;
 use crate::service::{ErrorKind, Result, Service, ServiceError, View};
+use crate::{Error, Pass};
 
 pub(crate) fn require(db: &mut Reader<'_>, id: &RunId) -> Result<Run> {
     if let Some(run) = db.run_once_called(id)? {
@@ -62,7 +62,36 @@ pub(super) fn last_backfill(
 }
 
 pub(crate) async fn get(service: &Service, id: RunId) -> Result<Run> {
-    service.read(move |db| require(db, &id)).await
+    let run = service.read(move |db| {
+        let mut run = require(db, &id)?;
+        db.update_names(&mut run)?;
+        Ok(run)
+    });
+    run.await
+}
+
+/// Does `work` to the run that has or had this id, and gives its record afterwards.
+pub(super) async fn change(
+    service: &Service,
+    id: RunId,
+    work: impl FnOnce(&mut Pass<'_, '_>, &RunId) -> Result<()> + Clone + Send + Sync + 'static,
+) -> Result<Run> {
+    let apply = move |id: RunId| {
+        let work = work.clone();
+        service.change_job(id.job.clone(), move |pass| work(pass, &id).map(|()| id))
+    };
+    let first = apply(id.clone());
+    let id = match first.await {
+        Err(refusal @ ServiceError::Refused(ErrorKind::NotFound, _)) => {
+            let present = get(service, id.clone()).await?.id;
+            if present == id {
+                return Err(refusal);
+            }
+            apply(present).await?
+        }
+        changed => changed?,
+    };
+    get(service, id).await
 }
 
 impl View {
@@ -93,18 +122,15 @@ impl View {
 }
 
 pub(crate) async fn cancel(service: &Service, id: RunId) -> Result<Run> {
-    let id = service.change_job(id.job.clone(), move |pass| {
-        Ok(pass.cancel(&id).map(|()| id)?)
-    });
-    get(service, id.await?).await
+    change(service, id, |pass, id| Ok(pass.cancel(id)?)).await
 }
 
 pub(crate) async fn retry(service: &Service, id: RunId, request: RunRetry) -> Result<Run> {
-    let id = service.change_job(id.job.clone(), move |pass| {
+    let retried = change(service, id, move |pass, id| {
         if !request.force {
-            pass.refuse_needless_retry(&id)?;
+            pass.refuse_needless_retry(id)?;
         }
-        match pass.retry_from(&id, request.from.as_ref()) {
+        match pass.retry_from(id, request.from.as_ref()) {
             Err(Error::Refused(Refusal::UnknownStep(_, name))) => {
                 let steps = pass.job(&id.job)?.job().workflow().map(Workflow::steps);
                 let names = steps.into_iter().flatten().map(|step| step.name.as_str());
@@ -117,8 +143,8 @@ pub(crate) async fn retry(service: &Service, id: RunId, request: RunRetry) -> Re
                 );
                 Err(ServiceError::invalid("/from", detail))
             }
-            retried => Ok(retried.map(|()| id)?),
+            retried => Ok(retried?),
         }
     });
-    get(service, id.await?).await
+    retried.await
 }

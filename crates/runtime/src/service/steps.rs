@@ -24,11 +24,11 @@ pub(crate) async fn approve(
 ) -> Result<Run> {
     (value.iter()).try_for_each(|value| trigger::check_depth("/value", value))?;
     let by = caller.name().to_owned();
-    let id = service.change_job(id.job.clone(), move |pass| {
-        pass.approve(&id, step.as_ref(), &by, value)?;
-        Ok(id)
+    let approved = runs::change(service, id, move |pass, id| {
+        pass.approve(id, step.as_ref(), &by, value)?;
+        Ok(())
     });
-    runs::get(service, id.await?).await
+    approved.await
 }
 
 impl View {

@@ -12,6 +12,7 @@ mod record;
 mod workflow;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use tocsin_api::{JobVerdict, Why, words};
 use tocsin_engine::{Job, JobName, Maintenances, Run};
@@ -27,6 +28,16 @@ use crate::{Error, Health};
 impl View {
     /// Explains the instant `at`, or else the latest occurrence and what comes next.
     pub async fn why(&self, name: JobName, at: Option<Timestamp>) -> Result<Why> {
+        self.why_on(name, at, None).await
+    }
+
+    /// Does [`why`](Self::why), but turns to the first occurrence on `day` if nothing was due at `at`.
+    pub async fn why_on(
+        &self,
+        name: JobName,
+        at: Option<Timestamp>,
+        day: Option<Date>,
+    ) -> Result<Why> {
         let (store, host_zone) = (self.service.store.clone(), self.service.host_zone.clone());
         let (now, health) = (self.service.now(), self.service.handle.health());
         self.service.blocking(move || {
@@ -41,7 +52,10 @@ impl View {
                     clause: format!("Job {} does not run, because what is stored of it cannot be read: {cause}", stored.name),
                     run: None,
                 },
-                (None, Some(at)) => case.explain(at)?,
+                (None, Some(at)) => match day {
+                    Some(day) => case.explain_day(at, day)?,
+                    None => case.explain(at)?,
+                },
                 (None, None) => case.explain_latest()?,
             };
             let verdict = store.read(|db| job_verdict(db, &stored, now))?;

@@ -73,9 +73,10 @@ pub(super) async fn graph(call: Call) -> Result<Response> {
 }
 
 pub(super) async fn why(call: Call) -> Result<Response> {
+    let day = call.parsed("day", "a date such as `2026-03-03`")?;
     json(
         call.view()?
-            .why(call.job_name()?, call.instant("at")?)
+            .why_on(call.job_name()?, call.instant("at")?, day)
             .await?,
     )
 }

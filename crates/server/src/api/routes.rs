@@ -60,6 +60,7 @@ fn job_routes() -> Vec<Route> {
             .gives(of::<JobGraph>()),
         Route::new(Method::GET, "/jobs/{name}/why", "explainJob", "Say what became of an occurrence", jobs::why)
             .query("at", "string", "An RFC 3339 instant; the latest occurrence if not given.")
+            .query("day", "string", "The date of `at`. If nothing was due at `at`, that day's first occurrence is explained.")
             .gives(of::<Why>()),
     ]
 }

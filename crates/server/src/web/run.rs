@@ -145,7 +145,11 @@ async fn show(
         why: account.sentence,
         is_open_failure: account.is_open_failure,
         may_retry: !account.is_removed && run.can_be_retried(),
-        awaited: (run.waiting_for.iter().map(|it| awaited::Row::of(it, zone))).collect(),
+        awaited: (run
+            .waiting_for
+            .iter()
+            .map(|it| awaited::Row::of(it, &run, zone)))
+        .collect(),
         may_rerun,
         facts: facts(&run, zone),
         payload: run.payload.as_ref().map(|payload| format!("{payload:#}")),

@@ -30,4 +30,5 @@ mod support;
 mod tags;
 mod threads;
 mod why;
+mod why_pipelines;
 mod workflows;

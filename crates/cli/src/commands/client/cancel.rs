@@ -43,8 +43,10 @@ fn cancel_run(id: &RunId, session: &Session) -> Result<(), Failure> {
     let is_clean_up = |it: &StepRecord| it.run_if == RunIf::Always && !it.state.is_finished();
     let news = if run.state().is_finished() {
         "is cancelled"
+    } else if run.cancelled_twice && run.steps.iter().any(|it| it.run_if == RunIf::Always) {
+        "is being stopped, and so are its `always` steps"
     } else if run.steps.iter().any(is_clean_up) {
-        "is being stopped; its `always` steps still run, unless it has been cancelled twice"
+        "is being stopped; its `always` steps still run, unless you cancel it again"
     } else {
         "is being stopped"
     };

@@ -1,6 +1,7 @@
 //! `tocsin why`.
 
 use clap::Args;
+use jiff::fmt::temporal::Pieces;
 use reqwest::Method;
 use tocsin_engine::JobName;
 
@@ -20,6 +21,8 @@ pub(crate) struct Why {
 
 impl Why {
     pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
+        let pieces = self.at.as_ref().and_then(|text| Pieces::parse(text).ok());
+        let day = (pieces.filter(|it| it.time().is_none())).map(|it| it.date());
         let at = self
             .at
             .map(|text| session.instant("--at", &text))
@@ -28,7 +31,8 @@ impl Why {
         let request = session
             .client
             .request(Method::GET, &["jobs", name, "why"])
-            .query(&[("at", at)]);
+            .query(&[("at", at)])
+            .query(&[("day", day)]);
         let why: Answer<tocsin_api::Why> = session
             .client
             .fetch(request)

@@ -9,12 +9,13 @@ use super::Case;
 use crate::service::timeline::{INSTANT, Timeline};
 
 impl Case<'_> {
-    /// `subject` names the occurrence, if there is one at `at`.
+    /// `subject` names the occurrence, if there is one at `at`. A run with other parameters is an `other_run`.
     pub(super) fn absence(
         &self,
         at: Timestamp,
         occurrence: Option<Occurrence>,
         subject: &str,
+        has_other_run: bool,
     ) -> String {
         let (state, time) = (&self.stored.state, self.time(at));
         let pending = self.timeline.as_ref().and_then(Timeline::pending);
@@ -23,8 +24,13 @@ impl Case<'_> {
         // A window that was open when the job was added did run.
         let end = occurrence.map_or(Some(at), |found| found.end);
         if pending.is_none() && end.is_some_and(|end| end <= state.created_at()) {
+            let verb = if has_other_run {
+                "was scheduled"
+            } else {
+                "ran"
+            };
             return format!(
-                "Nothing ran at {time}, because the job was only added at {}",
+                "Nothing {verb} at {time}, because the job was only added at {}",
                 self.time(state.created_at())
             );
         }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-use tocsin_engine::{Run, Trigger, later};
+use jiff::civil::Date;
+use jiff::{SignedDuration, Timestamp};
+use tocsin_engine::{Run, Trigger, earlier, later};
 use tocsin_store::RunFilter;
 
 use super::{Case, Finding};
-use crate::service::timeline::Timeline;
+use crate::service::timeline::{INSTANT, Timeline};
 use crate::service::{ErrorKind, Result, runs};
 
 /// A schedule that counts is walked from its start, so a question must not send it far ahead.
@@ -74,6 +75,8 @@ impl Case<'_> {
                 asked_for.max_by_key(|run| (run.scheduled_at, run.id.number)),
             ))
         })?;
+        let custom = self.read(|db| Ok(db.newest_run(&range, Trigger::Backfill)?))?;
+        let custom = custom.filter(|run| run.has_custom_params);
         let scheduled = scheduled.filter(|run| {
             run.scheduled_at >= at
                 || (run.last_scheduled_at() >= at && (occurrence.is_some() || is_old))
@@ -85,7 +88,7 @@ impl Case<'_> {
             }
             _ => format!("The occurrence at {}", self.time(at)),
         };
-        let (clause, run) = match (scheduled, backfilled, manual) {
+        let (mut clause, run) = match (scheduled, backfilled, manual) {
             (Some(run), None, _) if occurrence.is_none() && run.scheduled_at < at => {
                 let fate = self.fate(&run, at)?;
                 (
@@ -112,13 +115,61 @@ impl Case<'_> {
                 )
             }
             (None, None, Some(run)) if occurrence.is_none() => (self.triggered(&run)?, Some(run)),
-            (None, None, _) => (self.absence(at, occurrence, &subject), None),
+            (None, None, _) => (
+                self.absence(at, occurrence, &subject, custom.is_some()),
+                None,
+            ),
         };
+        if let Some(custom) = custom {
+            clause += &format!(
+                "; {} has other parameters, and so does not count as the occurrence's run: it {}",
+                custom.id,
+                self.fate(&custom, at)?
+            );
+        }
         Ok(Finding {
             at: Some(at),
             clause,
             run,
         })
+    }
+
+    /// Explains `at`, unless nothing was due then and something was on `day`, in the job's zone.
+    pub(super) fn explain_day(&self, at: Timestamp, day: Date) -> Result<Finding> {
+        let finding = self.explain(at)?;
+        let start = |day: Date| self.zone.to_timestamp(day.into());
+        let (Some(timeline), Ok(from), Ok(end)) =
+            (&self.timeline, start(day), day.tomorrow().and_then(start))
+        else {
+            return Ok(finding);
+        };
+        // Far from `at`, a schedule that counts could be walked without bound.
+        let is_near = from.duration_since(at).abs() <= SignedDuration::from_hours(48);
+        let is_due = timeline
+            .starting(at)
+            .next()
+            .is_some_and(|it| it.start == at);
+        if finding.run.is_some() || is_due || !is_near {
+            return Ok(finding);
+        }
+        let range = RunFilter {
+            from: Some(from),
+            ..runs::until(&self.stored.name, earlier(end, INSTANT))
+        };
+        let recorded = self.read(|db| Ok(db.oldest_run(&range, Trigger::Schedule)?))?;
+        let starts = timeline.starting(from).map(|it| it.start);
+        let starts = Vec::from_iter(starts.take_while(|&it| it < end).take(2));
+        // Under an earlier schedule, only the records say what was an occurrence.
+        let first = match (starts.as_slice(), recorded) {
+            ([] | [_], Some(run)) => run.scheduled_at,
+            ([first, ..], _) => *first,
+            ([], None) => return Ok(finding),
+        };
+        let mut finding = self.explain(first)?;
+        if let Some(&next) = starts.get(1) {
+            finding.clause += &format!("; the day's next occurrence is at {}", self.time(next));
+        }
+        Ok(finding)
     }
 
     pub(super) fn explain_latest(&self) -> Result<Finding> {
@@ -168,7 +219,7 @@ impl Case<'_> {
                 run: None,
             },
         };
-        finding.clause = format!("{}; {}", finding.clause, self.outlook());
+        finding.clause = format!("{}; {}", finding.clause, self.outlook(&finding.clause));
         if let Some(fault) = state.watch_fault() {
             finding.clause += &format!("; its files cannot be seen at present ({fault})");
         }

@@ -6,14 +6,22 @@ use tocsin_engine::PauseCause;
 use super::Case;
 
 impl Case<'_> {
-    /// What comes next.
-    pub(super) fn outlook(&self) -> String {
+    /// What comes next, without repeating what has been `said`.
+    pub(super) fn outlook(&self, said: &str) -> String {
         let state = &self.stored.state;
         if let Some(hold) = self.hold() {
-            return match state.pause().and_then(|pause| pause.until) {
-                Some(_) if self.job.enabled && state.is_defined() => hold,
-                _ => format!("nothing more is scheduled, because {hold}"),
+            let ends = state.pause().is_some_and(|pause| pause.until.is_some())
+                && self.job.enabled
+                && state.is_defined();
+            return match (ends, said.contains(&hold)) {
+                (true, true) => "the pause ends by itself".into(),
+                (true, false) => hold,
+                (false, true) => "nothing more is scheduled".into(),
+                (false, false) => format!("nothing more is scheduled, because {hold}"),
             };
+        }
+        if self.maintenance_now().is_some_and(|it| said.contains(&it)) {
+            return "nothing starts meanwhile".into();
         }
         if let Some(outlook) = self.maintenance_outlook() {
             return outlook;

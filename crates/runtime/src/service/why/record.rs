@@ -8,12 +8,12 @@ use tocsin_engine::{
     CatchUp, Cause, Overlap, Progress, Run, RunId, Skip, SkipReason, Straggler, Trigger, later,
 };
 
-use super::Case;
+use super::{Case, after};
 use crate::service::{Result, runs, steps};
 use crate::verdict::wait_of;
 
 /// A start within this of its time is not worth a remark.
-const PROMPT: Duration = Duration::from_secs(1);
+pub(super) const PROMPT: Duration = Duration::from_secs(1);
 
 /// How many records are searched for the run that was in the way.
 const LOOK_BACK: usize = 1000;
@@ -21,8 +21,10 @@ const LOOK_BACK: usize = 1000;
 impl Case<'_> {
     /// The rest of a sentence whose subject is the occurrence or trigger at `at`.
     pub(super) fn fate(&self, run: &Run, at: Timestamp) -> Result<String> {
-        let deadline = words::deadline_remark(run, &self.zone).map(|it| format!("; {it}"));
-        Ok(self.progress(run, at)? + &deadline.unwrap_or_default())
+        let mut run = run.clone();
+        self.read(|db| Ok(db.update_names(&mut run)?))?;
+        let remarks = after::remarks(&run).chain(words::deadline_remark(&run, &self.zone));
+        Ok(remarks.fold(self.progress(&run, at)?, |all, it| format!("{all}; {it}")))
     }
 
     fn progress(&self, run: &Run, at: Timestamp) -> Result<String> {
@@ -30,7 +32,7 @@ impl Case<'_> {
             return Ok(format!("is {}, whose record cannot be read", run.id));
         }
         if let Some(fate) =
-            (self.blocked(run).or_else(|| self.workflow(run))).or_else(|| self.report(run))
+            (self.blocked(run)?.or_else(|| self.workflow(run))).or_else(|| self.report(run))
         {
             let is_open = !run.state().is_finished();
             let hold = self
@@ -92,7 +94,11 @@ impl Case<'_> {
     pub(super) fn start(&self, run: &Run) -> String {
         let due = run.due();
         let started = steps::began(run).unwrap_or(due);
-        let timing = if run.trigger == Trigger::Backfill {
+        // The end of a wait is its `due`, and no time that was set for it.
+        let follows_wait = run.waited.is_some()
+            && started < later(due, PROMPT)
+            && due >= later(run.scheduled_at, PROMPT);
+        let timing = if run.trigger == Trigger::Backfill || follows_wait {
             format!("at {}", self.time(started))
         } else if started >= later(due, PROMPT) {
             let cause = self.deferred_by(due).map(|it| format!(", after {it},"));

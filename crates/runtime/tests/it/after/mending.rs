@@ -88,6 +88,24 @@ fn a_wait_that_runs_out_is_an_open_failure_which_a_retry_mends() {
 }
 
 #[test]
+fn giving_up_is_told_in_the_past_tense_and_is_no_all_clear() {
+    let jobs = NIGHT.replace("['load']", "[{ job = 'load', wait = '2h' }]")
+        + "\njobs.send = { after = [{ job = 'report', wait = '1h' }], noop = true }";
+    let mut world = world("00:30", &jobs);
+    world.failing_at("03:00", "09:00");
+    assert_eq!(
+        world.told(AlertKind::Failed)[1..],
+        [
+            "send gave up waiting for report-1 (Mon 2026-03-02 05:00:00 UTC), which was last seen waiting",
+            "report gave up waiting for load-3 (Mon 2026-03-02 03:00:00 UTC), which had failed",
+        ]
+    );
+    assert_eq!(world.told(AlertKind::Unblocked), [""; 0]);
+    world.failing_at("Tue 03:00", "Tue 05:00");
+    assert_eq!(world.told(AlertKind::Blocked).len(), 2);
+}
+
+#[test]
 fn by_default_a_run_waits_until_the_next_occurrence() {
     let mut world = world("00:30", NIGHT);
     world.failing_at("03:00", "Tue 04:59:59");

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use serde_json::json;
 use tocsin_api::words;
-use tocsin_engine::{Awaited, Mend};
+use tocsin_engine::{Awaited, Mend, Run};
 
 /// Occurrences that stand alike.
 pub(super) struct Row {
@@ -24,7 +24,7 @@ pub(super) struct Button {
 }
 
 impl Row {
-    pub(super) fn of(awaited: &Awaited, zone: &TimeZone) -> Self {
+    pub(super) fn of(awaited: &Awaited, waiter: &Run, zone: &TimeZone) -> Self {
         let more = if awaited.more {
             ", and there are more"
         } else {
@@ -36,7 +36,7 @@ impl Row {
                 |run| format!("/runs/{run}"),
             ),
             subject: words::awaited_subject(awaited, zone),
-            fate: words::awaited_fate(awaited) + more,
+            fate: words::awaited_fate(awaited, waiter) + more,
             button: awaited.mend.as_ref().map(|mend| Button::of(awaited, mend)),
         }
     }
