@@ -122,10 +122,13 @@ impl Outlook {
     }
 }
 
-/// Works out one run's end. `read` gives another job, unless that is gone or damaged.
+/// Gives another job, unless that is gone or damaged.
+type ReadJob<'r, E> = &'r mut dyn FnMut(&JobName) -> Result<Option<Rc<Snapshot>>, E>;
+
+/// Works out one run's end.
 pub(crate) struct Estimator<'r, E> {
     now: Timestamp,
-    read: &'r mut dyn FnMut(&JobName) -> Result<Option<Rc<Snapshot>>, E>,
+    read: ReadJob<'r, E>,
     /// When each blocked run that has been met will be released. One that is being worked out is unknown.
     releases: BTreeMap<(JobName, i64), Outlook>,
     /// The due times of other jobs that those runs wait for.
@@ -133,10 +136,7 @@ pub(crate) struct Estimator<'r, E> {
 }
 
 impl<'r, E> Estimator<'r, E> {
-    pub(crate) fn new(
-        now: Timestamp,
-        read: &'r mut dyn FnMut(&JobName) -> Result<Option<Rc<Snapshot>>, E>,
-    ) -> Self {
+    pub(crate) fn new(now: Timestamp, read: ReadJob<'r, E>) -> Self {
         Self {
             now,
             read,

@@ -93,9 +93,11 @@ fn a_slow_run_is_told_of_once_and_is_late_until_it_succeeds() {
     );
 }
 
+type Change<T> = fn(&mut T);
+
 #[test]
 fn whatever_keeps_a_run_from_succeeding_it_misses_its_deadline_once_across_restarts() {
-    let cases: [(fn(&mut Job), &str); 3] = [
+    let cases: [(Change<Job>, &str); 3] = [
         (|_| {}, "failed"),
         (|job| job.retry = attempts(2, "1d"), "retrying"),
         (|job| job.nodes = ["elsewhere".into()].into(), "queued"),
@@ -114,7 +116,7 @@ fn whatever_keeps_a_run_from_succeeding_it_misses_its_deadline_once_across_resta
 
 #[test]
 fn a_retry_or_a_backfill_in_time_meets_it_and_a_plain_trigger_does_not() {
-    let mends: [(fn(&mut Machine), usize); 3] = [
+    let mends: [(Change<Machine>, usize); 3] = [
         (|job| _ = job.backfill(Occurrence::point(at("11:00"))), 0),
         (|job| _ = job.backfill(Occurrence::point(at("09:00"))), 1),
         (|job| _ = job.trigger(None, None), 1),
