@@ -79,12 +79,21 @@ pub fn waits_for(run: &Run, zone: &TimeZone) -> Option<String> {
     Some(format!("{subject}, which {fate}{rest}"))
 }
 
-/// A remark on how to mend the chief obstacle, if a request can.
+/// A remark on how to mend the chief obstacle, or to pass one that no request can mend.
 pub fn how_to_mend(run: &Run) -> String {
-    let command = run.chief_obstacle().and_then(mend_command);
-    command
-        .map(|it| format!("; to mend that, run `{it}`"))
-        .unwrap_or_default()
+    let chief = run.chief_obstacle();
+    match chief.and_then(mend_command) {
+        Some(command) => format!("; to mend that, run `{command}`"),
+        None if run.speaks_for_occurrence()
+            && chief.is_some_and(|it| it.state == Fate::Skipped) =>
+        {
+            format!(
+                "; that cannot be run any more, so to go on without it, run `tocsin trigger {} --occurrence {} --force`",
+                run.job, run.scheduled_at
+            )
+        }
+        None => String::new(),
+    }
 }
 
 /// The same as [`waits_for`] in a few words, for a list.

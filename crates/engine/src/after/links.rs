@@ -92,6 +92,9 @@ pub(crate) struct Block {
     pub(crate) since: Option<Timestamp>,
     /// Since when it has waited for what cannot come by itself.
     pub(crate) stuck_since: Option<Timestamp>,
+    /// Its job was busy when it fell due, so it is skipped unless it has to wait anyway.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) overlaps: bool,
     /// What the store has for it.
     pub(crate) waits: Vec<Wait>,
     /// And what those wait for in their turn, while its end is estimated.

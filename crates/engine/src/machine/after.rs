@@ -9,6 +9,7 @@ mod upstream;
 use jiff::Timestamp;
 
 pub(super) use self::upstream::News;
+use super::delays::began;
 use super::{INSTANT, Machine};
 use crate::after::Block;
 use crate::{
@@ -79,7 +80,10 @@ impl Machine {
         is_shared: bool,
     ) -> Option<()> {
         if obstacles.is_empty() {
-            return self.release(number);
+            return match self.runs.get(number)?.notes.block.as_ref()?.overlaps {
+                true => self.skip_overlapping(number),
+                false => self.release(number),
+            };
         }
         let now = self.moment.now;
         let run = self.runs.get(number)?;
@@ -95,6 +99,7 @@ impl Machine {
             began: before.began.or(Some(now)),
             since: before.since.or(Some(now)),
             stuck_since: before.stuck_since.or(Some(now)).filter(|_| is_stuck),
+            overlaps: false,
             waits: waits.collect(),
             further: before.further.clone(),
         };
@@ -174,6 +179,44 @@ impl Machine {
             self.state.counters.add_scheduled(-1);
         }
         self.close(number, Progress::Skipped(skip));
+    }
+
+    /// Whether an occurrence that finds the job busy gets a run, since it may have to wait for other jobs anyway.
+    ///
+    /// Only one does during each run, so that a job which is slower than its schedule builds no queue.
+    pub(super) fn may_outwait(&self) -> bool {
+        let is_first = |busy: &Run| {
+            let mut runs = self.runs.unfinished();
+            !runs.any(|run| run.trigger == Trigger::Schedule && run.scheduled_at > began(busy))
+        };
+        self.job.awaited_jobs().next().is_some()
+            && self.runs.unloaded().groups().all(RunGroup::is_blocked)
+            && self.busy_with().is_some_and(is_first)
+    }
+
+    /// Makes the run of an occurrence that has [found the job busy](Self::may_outwait).
+    pub(super) fn run_overlapping(&mut self) {
+        let number = self.state.last_number() + 1;
+        self.run_next(Lane::Active);
+        let run = self.runs.edit(number);
+        if let Some(block) = run.and_then(|run| run.notes.block.as_mut()) {
+            block.overlaps = true;
+        }
+    }
+
+    fn skip_overlapping(&mut self, number: i64) -> Option<()> {
+        if !self.is_busy() {
+            return self.release(number);
+        }
+        let skip = Skip {
+            reason: SkipReason::Overlap,
+            count: 1,
+            last_scheduled_at: self.runs.get(number)?.scheduled_at,
+        };
+        self.state.counters.add_scheduled(-1);
+        self.close(number, Progress::Skipped(skip));
+        self.note_displaced();
+        Some(())
     }
 
     /// Lets a run go to its queue, if it has yet to be let through.

@@ -341,7 +341,7 @@ pub(super) fn running_since(run: &Run) -> Option<Timestamp> {
 }
 
 /// When a run got under way, since it was last queued.
-fn began(run: &Run) -> Timestamp {
+pub(super) fn began(run: &Run) -> Timestamp {
     let first = run
         .first_counted_attempt()
         .map(|attempt| attempt.started_at);

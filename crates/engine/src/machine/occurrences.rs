@@ -252,7 +252,9 @@ impl Machine {
             }
             Overlap::Replace => true,
         };
-        if !runs {
+        if !runs && self.job.gate().is_none() && self.may_outwait() {
+            self.run_overlapping();
+        } else if !runs {
             self.note_displaced();
             self.skip(1, SkipReason::Overlap);
         } else if self.pass_gate(1) {

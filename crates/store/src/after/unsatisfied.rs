@@ -16,7 +16,7 @@ use tocsin_engine::{
     Window, later,
 };
 
-use self::spans::Span;
+use self::spans::{Span, floor};
 use crate::driver::{Row, params};
 use crate::{Error, Reader, Result, StoredJob};
 
@@ -126,17 +126,24 @@ impl Reader<'_> {
             && span.due.first <= window.last
         {
             let due = span.due.within(window);
-            if let Some(tally) = timetable.tally(due) {
+            let tally = timetable.tally(due);
+            // An edit has left nothing in their place, and has not done their work either.
+            let lost = || {
+                let due = Window::new(due.first, due.last.min(floor(span.due.last)));
+                (due.first <= due.last && span.is_of_another_schedule(timetable))
+                    .then_some((1, due, due))
+            };
+            let counted = tally.map(|it| (it.count, it.nominal, it.due));
+            if let Some((count, nominal, when)) = counted.or_else(lost) {
                 if found.len() >= limit {
                     note_more(&mut found);
                     break;
                 }
-                let mut awaited =
-                    Awaited::new(upstream.name.clone(), span.fate, tally.count, tally.nominal);
+                let mut awaited = Awaited::new(upstream.name.clone(), span.fate, count, nominal);
                 awaited.reason = span.reason;
                 let first = timetable.unbroken(due, MOST_BACKFILLED);
                 awaited.mend = first.and_then(|it| backfill(upstream, it.nominal));
-                found.push((tally.due.first, awaited));
+                found.push((when.first, awaited));
             }
             from = later(span.due.last, INSTANT);
         }
@@ -165,11 +172,8 @@ impl Reader<'_> {
              ORDER BY due_at, nominal LIMIT ?5",
             Single::COLUMNS
         );
-        let counts = |it: &&Single| {
-            window.contains(it.due)
-                && timetable.due_of(it.nominal).is_some()
-                && (it.fate != Fate::Skipped || timetable.has(it.nominal))
-        };
+        let counts =
+            |it: &&Single| window.contains(it.due) && timetable.due_of(it.nominal).is_some();
         let (mut found, mut after) = (Vec::<(_, Awaited)>::new(), (window.first, Timestamp::MIN));
         loop {
             let wanted = params![&upstream.name, after.0, after.1, window.last, PAGE];
@@ -186,7 +190,9 @@ impl Reader<'_> {
                 };
                 let mut awaited = Awaited::new(job, single.fate, 1, nominal);
                 if single.fate.needs_mending() {
-                    awaited.mend = self.retry(upstream, &id)?.or(backfill(upstream, nominal));
+                    let backfill =
+                        backfill(upstream, nominal).filter(|_| timetable.has(single.nominal));
+                    awaited.mend = self.retry(upstream, &id)?.or(backfill);
                 } else if let Some(fate) = self.hold_on(upstream, &id)? {
                     (awaited.state, awaited.mend) = (fate, resume(upstream, fate));
                 }

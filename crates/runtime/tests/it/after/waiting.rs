@@ -192,3 +192,65 @@ fn taking_the_upstream_out_of_after_releases_the_run() {
     world.load("jobs.report = { schedule = '0 5 * * *', noop = true }");
     assert_eq!(world.began("report"), ["05:10"]);
 }
+
+#[test]
+fn an_occurrence_that_must_wait_anyway_is_not_skipped_for_overlap() {
+    let jobs = "
+        jobs.load = { schedule = '0 * * * *', noop = true }
+        jobs.report = { schedule = '0 * * * *', after = ['load'], noop = true }";
+    for mut world in on_both("00:30", jobs) {
+        world.takes("35m").until("04:00");
+        assert_eq!(world.began("report"), ["01:35", "02:35", "03:35"]);
+        assert_eq!(world.told(AlertKind::Overlap), [""; 0]);
+    }
+}
+
+#[test]
+fn an_occurrence_with_nothing_to_wait_for_follows_the_overlap_policy() {
+    let jobs = "
+        jobs.load = { schedule = '0 12 * * *', noop = true }
+        jobs.report = { schedule = '0 * * * *', after = ['load'], noop = true }";
+    let mut world = world("00:30", jobs);
+    world.takes("90m").until("04:10");
+    assert_eq!(world.began("report"), ["01:00", "03:00"]);
+    assert_eq!(world.troubles(), ["report overlap"]);
+}
+
+#[test]
+fn a_dependent_that_is_slower_than_its_schedule_builds_no_queue() {
+    let jobs = "
+        jobs.load = { schedule = '0 * * * *', overlap = 'allow', noop = true }
+        jobs.report = { schedule = '0 * * * *', after = [{ job = 'load', wait = '1d' }], noop = true }";
+    let mut world = world("00:30", jobs);
+    world.takes("150m").until("23:45");
+    let records = world.records("report");
+    let unfinished = records.iter().filter(|it| !it.state().is_finished());
+    assert!(unfinished.count() <= 4, "{:?}", world.history_of("report"));
+}
+
+#[test]
+fn an_edit_of_the_upstream_satisfies_nothing_that_it_had_skipped() {
+    for mut world in on_both("00:30", NIGHT) {
+        world.until("01:30").tell("load", Machine::pause);
+        world.until("03:30").tell("load", Machine::resume);
+        world
+            .until("05:10")
+            .load(&NIGHT.replace("0 * * * *", "0 */4 * * *"));
+        assert_eq!(world.awaited("report"), ["load 02:00 skipped x1"]);
+        assert_eq!(world.began("report"), [""; 0]);
+        assert_eq!(world.troubles(), ["report upstream"]);
+    }
+}
+
+#[test]
+fn a_skip_that_is_made_again_after_the_clock_is_set_back_undoes_no_backfill() {
+    for takes in ["0s", "20m"] {
+        let mut world = world("00:30", NIGHT);
+        world.until("01:30").tell("load", Machine::pause);
+        world.down_until("02:30").wake();
+        world.takes(takes).rerun("load", &["02:00"]).takes("0s");
+        world.set_clock("02:10").until("02:55");
+        world.tell("load", Machine::resume).until("05:10");
+        assert_eq!(world.began("report"), ["05:00"], "{takes}");
+    }
+}

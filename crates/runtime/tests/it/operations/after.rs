@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use tocsin_engine::{After, Match, Run, RunState, Trigger};
+use tocsin_engine::{After, Awaited, Match, Run, RunState, Trigger};
 use tocsin_schedule::{Occurrence, Schedule};
 use tocsin_store::{RunFilter, StoredJob};
 
@@ -25,6 +25,9 @@ pub(super) struct Pipeline {
     /// For each of the dependent's runs that has yet to be let through, the occurrence before its own.
     held: BTreeMap<i64, Timestamp>,
     last_number: i64,
+    /// The upstream's schedule at the last look, and at the look before each of its records appeared.
+    schedule: Option<Schedule>,
+    made_under: BTreeMap<i64, Option<Schedule>>,
     rule: Match,
     /// How many runs were released after a wait.
     released: usize,
@@ -122,6 +125,11 @@ impl Installation {
             .records
             .extend(present.into_iter().map(|it| (it.id.number, it)));
 
+        for &number in pipeline.records.keys() {
+            (pipeline.made_under.entry(number)).or_insert_with(|| pipeline.schedule.clone());
+        }
+        pipeline.schedule = Some(self.schedule(UPSTREAM).clone());
+
         let mut runs = self.all_runs(DEPENDENT);
         runs.sort_by_key(|it| it.id.number);
         for run in runs.iter().filter(|it| it.trigger == Trigger::Schedule) {
@@ -169,9 +177,19 @@ impl Installation {
         let pipeline = self.pipeline.as_ref().expect("a pipeline");
         for run in self.all_runs(DEPENDENT) {
             if let Some(&previous) = pipeline.held.get(&run.id.number) {
-                let has_reason = !self
-                    .unsatisfied(pipeline, previous, run.scheduled_at)
-                    .is_empty();
+                // No edit satisfies what was skipped before it.
+                let was_skipped = |it: &Awaited| {
+                    pipeline.records.values().any(|skip| {
+                        skip.state() == RunState::Skipped
+                            && (skip.scheduled_at..=skip.last_scheduled_at())
+                                .contains(&it.scheduled_at)
+                            && pipeline.made_under[&skip.id.number] != pipeline.schedule
+                    })
+                };
+                let has_reason = run.waiting_for.iter().any(was_skipped)
+                    || !self
+                        .unsatisfied(pipeline, previous, run.scheduled_at)
+                        .is_empty();
                 let detail = || {
                     format!(
                         "{} {:?}: {}",

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use tocsin_engine::{Changes, Fate, Job, JobName, OccurrenceChange, SkipReason, Timetable, Window};
+use tocsin_engine::{
+    Changes, Fate, Job, JobName, OccurrenceChange, Run, SkipReason, Timetable, Window,
+};
 
 use super::spans::{Span, Spans, floor};
 use crate::batch::{Batch, row};
@@ -68,7 +70,7 @@ impl Writer<'_> {
             return Ok(());
         };
         self.apply_occurrences(name, &timetable, &step.occurrences)?;
-        let is_round = |run: &tocsin_engine::Run| run.id.number % FOLD_EVERY == 0;
+        let is_round = |run: &Run| run.id.number % FOLD_EVERY == 0;
         if step.runs.iter().any(is_round) {
             self.fold_unsatisfied(name)?;
         }
@@ -110,6 +112,10 @@ impl Writer<'_> {
             let (nominal, number, fate, is_first) = match change {
                 OccurrenceChange::Skipped { due, after, reason } => {
                     spans.add_skip(timetable, due, after, reason);
+                    for nominal in self.backfilled_in(job, due)? {
+                        let due = timetable.due_of(nominal).unwrap_or(nominal);
+                        spans.cut(timetable, Window::at(due));
+                    }
                     continue;
                 }
                 OccurrenceChange::Withdrawn(due) => {
@@ -150,6 +156,23 @@ impl Writer<'_> {
             .not_in(&before)
             .map(|it| span_row(job, it.due, (it.fate, it.reason)));
         self.execute_batch(&PUT_SPANS, new).map(drop)
+    }
+
+    /// A clock that is set back can bring a skip for what a backfill has done meanwhile, or is doing.
+    fn backfilled_in(&mut self, job: &JobName, window: Window) -> Result<Vec<Timestamp>> {
+        let sql = "SELECT record FROM runs WHERE job = ?1 AND scheduled_at >= ?2 AND scheduled_at <= ?3 \
+            AND triggered_by = 'backfill' AND state = 'succeeded'";
+        let wanted = params![job, window.first, window.last];
+        let runs = self.all(sql, wanted, |row| Ok(row.json::<Run>(0).ok()))?;
+        let runs = runs
+            .into_iter()
+            .flatten()
+            .filter(Run::speaks_for_occurrence);
+        let sql = "SELECT nominal FROM unsatisfied_runs WHERE job = ?1 AND nominal >= ?2 AND nominal <= ?3";
+        let wanted = params![job, window.first, window.last];
+        let mut found = self.all(sql, wanted, |row| row.time(0))?;
+        found.extend(runs.map(|run| run.scheduled_at));
+        Ok(found)
     }
 
     /// Which of the occurrences that have had runs before are unsatisfied.

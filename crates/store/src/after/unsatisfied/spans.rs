@@ -22,6 +22,14 @@ pub(super) struct Span {
 impl Span {
     pub(super) const COLUMNS: &str = "first_at, last_at, fate, reason";
 
+    /// Whether it was skipped under an earlier schedule. A skipped span begins with an occurrence.
+    pub(super) fn is_of_another_schedule(&self, timetable: &Timetable) -> bool {
+        let first = self.due.first;
+        self.fate == Fate::Skipped
+            && timetable.due_of(first) == Some(first)
+            && timetable.first(widened(Window::at(first))).is_none()
+    }
+
     pub(super) fn read(row: Row<'_>) -> Result<Self> {
         Ok(Self {
             due: widened(Window::new(row.time(0)?, row.time(1)?)),
@@ -100,10 +108,13 @@ impl Spans {
                 Window::new(later(window.last, INSTANT), span.due.last),
             ];
             // A long backfill must not leave an empty span between each two of its runs.
-            for due in rests
-                .into_iter()
-                .filter(|&it| timetable.first(it).is_some())
-            {
+            for mut due in rests {
+                let Some(first) = timetable.first(due) else {
+                    continue;
+                };
+                if span.fate == Fate::Skipped {
+                    due.first = floor(first.due.first);
+                }
                 self.0.insert(due.last, Span { due, ..span });
             }
         }
