@@ -66,8 +66,8 @@ impl Drop for Process {
 /// Watches all of `processes` at once, and gives each one's milliseconds of CPU a minute.
 pub(crate) fn cpu_a_minute(processes: [&Process; 2], seconds: usize) -> Result<[f64; 2]> {
     let read = || -> Result<_> { Ok([processes[0].cpu_time()?, processes[1].cpu_time()?]) };
-    // What follows a start is not idling.
-    std::thread::sleep(Duration::from_secs(2));
+    // What follows a start is not idling, and Tokio's spare threads end after ten seconds.
+    std::thread::sleep(Duration::from_secs(12));
     let before = read()?;
     std::thread::sleep(Duration::from_secs(seconds as u64));
     let after = read()?;
