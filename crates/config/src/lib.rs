@@ -34,3 +34,14 @@ pub use jobs_file::{
 };
 pub use manifest::{FailureMode, Manifest, ManifestSchedule};
 pub use source::{MAX_FILE_BYTES, Source};
+
+/// The keys that say what a job does. It has one of them.
+pub const ACTIONS: [&str; 7] = [
+    "command",
+    "handler",
+    "heartbeat",
+    "http",
+    "javascript",
+    "noop",
+    "steps",
+];

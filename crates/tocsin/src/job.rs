@@ -46,16 +46,6 @@ pub enum CatchUp {
     None,
 }
 
-const ACTIONS: [&str; 7] = [
-    "command",
-    "handler",
-    "heartbeat",
-    "http",
-    "javascript",
-    "noop",
-    "steps",
-];
-
 pub(crate) fn written(duration: Duration) -> String {
     humantime::format_duration(duration).to_string()
 }
@@ -185,7 +175,10 @@ impl Job {
         if let Some(fault) = self.fault {
             return Err(Error::invalid(format!("{place}: {fault}")));
         }
-        if !ACTIONS.iter().any(|&key| self.table.contains_key(key)) {
+        if !tocsin_config::ACTIONS
+            .iter()
+            .any(|&key| self.table.contains_key(key))
+        {
             self.table
                 .insert("handler".into(), self.name.clone().into());
         }

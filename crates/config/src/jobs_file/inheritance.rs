@@ -8,21 +8,10 @@ use serde_json::{Map, Value, json};
 use crate::fault::Faults;
 use crate::job::Text;
 use crate::shape::{Field, Shape, did_you_mean, expected};
-use crate::{Fault, Segment, job_schema};
+use crate::{ACTIONS, Fault, Segment, job_schema};
 
 /// These merge by name. Any other key is taken whole.
 pub(crate) const MERGED: [&str; 2] = ["env", "params"];
-
-/// A job has one, so the nearest hides all others.
-const ACTIONS: [&str; 7] = [
-    "command",
-    "handler",
-    "heartbeat",
-    "http",
-    "javascript",
-    "noop",
-    "steps",
-];
 
 /// A job without occurrences accepts most of these, to no effect.
 pub(crate) const OF_OCCURRENCES: [&str; 10] = [
