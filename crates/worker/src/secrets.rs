@@ -16,7 +16,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tocsin_engine::secrecy::{SHORTEST_ANYWHERE, Written};
 use tocsin_engine::template::{self, Piece, Reference};
-use tocsin_engine::{Assignment, EnvFile};
+use tocsin_engine::{Assignment, EnvFile, Param};
 
 use self::env_file::Variables;
 use self::known::Owner;
@@ -164,13 +164,13 @@ impl Secrets {
 
     /// Replaces each `${NAME}` with its value, and each `$${` with `${`.
     pub fn expand(&mut self, written: &str) -> Result<String, Error> {
-        self.expand_with(written, |_, _, data| Some(task::text_of(data)))
+        self.expand_with(written, |_, _, data| Some(Param::text(data)))
     }
 
     /// As [`expand`](Self::expand), with a task's data percent-encoded unless it begins the URL.
     pub(crate) fn expand_url(&mut self, written: &str) -> Result<String, Error> {
         self.expand_with(written, |before, _, data| {
-            encoded::in_url(before, task::text_of(data))
+            encoded::in_url(before, Param::text(data))
         })
     }
 
@@ -179,7 +179,7 @@ impl Secrets {
         self.expand_with(written, |before, reference, data| {
             Some(match reference.is_about_run() {
                 true => markup.quote(before, data),
-                false => task::text_of(data),
+                false => Param::text(data),
             })
         })
     }

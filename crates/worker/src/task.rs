@@ -11,7 +11,7 @@ use tocsin_engine::{Ending, InexactNumber, Outcome, Task, TooDeep, Workflow};
 
 pub(crate) use self::files::{Loan, TaskFiles};
 pub(crate) use self::folder::remove_abandoned;
-pub(crate) use self::references::{look_up, member, text_of};
+pub(crate) use self::references::{look_up, member};
 pub(crate) use self::spares::{Member, Spares};
 use crate::secrets::Mask;
 

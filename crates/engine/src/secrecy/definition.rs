@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::input::secrets_in_input;
 use super::text::{hide, is_secret, may_be_secret, precedes_secret, scheme, secrets_in, unescaped};
 use super::{HIDDEN, SHORTEST_ANYWHERE, is_harmless, says_secret, tools};
+use crate::Param;
 use crate::template::Piece;
 use crate::{Channel, Job, Notifier};
 
@@ -74,7 +75,7 @@ impl Written {
         let mut written = Self::default();
         let mut json = serde_json::to_value(part).unwrap_or_default();
         walk(&mut json, place, "", &mut |value, place, _| {
-            let text = text_of(value);
+            let text = Param::text(value);
             let secrets = place
                 .secrets(&text, listed)
                 .into_iter()
@@ -104,7 +105,7 @@ impl Written {
 pub fn hide_literals(table: &mut Value, listed: &BTreeSet<String>) {
     let mut long = BTreeSet::new();
     walk(table, Place::Key(""), "", &mut |value, place, _| {
-        let text = text_of(value);
+        let text = Param::text(value);
         let places = place.literals(&text, listed);
         let secrets = places.iter().map(|at| text[at.clone()].to_owned());
         long.extend(secrets.filter(|secret| secret.len() >= SHORTEST_ANYWHERE));
@@ -137,7 +138,7 @@ pub fn hidden_at(table: &Value, old: &Value, listed: &BTreeSet<String>) -> Optio
         Place::Key(""),
         "",
         &mut |value, place, pointer| {
-            let text = text_of(value);
+            let text = Param::text(value);
             let is_as_shown =
                 shown.pointer(pointer) == Some(value) && old.pointer(pointer) != Some(value);
             if is_as_shown
@@ -242,7 +243,7 @@ fn walk(
 ) {
     match (&mut *value, place) {
         (Value::Object(table), _) => {
-            let program = table.get("name").map(text_of).unwrap_or_default();
+            let program = table.get("name").map(Param::text).unwrap_or_default();
             for (key, value) in table {
                 let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
                 let place = match place {
@@ -259,7 +260,7 @@ fn walk(
                 _ => None,
             };
             let texts: Vec<String> =
-                program.map_or_else(Vec::new, |_| items.iter().map(text_of).collect());
+                program.map_or_else(Vec::new, |_| items.iter().map(Param::text).collect());
             let words: Vec<&str> = program
                 .into_iter()
                 .chain(texts.iter().map(String::as_str))
@@ -277,10 +278,6 @@ fn walk(
         (Value::String(_), _) | (Value::Number(_), Place::Data(_)) => visit(value, place, pointer),
         _ => {}
     }
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
 /// Where a template has `${NAME}`, or a reference to a task's data.

@@ -1,9 +1,9 @@
 //! Writing a run's data into a body that is text, so that it stays one value there.
 
 use serde_json::Value;
+use tocsin_engine::Param;
 
 use super::encoded;
-use crate::task::text_of;
 
 /// The language of a body that is given as a string.
 #[derive(Clone, Copy)]
@@ -29,12 +29,12 @@ impl Markup {
     pub(super) fn quote(self, before: &str, value: &Value) -> String {
         match self {
             Self::Json if is_in_string(before) => {
-                let quoted = Value::from(text_of(value)).to_string();
+                let quoted = Value::from(Param::text(value)).to_string();
                 quoted[1..quoted.len() - 1].into()
             }
             Self::Json => value.to_string(),
-            Self::Form => encoded::as_component(&text_of(value)),
-            Self::Xml => (text_of(value).replace('&', "&amp;"))
+            Self::Form => encoded::as_component(&Param::text(value)),
+            Self::Xml => (Param::text(value).replace('&', "&amp;"))
                 .replace('<', "&lt;")
                 .replace('>', "&gt;")
                 .replace('"', "&quot;")

@@ -37,8 +37,3 @@ pub(crate) fn member<'a>(value: &'a Value, key: &str) -> Result<&'a Value, Strin
         _ => Err(format!("expected an object or a list before `.{key}`")),
     }
 }
-
-/// A string as it is, and anything else as JSON.
-pub(crate) fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
-}
