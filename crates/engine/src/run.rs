@@ -138,6 +138,17 @@ pub struct Skip {
     pub last_scheduled_at: Timestamp,
 }
 
+impl Skip {
+    /// Of the one occurrence at `at`.
+    pub(crate) fn one(reason: SkipReason, at: Timestamp) -> Self {
+        Self {
+            reason,
+            count: 1,
+            last_scheduled_at: at,
+        }
+    }
+}
+
 /// What became of one occurrence or trigger.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -285,11 +296,7 @@ impl Run {
             RunState::Succeeded => Progress::Succeeded,
             RunState::Failed => Progress::Failed,
             RunState::Cancelled => Progress::Cancelled,
-            RunState::Skipped => Progress::Skipped(Skip {
-                reason: SkipReason::Missed,
-                count: 1,
-                last_scheduled_at: at,
-            }),
+            RunState::Skipped => Progress::Skipped(Skip::one(SkipReason::Missed, at)),
         };
         Self {
             unreadable: true,
@@ -319,11 +326,7 @@ impl Run {
     /// The last state of a run without steps whose attempt has succeeded as `ending` says.
     pub(crate) fn progress_after(&self, ending: &Ending) -> Progress {
         match ending.is_skip {
-            true => Progress::Skipped(Skip {
-                reason: SkipReason::Condition,
-                count: 1,
-                last_scheduled_at: self.scheduled_at,
-            }),
+            true => Progress::Skipped(Skip::one(SkipReason::Condition, self.scheduled_at)),
             false => Progress::Succeeded,
         }
     }

@@ -170,11 +170,7 @@ impl Machine {
 
     fn give_up_waiting(&mut self, number: i64) {
         let run = &self.runs[number];
-        let skip = Skip {
-            reason: SkipReason::Upstream,
-            count: 1,
-            last_scheduled_at: run.scheduled_at,
-        };
+        let skip = Skip::one(SkipReason::Upstream, run.scheduled_at);
         if run.trigger == Trigger::Schedule && !run.was_asked_for() {
             self.state.counters.add_scheduled(-1);
         }
@@ -208,11 +204,7 @@ impl Machine {
         if !self.is_busy() {
             return self.release(number);
         }
-        let skip = Skip {
-            reason: SkipReason::Overlap,
-            count: 1,
-            last_scheduled_at: self.runs.get(number)?.scheduled_at,
-        };
+        let skip = Skip::one(SkipReason::Overlap, self.runs.get(number)?.scheduled_at);
         self.state.counters.add_scheduled(-1);
         self.close(number, Progress::Skipped(skip));
         self.note_displaced();

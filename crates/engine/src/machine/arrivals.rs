@@ -283,11 +283,7 @@ impl Machine {
             if run.trigger != Trigger::Manual && run.notes.version.is_some() {
                 self.state.counters.add_scheduled(-1);
             }
-            Progress::Skipped(Skip {
-                reason: SkipReason::Superseded,
-                count: 1,
-                last_scheduled_at: run.scheduled_at,
-            })
+            Progress::Skipped(Skip::one(SkipReason::Superseded, run.scheduled_at))
         };
         self.conclude(id, progress, self.moment.now);
         if let Some(run) = self.runs.edit_any(id.number) {

@@ -241,11 +241,7 @@ impl Machine {
         if !run.attempts.is_empty() {
             return self.close(number, Progress::Cancelled);
         }
-        let skip = Skip {
-            reason,
-            count: 1,
-            last_scheduled_at: run.scheduled_at,
-        };
+        let skip = Skip::one(reason, run.scheduled_at);
         if run.trigger == Trigger::Schedule {
             self.state.counters.add_scheduled(-1);
         }

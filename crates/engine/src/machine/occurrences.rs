@@ -398,11 +398,7 @@ impl Machine {
                 .get(number)
                 .filter(|run| is_scheduled_and_waiting(run) && !run.notes.was_blocked)
             {
-                let skip = Skip {
-                    reason,
-                    count: 1,
-                    last_scheduled_at: run.scheduled_at,
-                };
+                let skip = Skip::one(reason, run.scheduled_at);
                 machine.state.counters.add_scheduled(-1);
                 machine.close(number, Progress::Skipped(skip));
             }
