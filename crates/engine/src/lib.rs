@@ -52,6 +52,7 @@ mod job;
 mod log;
 mod machine;
 mod maintenance;
+mod name_glob;
 mod nesting;
 mod notifier;
 mod numbers;
@@ -106,6 +107,7 @@ pub use maintenance::{
     Coverage, Covered, Maintenance, MaintenanceRule, MaintenanceTerms, MaintenanceWindow,
     Maintenances, Recurrence, Stretch,
 };
+pub use name_glob::matches_glob;
 pub use nesting::{TooDeep, read_json};
 pub use notifier::{Channel, Email, MailTls, Notifier, Webhook, WebhookFormat};
 pub use numbers::InexactNumber;

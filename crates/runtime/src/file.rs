@@ -6,7 +6,7 @@
 mod apply;
 mod owners;
 mod plan;
-mod program;
+pub(crate) mod program;
 mod renames;
 mod source;
 mod staging;

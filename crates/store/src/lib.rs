@@ -91,7 +91,7 @@ pub use signals::Signal;
 pub use slots::{Room, Slot};
 pub use store::{Reader, Store, Writer};
 pub use tags::Tag;
-pub use tocsin_api::{Delivery, DeliveryState, Role, Token};
+pub use tocsin_api::{Delivery, DeliveryState, Grant, Role, Token};
 pub use tocsin_engine::{Definition, Origin, fold_tag};
 pub use watchers::WatchClaim;
 pub use work::Work;

@@ -2,7 +2,7 @@
 
 use tocsin_api::{Role, Token};
 
-use crate::driver::{Row, params};
+use crate::driver::{Row, Value, params};
 use crate::{Error, Reader, Result, Writer};
 
 fn token(row: Row<'_>) -> Result<Token> {
@@ -13,20 +13,20 @@ fn token(row: Row<'_>) -> Result<Token> {
         role: *role.ok_or_else(|| Error::Unreadable(format!("unknown role `{word}`")))?,
         created_at: row.time(2)?,
         job: row.optional(3, Row::parse)?,
+        grant: row.optional(4, Row::json)?.unwrap_or_default(),
     })
 }
 
 impl Reader<'_> {
     /// The token with this hash.
     pub fn token(&mut self, hash: &str) -> Result<Option<Token>> {
-        let sql = "SELECT name, role, created_at, job FROM tokens WHERE hash = ?1";
+        let sql = "SELECT name, role, created_at, job, takes FROM tokens WHERE hash = ?1";
         self.first(sql, params![hash], token)
     }
 
     /// Up to `limit` tokens whose names sort after `after`.
     pub fn tokens(&mut self, after: &str, limit: usize) -> Result<Vec<Token>> {
-        let sql =
-            "SELECT name, role, created_at, job FROM tokens WHERE name > ?1 ORDER BY name LIMIT ?2";
+        let sql = "SELECT name, role, created_at, job, takes FROM tokens WHERE name > ?1 ORDER BY name LIMIT ?2";
         self.all(sql, params![after, limit], token)
     }
 }
@@ -34,9 +34,10 @@ impl Reader<'_> {
 impl Writer<'_> {
     /// Stores a token. Returns false, and changes nothing, if its name is taken.
     pub fn add_token(&mut self, token: &Token, hash: &str) -> Result<bool> {
+        let takes = (!token.grant.is_empty()).then(|| Value::json(&token.grant));
         let added = self.execute(
-            "INSERT INTO tokens (name, hash, role, created_at, job) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (name) DO NOTHING",
-            params![token.name.as_str(), hash, token.role.as_str(), token.created_at, token.job.as_ref()],
+            "INSERT INTO tokens (name, hash, role, created_at, job, takes) VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (name) DO NOTHING",
+            params![token.name.as_str(), hash, token.role.as_str(), token.created_at, token.job.as_ref(), takes.transpose()?],
         )?;
         Ok(added == 1)
     }

@@ -38,6 +38,21 @@ pub fn parse_label(text: &str) -> Result<String, String> {
     }
 }
 
+/// Checks a glob of handlers' names.
+///
+/// # Errors
+/// What it may hold.
+pub fn parse_handler_glob(text: &str) -> Result<String, String> {
+    if text.len() <= HandlerName::MAX_LENGTH && is_label(&text.replace(['*', '?'], "_")) {
+        Ok(text.to_owned())
+    } else {
+        Err(format!(
+            "expected {}, with `*` for any text and `?` for one character, found {text:?}",
+            described("handler's name", HandlerName::MAX_LENGTH)
+        ))
+    }
+}
+
 /// Reports a job that asks for too many labels.
 pub(super) fn check_count(job: &Job, faults: &mut Faults) {
     let count = job.labels().len();

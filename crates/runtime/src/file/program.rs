@@ -22,7 +22,7 @@ use super::staging::{FileFate, Offer};
 use crate::{Error, Handle, Pass};
 
 /// Followed by the program's name, `@` and the digest.
-const LABEL: &str = "program:";
+pub(crate) const LABEL: &str = "program:";
 
 const REVIEW: Duration = Duration::from_secs(1);
 

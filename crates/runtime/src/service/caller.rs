@@ -1,7 +1,7 @@
 //! Who is asking, and what they may do.
 
 use tocsin_engine::JobName;
-use tocsin_store::{Role, Token};
+use tocsin_store::{Grant, Role, Token};
 
 use super::jobs::Secrets;
 use super::tokens::TokenHash;
@@ -20,18 +20,20 @@ pub struct Caller {
     role: Role,
     /// The only job that its token is good for.
     job: Option<JobName>,
+    grant: Grant,
     /// Unset for the program.
     pub(super) token: Option<TokenHash>,
 }
 
 impl Caller {
-    /// The program that the scheduler runs in, which may do anything.
+    /// The program that the scheduler runs in, which may do what an administrator may.
     pub fn program() -> Self {
         // A token's name has no space, so none can pass for this one or the administrator's.
         Self {
             name: "the program".into(),
             role: Role::Admin,
             job: None,
+            grant: Grant::default(),
             token: None,
         }
     }
@@ -49,6 +51,7 @@ impl Caller {
             name: record.name,
             role: record.role,
             job: record.job,
+            grant: record.grant,
             token: Some(token),
         }
     }
@@ -61,6 +64,11 @@ impl Caller {
     /// What they may do.
     pub fn role(&self) -> Role {
         self.role
+    }
+
+    /// Which jobs their workers may take. It is empty unless the role is a worker's.
+    pub fn grant(&self) -> &Grant {
+        &self.grant
     }
 
     /// Turns down a caller whose role does not include `needed`.

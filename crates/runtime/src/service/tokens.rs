@@ -1,5 +1,7 @@
 //! Making, checking and revoking tokens.
 
+mod grant;
+
 use sha2::{Digest, Sha256};
 use tocsin_api::{Issued, NewToken, Page};
 use tocsin_engine::JobName;
@@ -39,10 +41,11 @@ impl AdminView {
     }
 }
 
-pub(crate) async fn create(
-    service: &Service,
-    NewToken { name, role, job }: NewToken,
-) -> Result<Issued> {
+pub(crate) async fn create(service: &Service, request: NewToken) -> Result<Issued> {
+    let grant = grant::of(&request)?;
+    let NewToken {
+        name, role, job, ..
+    } = request;
     if let Err(rule) = name.parse::<JobName>() {
         return Err(ServiceError::invalid(
             "/name",
@@ -67,6 +70,7 @@ pub(crate) async fn create(
             }
             let record = Token {
                 job,
+                grant,
                 name,
                 role,
                 created_at: pass.now(),

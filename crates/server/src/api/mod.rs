@@ -95,12 +95,21 @@ async fn authorize(
     Ok(caller)
 }
 
+/// A worker takes a 403 for a revoked token, so one of a later release gets its 404.
+async fn may_learn_of_routes(site: &Site, method: &Method, headers: &HeaderMap) -> Result<()> {
+    let caller = identify(site, method, headers).await?;
+    match caller.role() {
+        Role::Worker => Ok(()),
+        _ => Ok(caller.require(View::ROLE)?),
+    }
+}
+
 async fn no_route(site: Arc<Site>, request: Request, status: StatusCode) -> Response {
     let (request, _) = request.into_parts();
     let path = request.uri.path();
     let inner = path.strip_prefix(site.prefix()).unwrap_or(path);
     if (path.starts_with(API) || inner.starts_with(API))
-        && let Err(problem) = authorize(&site, &request.method, &request.headers, View::ROLE).await
+        && let Err(problem) = may_learn_of_routes(&site, &request.method, &request.headers).await
     {
         return finish(Err(problem));
     }

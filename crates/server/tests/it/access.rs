@@ -4,12 +4,21 @@ use serde_json::{Value, json};
 
 use crate::support::{Answer, Server, column};
 
-const ROLES: [&str; 5] = ["viewer", "operator", "admin", "events", "heartbeat"];
+const ROLES: [&str; 6] = [
+    "viewer",
+    "operator",
+    "admin",
+    "events",
+    "heartbeat",
+    "worker",
+];
 
 /// The roles that may use a route, as the manual promises them, the least first.
 fn allowed_roles(method: &str, path: &str) -> &'static [&'static str] {
     let defines = matches!(path, "/api/v1/jobs" | "/api/v1/jobs/{name}") && method != "get";
-    if defines || path.contains("/tokens") || path == "/api/v1/drafts" {
+    if path.starts_with("/api/v1/workers/") {
+        &["worker"]
+    } else if defines || path.contains("/tokens") || path == "/api/v1/drafts" {
         &["admin"]
     } else if path == "/api/v1/events" {
         &["events", "operator", "admin"]
@@ -118,4 +127,65 @@ fn a_token_needs_a_plain_name_and_a_known_role() {
         server.get("/tokens").is(200)["items"],
         Value::Array(Vec::new())
     );
+}
+
+#[test]
+fn a_worker_token_says_what_it_may_take() {
+    let server = Server::start();
+    let request = json!({
+        "name": "w", "role": "worker", "labels": ["gpu", "db", "db"], "default": true, "handlers": ["bill-*"]
+    });
+    server.send("POST", "/tokens", request).is(201);
+    server.token("viewer");
+    let listed = server.get("/tokens").is(200);
+    assert_eq!(column(&listed, "labels"), json!([null, ["db", "gpu"]]));
+    assert_eq!(column(&listed, "default"), json!([null, true]));
+    assert_eq!(column(&listed, "handlers"), json!([null, ["bill-*"]]));
+}
+
+#[test]
+fn a_token_that_could_take_nothing_or_too_much_is_refused() {
+    let server = Server::start();
+    #[rustfmt::skip]
+    let cases = [
+        (json!({"role": "worker"}), "/role", "could take no job"),
+        (json!({"role": "admin", "labels": ["db"]}), "/labels", "the role worker"),
+        (json!({"role": "viewer", "default": true}), "/default", "the role worker"),
+        (json!({"role": "operator", "handlers": ["*"]}), "/handlers", "the role worker"),
+        (json!({"role": "worker", "default": true, "job": "a"}), "/job", "the role heartbeat"),
+        (json!({"role": "worker", "labels": ["db", "handler:pay"]}), "/labels/1", "reserved"),
+        (json!({"role": "worker", "labels": ["program:shop"]}), "/labels/0", "reserved"),
+        (json!({"role": "worker", "labels": ["a b"]}), "/labels/0", "a label of"),
+        (json!({"role": "worker", "labels": vec!["a"; 65]}), "/labels", "at most 64"),
+        (json!({"role": "worker", "handlers": ["{a,b}"]}), "/handlers/0", "`*` for any text"),
+        (json!({"role": "worker", "handlers": [""]}), "/handlers/0", "name of 1 to"),
+    ];
+    for (mut request, pointer, words) in cases {
+        request["name"] = "w".into();
+        let problem = server.send("POST", "/tokens", request).refuses(422, words);
+        assert_eq!(problem["errors"][0]["pointer"], pointer);
+    }
+    assert_eq!(server.get("/tokens").is(200)["items"], json!([]));
+}
+
+#[test]
+fn a_worker_token_opens_no_page_and_is_told_of_a_route_that_is_missing() {
+    let server = Server::start();
+    let token = server.token("worker");
+    let form = (server.bare("POST", "/sign-in"))
+        .header("content-type", "application/x-www-form-urlencoded")
+        .header("sec-fetch-site", "same-origin");
+    let answer = form.body(format!("token={token}")).send().unwrap();
+    assert_eq!(answer.status(), 403);
+    assert!(!answer.headers().contains_key("set-cookie"));
+    assert!(answer.text().unwrap().contains("cannot sign in"));
+
+    let page = server.bare("GET", "/servers").bearer_auth(&token);
+    let page = page.send().unwrap();
+    let location = page.headers().get("location");
+    let shown = location.map_or(page.url().path(), |it| it.to_str().unwrap());
+    assert!(shown.starts_with("/sign-in"), "{shown}");
+
+    let later = server.bare("POST", "/api/v1/workers/x/later");
+    Answer::to(later.bearer_auth(&token)).refuses(404, "no route");
 }

@@ -211,9 +211,8 @@ impl Server {
     }
 
     pub(crate) fn token(&self, role: &str) -> String {
-        let made = self
-            .send("POST", "/tokens", json!({"name": role, "role": role}))
-            .is(201);
+        let request = json!({"name": role, "role": role, "default": role == "worker"});
+        let made = self.send("POST", "/tokens", request).is(201);
         made["token"].as_str().unwrap().to_owned()
     }
 

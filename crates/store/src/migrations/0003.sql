@@ -20,6 +20,9 @@ CREATE TABLE node_files (
     PRIMARY KEY (node, file)
 );
 
+-- Which jobs the workers of a token may take, as JSON. Null for the other roles.
+ALTER TABLE tokens ADD COLUMN takes TEXT;
+
 -- The digests of the paths from which the stored jobs have been loaded.
 CREATE TABLE jobs_paths (digest TEXT PRIMARY KEY);
 

@@ -31,6 +31,18 @@ enum Action {
         /// The only job that a heartbeat token is good for
         #[arg(long)]
         job: Option<String>,
+
+        /// A label of a worker token's workers. They take the jobs whose `nodes` they all have
+        #[arg(long = "label", value_name = "LABEL")]
+        labels: Vec<String>,
+
+        /// Let a worker token also take the jobs that name no label
+        #[arg(long)]
+        default: bool,
+
+        /// Handlers that a worker token may register, such as 'billing-*'
+        #[arg(long = "handler", value_name = "GLOB")]
+        handlers: Vec<String>,
     },
     /// List the tokens, without their secrets
     List,
@@ -54,14 +66,42 @@ enum Role {
     Events,
     /// Only send heartbeats
     Heartbeat,
+    /// Only take attempts and report on them
+    Worker,
+}
+
+/// A token's role, and what narrows it.
+fn describe(token: &tocsin_api::Token) -> String {
+    let grant = &token.grant;
+    let scope = (token.job.iter().map(ToString::to_string))
+        .chain(grant.labels.iter().map(|it| format!("label {it}")))
+        .chain(grant.default.then(|| "jobs without labels".into()))
+        .chain(grant.handlers.iter().map(|it| format!("handler {it}")));
+    match Vec::from_iter(scope).join(", ").as_str() {
+        "" => token.role.to_string(),
+        scope => format!("{} for {scope}", token.role),
+    }
 }
 
 impl Token {
     pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
         let client = &session.client;
         match self.action {
-            Action::Create { name, role, job } => {
-                let body = json!({ "name": name, "role": role, "job": job });
+            Action::Create {
+                name,
+                role,
+                job,
+                labels,
+                default,
+                handlers,
+            } => {
+                let mut body = json!({ "name": name, "role": role, "job": job });
+                // An older server refuses keys that it does not know.
+                if default || !labels.is_empty() || !handlers.is_empty() {
+                    body["labels"] = labels.into();
+                    body["default"] = default.into();
+                    body["handlers"] = handlers.into();
+                }
                 let made: Answer<Issued> = client.post(&["tokens"], &body)?;
                 session.say(&made, &made.token)?;
                 output::message("keep this token: it cannot be shown again");
@@ -73,10 +113,7 @@ impl Token {
                 session.list("tokens", &tokens, ["TOKEN", "ROLE", "CREATED"], |token| {
                     [
                         token.name.clone(),
-                        match &token.job {
-                            Some(job) => format!("{} for {job}", token.role),
-                            None => token.role.to_string(),
-                        },
+                        describe(token),
                         session.time(token.created_at),
                     ]
                 })

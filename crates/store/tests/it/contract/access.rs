@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use tocsin_engine::later;
-use tocsin_store::{Error, Receipt, Role, Store, Token};
+use tocsin_store::{Error, Grant, Receipt, Role, Store, Token};
 
 use crate::support::*;
 
@@ -13,6 +13,7 @@ on_both!(
     a_reader_keeps_its_view_and_holds_up_no_writer,
     writers_never_overlap,
     a_token_is_found_by_its_hash_until_revoked,
+    a_worker_token_keeps_its_grant,
     a_session_ends,
     a_receipt_lasts_ninety_days,
 );
@@ -22,6 +23,7 @@ fn token(name: &str) -> Token {
         name: name.into(),
         role: Role::Viewer,
         job: None,
+        grant: Grant::default(),
         created_at: at("09:00"),
     }
 }
@@ -78,6 +80,20 @@ fn a_token_is_found_by_its_hash_until_revoked(store: &Store) {
         [false, true, false]
     );
     assert_eq!(read(store, |db| db.token("2")), None);
+}
+
+fn a_worker_token_keeps_its_grant(store: &Store) {
+    let worker = Token {
+        role: Role::Worker,
+        grant: Grant {
+            labels: ["db".into()].into(),
+            default: true,
+            handlers: ["bill-*".into()].into(),
+        },
+        ..token("w")
+    };
+    assert!(write(store, |db| db.add_token(&worker, "1")));
+    assert_eq!(read(store, |db| db.token("1")), Some(worker));
 }
 
 fn a_session_ends(store: &Store) {
