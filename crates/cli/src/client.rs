@@ -2,9 +2,11 @@
 
 mod access;
 mod answer;
+mod authorities;
 mod error;
 mod log;
 
+use std::path::Path;
 use std::time::Duration;
 
 use reqwest::blocking::{RequestBuilder, Response};
@@ -35,7 +37,7 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    pub(crate) fn new(address: Address) -> Result<Self, Failure> {
+    pub(crate) fn new(address: Address, ca_file: Option<&Path>) -> Result<Self, Failure> {
         let token = Token::for_server(&address)?;
         // The only error is that a provider is installed already.
         #[expect(
@@ -55,6 +57,8 @@ impl Client {
         if !address.is_https() {
             // Reading the host's certificates takes time, and fails in a bare container.
             http = http.tls_certs_only([]);
+        } else if let Some(path) = ca_file {
+            http = http.tls_certs_only(authorities::read(path)?);
         }
         let http = http.build().map_err(|error| {
             let cause = error::root_cause(&error);

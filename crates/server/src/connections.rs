@@ -1,5 +1,6 @@
 //! Taking connections: only so many, and none that keeps the server waiting for ever.
 
+mod handshake;
 mod stalls;
 #[cfg(test)]
 mod tests;
@@ -7,6 +8,7 @@ mod tests;
 use std::collections::HashMap;
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -22,12 +24,15 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, getrlimit};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, Id, JoinSet};
 use tokio::time::{Instant, sleep};
 
+use self::handshake::Opened;
 use self::stalls::WriteTimeout;
+use crate::Tls;
 
 const MOST_CONNECTIONS: u64 = 1024;
 /// Connections may take one in this many of the files that the process may open.
@@ -117,6 +122,7 @@ impl Open {
 /// Serves until `closing` is set, and the requests that were under way have been answered.
 pub(crate) async fn serve(
     mut listener: TcpListener,
+    tls: Option<Arc<Tls>>,
     router: Router,
     limits: Limits,
     closing: watch::Receiver<bool>,
@@ -134,6 +140,7 @@ pub(crate) async fn serve(
             let phase = SharedPhase::new(Phase::Idle(Instant::now()));
             let work = serve_connection(
                 stream,
+                tls.clone(),
                 router.clone(),
                 phase.clone(),
                 limits.timeout,
@@ -156,8 +163,10 @@ async fn closed(mut closing: watch::Receiver<bool>) {
     let _ = closing.wait_for(|&closing| closing).await;
 }
 
+/// A connection counts as idle during its handshake, so slow ones give way like slow requests.
 async fn serve_connection(
     stream: TcpStream,
+    tls: Option<Arc<Tls>>,
     router: Router,
     phase: SharedPhase,
     timeout: Duration,
@@ -165,7 +174,33 @@ async fn serve_connection(
 ) {
     // A followed log is many small writes, none of which should wait for the next.
     let _ = stream.set_nodelay(true);
-    let stream = TokioIo::new(WriteTimeout::new(stream, timeout, phase.clone()));
+    let stream = WriteTimeout::new(stream, timeout, phase.clone());
+    let Some(tls) = tls else {
+        return serve_requests(stream, router, phase, timeout, closing).await;
+    };
+    let opened = tokio::select! {
+        // Boxed, since its state would be part of every connection for as long as that lasts.
+        opened = Box::pin(handshake::open(stream, &tls, timeout)) => opened,
+        () = closed(closing.clone()) => return,
+    };
+    phase.send_replace(Phase::Idle(Instant::now()));
+    match opened {
+        Ok(Opened::Secure(stream)) => serve_requests(stream, router, phase, timeout, closing).await,
+        Ok(Opened::Plain(stream)) => {
+            serve_requests(stream, handshake::refusal(), phase, timeout, closing).await;
+        }
+        Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
+    }
+}
+
+async fn serve_requests(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: Router,
+    phase: SharedPhase,
+    timeout: Duration,
+    closing: watch::Receiver<bool>,
+) {
+    let stream = TokioIo::new(stream);
     let service =
         service_fn(move |request| answer(request, router.clone(), phase.clone(), timeout));
     let connection = http1::Builder::new()

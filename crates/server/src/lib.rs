@@ -9,6 +9,7 @@ mod connections;
 mod problem;
 mod public_url;
 mod site;
+mod tls;
 mod web;
 
 use std::io;
@@ -21,6 +22,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
 pub use public_url::PublicUrl;
+pub use tls::Tls;
 
 /// How long requests that are under way may take once the server is shutting down.
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
@@ -43,9 +45,10 @@ impl Drop for Threads {
 
 /// Answers requests until `shutdown` completes. Open log streams do not hold that up.
 ///
-/// `public_url` is where a proxy shows the server.
+/// `public_url` is where a proxy shows the server. With `tls` it speaks only HTTPS.
 pub async fn serve(
     listener: TcpListener,
+    tls: Option<Tls>,
     service: Arc<Service>,
     public_url: Option<PublicUrl>,
     shutdown: impl Future<Output = ()> + Send + 'static,
@@ -54,6 +57,7 @@ pub async fn serve(
     let site = Arc::new(site::Site {
         service,
         public_url,
+        has_tls: tls.is_some(),
         closing,
     });
     let listener = listener.into_std()?;
@@ -65,7 +69,14 @@ pub async fn serve(
     let server = runtime.spawn(async move {
         let (listener, router) = (TcpListener::from_std(listener)?, api::router(&site));
         let limits = connections::Limits::of_process();
-        connections::serve(listener, router, limits, site.closing.clone()).await;
+        connections::serve(
+            listener,
+            tls.map(Arc::new),
+            router,
+            limits,
+            site.closing.clone(),
+        )
+        .await;
         Ok(())
     });
     let _threads = Threads(Some(runtime));

@@ -10,6 +10,7 @@ use crate::PublicUrl;
 pub(crate) struct Site {
     pub(crate) service: Arc<Service>,
     pub(crate) public_url: Option<PublicUrl>,
+    pub(crate) has_tls: bool,
     pub(crate) closing: watch::Receiver<bool>,
 }
 
@@ -21,6 +22,11 @@ impl Site {
     /// The path before every route, as users see it.
     pub(crate) fn prefix(&self) -> &str {
         self.public_url.as_ref().map_or("", PublicUrl::prefix)
+    }
+
+    /// Whether browsers reach it over HTTPS.
+    pub(crate) fn is_https(&self) -> bool {
+        self.public_url().map_or(self.has_tls, PublicUrl::is_https)
     }
 
     pub(crate) fn is_closing(&self) -> bool {

@@ -16,6 +16,16 @@ use crate::failure::Failure;
 const MAX_PROBLEM_BYTES: u64 = 1 << 20;
 const CHECK_URL: &str = "check the address and any path prefix in --url or TOCSIN_URL";
 
+/// What rustls says of a handshake, and what to do. The first that matches counts.
+#[rustfmt::skip]
+const TLS_HELP: [(&str, &str); 5] = [
+    ("CaUsedAsEndEntity", "the server's certificate is an authority's; make it with basicConstraints=CA:FALSE"),
+    ("UnknownIssuer", "name the authority that signed it with --ca-file or TOCSIN_CA_FILE"),
+    ("not valid for name", "use one of the certificate's names in --url or TOCSIN_URL"),
+    ("invalid peer certificate", "check the server's --tls-cert, and any --ca-file or TOCSIN_CA_FILE"),
+    ("InvalidContentType", "that port does not speak HTTPS; use http://, or give the server --tls-cert"),
+];
+
 #[derive(Debug)]
 pub(crate) struct Error {
     /// Set only if the API itself refused the request, and not some proxy or other server.
@@ -53,13 +63,14 @@ impl Error {
             return Self::new(format!("no answer from {address}: {cause}"))
                 .with_help("the request may have been carried out; look before you repeat it");
         }
-        Self::new(format!("cannot reach a server at {address}: {cause}")).with_help(
-            if address.is_loopback() {
+        let help = match TLS_HELP.iter().find(|(sign, _)| cause.contains(sign)) {
+            Some((_, help)) => *help,
+            None if address.is_loopback() => {
                 "start one with `tocsin serve`, or name another with --url or TOCSIN_URL"
-            } else {
-                CHECK_URL
-            },
-        )
+            }
+            None => CHECK_URL,
+        };
+        Self::new(format!("cannot reach a server at {address}: {cause}")).with_help(help)
     }
 
     pub(crate) fn interrupted(error: &(dyn StdError + 'static)) -> Self {

@@ -50,7 +50,15 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7420")]
     listen: String,
 
-    /// The address that users reach the server at, behind a proxy
+    /// Speak HTTPS with this chain of certificates, in PEM; read again when it changes
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// The address that users reach the server at: a proxy's, or one with the certificate's name
     #[arg(long, value_name = "URL")]
     public_url: Option<PublicUrl>,
 

@@ -27,6 +27,7 @@ mod files;
 mod heartbeats;
 mod holidays;
 mod http;
+mod https;
 mod import;
 mod inspect;
 mod javascript;

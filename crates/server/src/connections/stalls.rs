@@ -32,6 +32,13 @@ impl WriteTimeout {
         }
     }
 
+    /// The next byte, which stays to be read. `None` at the end.
+    pub(super) async fn peek(&self) -> io::Result<Option<u8>> {
+        let mut byte = [0];
+        let length = self.stream.peek(&mut byte).await?;
+        Ok((length == 1).then_some(byte[0]))
+    }
+
     fn watch(
         &mut self,
         cx: &mut Context<'_>,

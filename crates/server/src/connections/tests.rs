@@ -24,6 +24,10 @@ struct Server {
 
 impl Server {
     async fn start(connections: usize, timeout: Duration) -> Self {
+        Self::start_with(None, connections, timeout).await
+    }
+
+    async fn start_with(tls: Option<Arc<Tls>>, connections: usize, timeout: Duration) -> Self {
         let (go, floods) = (Arc::new(Semaphore::new(0)), watch::Sender::new(()));
         let turns = go.clone();
         let turn = move || {
@@ -53,6 +57,7 @@ impl Server {
         let (_closing, closing) = watch::channel(false);
         tokio::spawn(serve(
             listener,
+            tls,
             router,
             Limits {
                 connections,
@@ -185,4 +190,50 @@ async fn a_request_whose_body_is_not_read_is_at_work() {
     assert!(gives(&mut server.get("/").await, "well").await);
     server.go.add_permits(1);
     assert!(gives(&mut slow, "line").await);
+}
+
+fn certificate() -> Option<Arc<Tls>> {
+    let folder = tempfile::tempdir().expect("a folder");
+    let line = "req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout key -out certificate";
+    let mut openssl = std::process::Command::new("openssl");
+    let made = openssl.args(line.split(' ')).current_dir(&folder).output();
+    assert!(made.expect("openssl").status.success());
+    let tls = Tls::read(folder.path().join("certificate"), folder.path().join("key"));
+    Some(Arc::new(tls.expect("a pair")))
+}
+
+/// Sends `bytes` on a new connection. The future gives all that comes back before it is closed.
+async fn begin(server: &Server, bytes: &[u8]) -> impl Future<Output = String> + use<> {
+    let mut stream = TcpStream::connect(server.address)
+        .await
+        .expect("a connection");
+    stream.write_all(bytes).await.expect("a write");
+    async move {
+        let mut answer = Vec::new();
+        // A reset is an end too.
+        let _ = stream.read_to_end(&mut answer).await;
+        String::from_utf8_lossy(&answer).into_owned()
+    }
+}
+
+#[tokio::test]
+async fn a_handshake_that_stalls_is_ended() {
+    let server = Server::start_with(certificate(), 8, SHORT).await;
+    let (silent, half) = (begin(&server, b"").await, begin(&server, &[22, 3, 1]).await);
+    assert_eq!((silent.await, half.await), (String::new(), String::new()));
+}
+
+#[tokio::test]
+async fn stalled_handshakes_give_way_to_a_new_connection() {
+    let server = Server::start_with(certificate(), 2, NEVER).await;
+    let oldest = begin(&server, &[22, 3, 1]).await;
+    let _second = begin(&server, &[22, 3, 1]).await;
+    let answer = begin(&server, b"GET / HTTP/1.1\r\nhost: a\r\n\r\n")
+        .await
+        .await;
+    assert!(
+        answer.starts_with("HTTP/1.1 400") && answer.contains("speaks HTTPS"),
+        "{answer}"
+    );
+    assert_eq!(oldest.await, "");
 }

@@ -45,9 +45,9 @@ pub(super) fn require_same_origin(site: &Site, headers: &HeaderMap) -> Result<()
                 .and_then(|host| host.to_str().ok());
             match site.public_url() {
                 Some(url) => url.has_origin(origin),
-                None => origin
-                    .split_once("://")
-                    .is_some_and(|(_, from)| Some(from) == host),
+                None => origin.split_once("://").is_some_and(|(scheme, from)| {
+                    Some(from) == host && (scheme == "https" || !site.has_tls)
+                }),
             }
         }
         (None, None) => true,

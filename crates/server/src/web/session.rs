@@ -17,7 +17,6 @@ use tokio::sync::Semaphore;
 
 use super::security::{local_path, require_same_origin};
 use super::{Page, PageError};
-use crate::PublicUrl;
 use crate::problem::{Problem, Result};
 use crate::site::Site;
 
@@ -99,8 +98,7 @@ pub(crate) async fn api_caller(
 fn leave(site: &Site, headers: &HeaderMap, path: &str, secret: &str, seconds: i64) -> Response {
     let base = site.prefix();
     let scope = if base.is_empty() { "/" } else { base };
-    let is_https = site.public_url().is_some_and(PublicUrl::is_https);
-    let secure = if is_https { "; Secure" } else { "" };
+    let secure = if site.is_https() { "; Secure" } else { "" };
     let name = cookie_name(site, headers);
     let cookie =
         format!("{name}={secret}; Path={scope}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");

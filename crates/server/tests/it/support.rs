@@ -143,6 +143,7 @@ impl Server {
         let (stop, stopped) = oneshot::channel();
         let task = tokio.spawn(tocsin_server::serve(
             listener,
+            None,
             service.clone(),
             public_url.map(|url| url.parse().unwrap()),
             async { drop(stopped.await) },

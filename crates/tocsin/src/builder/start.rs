@@ -51,6 +51,8 @@ impl Builder {
     fn start_blocking(mut self) -> Result<Scheduler, Error> {
         self.fault.take().map_or(Ok(()), Err)?;
         let lease = host::check_lease(self.settings.lease).map_err(Error::invalid)?;
+        #[cfg(feature = "web")]
+        let tls = self.web.read_tls()?;
         let is_zone_stated = self.zone.is_some();
         let zone = (self.zone.take().map_or_else(host::zone, Ok)).map_err(Error::of_input)?;
         let base_dir = std::env::current_dir().map_err(Error::unavailable)?;
@@ -145,6 +147,7 @@ impl Builder {
             let url = self.web.public_url;
             tokio::spawn(tocsin_server::serve(
                 listener,
+                tls,
                 service.clone(),
                 url,
                 stopped,

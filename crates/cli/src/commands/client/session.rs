@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anstyle::Style;
 use clap::Args;
@@ -25,6 +26,16 @@ pub(crate) struct SessionArgs {
     #[arg(long, global = true, env = "TOCSIN_URL", hide_env_values = true, default_value = DEFAULT_URL)]
     url: Address,
 
+    /// For HTTPS, trust only the authorities in this PEM file [default: the host's]
+    #[arg(
+        long,
+        global = true,
+        env = "TOCSIN_CA_FILE",
+        hide_env_values = true,
+        value_name = "FILE"
+    )]
+    ca_file: Option<PathBuf>,
+
     /// The zone in which times are read and shown [default: the host's, which TZ sets]
     #[arg(long, global = true, value_name = "ZONE")]
     tz: Option<String>,
@@ -38,7 +49,7 @@ impl SessionArgs {
     pub(super) fn open(self) -> Result<Session, Failure> {
         Ok(Session {
             zone: input::user_zone(self.tz.as_deref())?,
-            client: Client::new(self.url)?,
+            client: Client::new(self.url, self.ca_file.as_deref())?,
             json: self.json,
             stranded: RefCell::default(),
         })

@@ -52,6 +52,14 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         .web(listener, token);
     builder = args.labels.iter().fold(builder, tocsin::Builder::label);
     builder = args.jobs.iter().fold(builder, tocsin::Builder::jobs_file);
+    let scheme = if args.tls_cert.is_some() {
+        "https"
+    } else {
+        "http"
+    };
+    if let Some((certificate, key)) = args.tls_cert.zip(args.tls_key) {
+        builder = builder.tls(certificate, key);
+    }
     if let Some(url) = args.public_url {
         builder = builder.public_url(url.to_string());
     }
@@ -75,7 +83,7 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
     }
     let handle = internal::handle(&scheduler);
     tokio::spawn(systemd::keep_alive(handle.clone()));
-    tracing::info!(database = name, node, "listening on http://{address}");
+    tracing::info!(database = name, node, "listening on {scheme}://{address}");
     systemd::ready();
 
     while !must_stop {
