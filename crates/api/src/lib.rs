@@ -19,6 +19,7 @@ mod servers;
 mod status;
 mod tokens;
 pub mod words;
+pub mod workers;
 
 pub use backfill::*;
 pub use events::*;

@@ -18,6 +18,9 @@ pub struct ProblemDetails {
     pub status: u16,
     /// What went wrong, in English.
     pub detail: String,
+    /// A word for programs, where the status does not say enough: `unknown_worker`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
     /// The `span` of the first of the `errors`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub span: Option<Option<Span>>,

@@ -80,6 +80,7 @@ impl IntoResponse for Problem {
             title: status.canonical_reason().unwrap_or_default().into(),
             status: status.as_u16(),
             detail: self.detail,
+            code: None,
             span: self.faults.first().map(|first| first.span),
             errors: self.faults,
         };
