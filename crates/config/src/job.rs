@@ -30,7 +30,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value;
-use tocsin_engine::{CatchUp, Job, Keep};
+use tocsin_engine::{CatchUp, Job, Keep, WrittenPaths};
 
 pub use self::after::{loop_of_jobs, upstream_pointer};
 pub use self::label::{parse_handler_glob, parse_label};
@@ -149,6 +149,7 @@ fn read_leniently(table: &Value, context: &JobContext, faults: &mut Faults) -> O
     script::check_schedule(&spec, job.schedule.as_ref(), faults);
 
     job.env_file = spec.env_file.resolve(&context.base_dir);
+    job.paths = WrittenPaths::of(&job, table);
     let of_steps = spec.steps.get().into_iter().flat_map(steps::Steps::secrets);
     job.secrets = variables::names(&spec.secrets).chain(of_steps).collect();
     references::check(table, &job, faults);

@@ -74,6 +74,8 @@ pub struct LoadOptions {
     pub host: Option<&'static dyn Host>,
     /// Whether to warn of the programs and users that `host` lacks, and refuse scripts that it cannot compile.
     pub inspects_host: bool,
+    /// Whether workers run even the jobs that name no `nodes`, so that `host` need have nothing for them.
+    pub runs_elsewhere: bool,
     /// Whether to warn of the classic mistakes in schedules.
     pub advises: bool,
     /// Whether the zone that is given for the host's was chosen, and so is that of each file that names none.

@@ -74,9 +74,9 @@ pub(crate) enum Excerpt {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Copied {
-    action: Action,
-    env_file: EnvFiles,
-    secrets: Arc<Written>,
+    pub(crate) action: Action,
+    pub(crate) env_file: EnvFiles,
+    pub(crate) secrets: Arc<Written>,
 }
 
 impl Excerpt {

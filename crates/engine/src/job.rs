@@ -44,6 +44,9 @@ pub struct Job {
     pub timezone: Option<jiff::tz::TimeZone>,
     /// Variables for the action and for its `${NAME}` references, read at each attempt.
     pub env_file: EnvFiles,
+    /// How its paths were written, for workers. If unset, they get them as they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Box<crate::WrittenPaths>>,
     /// The variables that it, or one of its steps, declares to be secret.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub secrets: BTreeSet<String>,
@@ -114,6 +117,7 @@ impl Job {
             params: Vec::new(),
             timezone: None,
             env_file: EnvFiles::default(),
+            paths: None,
             secrets: BTreeSet::new(),
             watch: None,
             source: None,

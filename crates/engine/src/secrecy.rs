@@ -6,6 +6,7 @@ mod names;
 mod text;
 mod tools;
 
+pub(crate) use self::definition::holds_secret;
 pub use self::definition::{Written, hidden_at, hide_literals};
 pub use self::names::{is_harmless, says_secret};
 pub use self::text::{hide_in, secrets_in};

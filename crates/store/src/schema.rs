@@ -2,6 +2,7 @@
 
 mod columns;
 mod files;
+mod paths;
 mod zones;
 
 use crate::driver::{Backend, params};
@@ -68,6 +69,7 @@ pub(crate) fn migrate(db: &mut Writer<'_>) -> Result<()> {
             columns::fill_from_jobs(db)?;
             columns::fill_from_runs(db)?;
             zones::migrate(db)?;
+            paths::migrate(db)?;
             db.fold_tags()?;
             db.find_failures()?;
             files::migrate(db)?;

@@ -42,6 +42,10 @@ pub(crate) struct Check {
     #[arg(long, value_name = "JOB", requires = "jobs", conflicts_with_all = ["schedule", "file"])]
     show: Option<String>,
 
+    /// With --jobs: look for no job's programs, users or files here, since workers run them all
+    #[arg(long, requires = "jobs", conflicts_with_all = ["schedule", "file"])]
+    on_workers: bool,
+
     #[command(flatten)]
     crontab: CrontabArg,
 
@@ -92,6 +96,7 @@ impl Check {
         JobsFile::files(path)?;
         let mut options = self.crontab.load_options();
         options.inspects_host = true;
+        options.runs_elsewhere = self.on_workers;
         options.advises = true;
         match JobsFile::load_with(path, zone, input::now(), options) {
             Ok(file) if let Some(name) = &self.show => self.show_job(&file, name),

@@ -76,3 +76,25 @@ fn check_and_the_run_both_name_what_keeps_a_script_from_starting() {
     let sound = attempt("sound");
     assert!(sound["exit_code"] == 127 && sound["error"].is_null());
 }
+
+#[test]
+fn check_does_not_look_here_for_what_a_worker_has() {
+    let jobs = |nodes: &str| {
+        format!(
+            "[defaults]\n{nodes}\nenv_file = 'absent.env'
+            [jobs.a]\ncommand = ['./absent']\nuser = 'absent'\ncwd = 'absent'\nenv.A = '${{ABSENT}}'
+            [jobs.b]\njavascript.source = 'import \"./absent.js\"'
+            [jobs.c]\njavascript.file = 'absent.js'\nschedule = 'on new file arrives'\nwatch = 'absent/*'"
+        )
+    };
+    let said = |jobs: &str, flags: &[&str]| {
+        let folder = folder_with(jobs);
+        let mut check = command(&["check", "--jobs", "jobs.toml"]);
+        finish(check.args(flags).current_dir(&folder)).stderr
+    };
+    assert!(said(&jobs(""), &[]).contains("absent"));
+    assert_eq!(said(&jobs(""), &["--on-workers"]), "");
+    assert_eq!(said(&jobs("nodes = ['db']"), &[]), "");
+    let secret = "jobs.a = { command = 'curl -u me:hunter2 x', nodes = ['db'] }";
+    assert!(said(secret, &[]).contains("only a server can run this job"));
+}

@@ -9,14 +9,26 @@ use super::action::absolute;
 use crate::fault::Faults;
 use crate::{Fault, MAX_DIAGNOSTICS};
 
+/// The compiler passes over the imports of a script whose working folder is not on this machine.
+const NO_FOLDER: &str = "/dev/null";
+
 /// Gives the line and the message of a script's syntax error. It is told whether that is a step's.
 type Compiler<'a> = &'a dyn Fn(&JavaScript, bool) -> Option<(usize, String)>;
 
 /// The syntax errors in the scripts of a job's table, whatever else is wrong with it.
-pub fn script_errors(table: &Value, base_dir: &Path, compile: Compiler<'_>) -> Vec<Fault> {
+///
+/// What they import is not judged if the job names `nodes`, or `is_elsewhere` says that it runs on other machines.
+pub fn script_errors(
+    table: &Value,
+    base_dir: &Path,
+    is_elsewhere: bool,
+    compile: Compiler<'_>,
+) -> Vec<Fault> {
     let mut faults = Faults::default();
+    let is_elsewhere = is_elsewhere || table["nodes"].get(0).is_some();
     let check = |owner: &Value, is_step, faults: &mut Faults| {
         let cwd = owner["cwd"].as_str().or(table["cwd"].as_str());
+        let cwd = if is_elsewhere { Some(NO_FOLDER) } else { cwd };
         let cwd = absolute(base_dir, cwd.unwrap_or("."));
         faults.at("javascript", |faults| {
             check(

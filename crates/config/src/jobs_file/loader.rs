@@ -12,6 +12,7 @@ use std::path::{self, Path, PathBuf};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value;
+use tocsin_engine::portable::SECRET_STAYS;
 use tocsin_engine::{Definition, Job, JobName, Origin};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -375,9 +376,9 @@ impl Loader {
     fn check_scripts(&self, spec: &Value, base_dir: &Path, faults: &mut Faults) {
         if let Some(host) = self.options.host.filter(|_| self.options.inspects_host) {
             let compile = |script: &_, is_step| host.syntax_error(script, is_step);
-            faults
-                .errors
-                .extend(crate::script_errors(spec, base_dir, &compile));
+            let errors =
+                crate::script_errors(spec, base_dir, self.options.runs_elsewhere, &compile);
+            faults.errors.extend(errors);
         }
     }
 
@@ -400,8 +401,14 @@ impl Loader {
         if self.options.advises {
             super::advice::advise(spec, job, now, faults);
         }
-        if let Some(host) = self.options.host.filter(|_| self.options.inspects_host) {
+        let Some(host) = self.options.host.filter(|_| self.options.inspects_host) else {
+            return;
+        };
+        if job.nodes.is_empty() && !self.options.runs_elsewhere {
             crate::host::inspect(host, job, faults);
+        } else if job.holds_secret() {
+            let warning = faults.warning(format!("only a server can run this job: {SECRET_STAYS}"));
+            warning.blame_key();
         }
     }
 

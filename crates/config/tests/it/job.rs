@@ -71,6 +71,7 @@ fn every_key_reaches_the_job() {
             "program": { "name": "/etc/tocsin/work/go.sh", "args": ["./as-is"] },
             "cwd": "/etc/tocsin/work", "env": { "A": "${SECRET} $${x" }, "stdin": "hi", "user": "nobody",
         } },
+        "paths": { "cwd": "work", "code": "work/./go.sh", "env_file": ["./.env"] },
         "env_file": "/etc/tocsin/.env", "timeout": secs(60), "jitter": secs(2),
         "retry": { "backoff": { "attempts": 3, "backoff": secs(5), "factor": 2.0, "max_backoff": secs(3600) } },
         "on_lost": "rerun", "overlap": "replace", "catch_up": { "all": { "window": secs(3600), "limit": 5 } },

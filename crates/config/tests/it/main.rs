@@ -12,6 +12,7 @@ mod jobs_file;
 mod maintenance;
 mod manifest;
 mod params;
+mod portable;
 mod source;
 mod steps;
 mod watch;

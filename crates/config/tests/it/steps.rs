@@ -199,7 +199,7 @@ fn no_script_is_compiled_in_a_job_with_too_many_steps() {
         let step = |n: usize| (n.to_string(), json!({ "javascript": { "source": "1" } }));
         let job = json!({ "steps": Map::from_iter((0..steps).map(step)) });
         let count = std::cell::Cell::new(0);
-        tocsin_config::script_errors(&job, "/".as_ref(), &|_, _| {
+        tocsin_config::script_errors(&job, "/".as_ref(), false, &|_, _| {
             count.set(count.get() + 1);
             None
         });

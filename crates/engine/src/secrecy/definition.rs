@@ -13,7 +13,7 @@ use super::text::{hide, is_secret, may_be_secret, precedes_secret, scheme, secre
 use super::{HIDDEN, SHORTEST_ANYWHERE, is_harmless, says_secret, tools};
 use crate::Param;
 use crate::template::Piece;
-use crate::{Channel, Job, Notifier};
+use crate::{Action, Channel, Job, Notifier};
 
 /// What a definition says of secrets.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -37,6 +37,18 @@ impl Written {
                 .filter(|name| !is_harmless(name))
                 .cloned(),
         );
+        written
+    }
+
+    /// Those of one of a job's actions. Of the others it has only the names of variables.
+    pub(crate) fn of_step(job: &Job, action: &Action) -> Self {
+        let mut written = Self::of(action, Place::Key(""), &job.secrets);
+        let texts = job.actions().flat_map(Action::templates);
+        let referred = texts
+            .flat_map(crate::template::references)
+            .map(|it| it.name);
+        let names = referred.chain(job.secrets.iter().map(String::as_str));
+        (written.variables).extend(names.filter(|name| !is_harmless(name)).map(Into::into));
         written
     }
 
@@ -98,6 +110,27 @@ impl Written {
             }
         });
         written
+    }
+}
+
+/// Whether a secret stands in `action`. The path of a file that holds one is none.
+pub(crate) fn holds_secret(action: &Action, listed: &BTreeSet<String>) -> bool {
+    let (mut json, mut found) = (serde_json::json!(action), false);
+    walk(&mut json, Place::Key(""), "", &mut |value, place, _| {
+        let text = Param::text(value);
+        let mut literals = place.literals(&text, listed).into_iter();
+        found |= literals.any(|at| !is_path(&text[at]));
+    });
+    found
+}
+
+/// A key in base64 may begin with a slash too, but hardly with a folder's name in lower case.
+fn is_path(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || "._-".contains(c);
+    match text.split_once('/') {
+        Some(("." | ".." | "~", _)) => true,
+        Some(("", rest)) => (rest.split_once('/')).is_some_and(|it| it.0.chars().all(is_plain)),
+        _ => false,
     }
 }
 

@@ -92,6 +92,28 @@ fn a_job_without_a_schedule_gets_the_zone_that_it_was_written_with() {
 }
 
 #[test]
+fn an_earlier_job_learns_how_its_paths_were_written_and_is_not_edited() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tocsin.db");
+    make_first_format(&path);
+    let spec = r#"{"command":["./go"],"cwd":"work"}"#;
+    let definition =
+        r#"{"action":{"command":{"program":{"name":"/etc/work/go","args":[]},"cwd":"/etc/work"}}}"#;
+    let file = rusqlite::Connection::open(&path).unwrap();
+    let sql = "UPDATE jobs SET spec = ?1, definition = ?2";
+    file.execute(sql, [spec, definition]).unwrap();
+    drop(file);
+
+    let store = Store::sqlite(&path, "a test").unwrap();
+    let stored = read(&store, |db| db.job(&"job".parse().unwrap())).unwrap();
+    assert_eq!((stored.revision, &*stored.definition.spec), (1, spec));
+    assert_eq!(
+        serde_json::json!(stored.definition.job.paths),
+        serde_json::json!({ "cwd": "work", "code": "work/./go" })
+    );
+}
+
+#[test]
 fn a_file_of_the_first_format_is_migrated() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("db");

@@ -76,9 +76,8 @@ fn refusal(script: &JavaScript, source: &str, is_step: bool) -> Option<(Option<u
             Some((file, place.split(':').next()?.parse::<usize>().ok()?))
         });
         let import = modules.line_of_last_import();
-        // What a script without a file imports is on the machine that has its folder.
-        let is_inline = matches!(script.code, Code::Source(_));
-        if import.is_some() && is_inline && !script.cwd.as_path().is_dir() {
+        // What a script imports is on the machine that has its folder.
+        if import.is_some() && !script.cwd.as_path().is_dir() {
             return None;
         }
         Some(match place {

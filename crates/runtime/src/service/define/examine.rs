@@ -70,7 +70,9 @@ impl Examiner {
     pub(super) fn examine(&self, table: &Value) -> DraftJob {
         let mut draft = self.examine_keys(table);
         let (folder, compile) = (&self.context.base_dir, &tocsin_worker::syntax_error);
-        draft.errors.extend(script_errors(table, folder, compile));
+        draft
+            .errors
+            .extend(script_errors(table, folder, false, compile));
         draft
     }
 
