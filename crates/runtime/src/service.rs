@@ -21,6 +21,7 @@ pub(crate) mod maintenance;
 pub mod metrics;
 pub mod nodes;
 pub mod once;
+mod output;
 pub mod overview;
 mod params;
 mod preview;

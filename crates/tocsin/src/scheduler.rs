@@ -24,7 +24,7 @@ use tokio::sync::watch;
 pub use self::maintenance::Maintenance;
 pub use self::records::{AttemptRecord, RunRecord, Status, Trouble};
 pub use self::trigger::Trigger;
-use crate::{Builder, Error, ErrorKind, JobName, RunId, RunState};
+use crate::{Builder, Error, ErrorKind, JobName, RunId};
 
 /// Nobody rings for a run that ends in another process.
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
@@ -146,41 +146,8 @@ impl Scheduler {
     ///
     /// It fails if an output was too large to keep. [`step_output`](Self::step_output) gives the others.
     pub async fn output<T: DeserializeOwned>(&self, id: &RunId) -> Result<T, Error> {
-        let view = self.view()?;
-        let run = view.run(id.clone()).await.map_err(Error::of_service)?;
-        let lacks = |cause: &str| {
-            Error::new(
-                ErrorKind::Conflict,
-                format!("run {id} has no output: {cause}"),
-            )
-        };
-        if run.state() != RunState::Succeeded {
-            return Err(lacks(&format!("its state is {}", run.state())));
-        }
-        for step in &run.steps {
-            if let Some(cause) = &step.output_not_kept {
-                return Err(lacks(&format!(
-                    "that of step `{}` was not kept: {cause}",
-                    step.name
-                )));
-            }
-        }
-        if !run.steps.is_empty() {
-            let outputs = view
-                .outputs(run.id, None)
-                .await
-                .map_err(Error::of_service)?;
-            let outputs = outputs.into_iter().map(|(step, it)| (step.to_string(), it));
-            return typed(id, outputs.collect());
-        }
-        let output = view.run_output(run.id).await.map_err(Error::of_service)?;
-        match (
-            output,
-            run.attempts.last().and_then(|it| it.message.as_ref()),
-        ) {
-            (None, Some(cause)) => Err(lacks(cause)),
-            (output, _) => typed(id, output.unwrap_or_default()),
-        }
+        let output = self.view()?.output(id.clone()).await;
+        typed(id, output.map_err(Error::of_service)?)
     }
 
     /// What one step of a workflow returned, once it has succeeded. Under `for_each` it is a list.

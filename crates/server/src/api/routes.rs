@@ -109,6 +109,8 @@ fn run_routes() -> Vec<Route> {
             .query("state", "string", "Only items in this state.")
             .query("item", "integer", "Only this item, counted from 0.")
             .lists(of::<ItemPage>()),
+        Route::new(Method::GET, "/runs/{id}/output", "getOutput", "Read what a run's handler returned", runs::output)
+            .gives(Shape::OUTPUT),
         Route::new(Method::GET, "/runs/{id}/outputs", "getOutputs", "Read the outputs of a workflow's steps", runs::outputs)
             .query("step", "string", "Only this step's.")
             .gives(Shape::OUTPUTS),

@@ -98,6 +98,11 @@ pub(super) async fn cancel(call: Call<change::Cancel>) -> Result<Response> {
     json(call.apply(change).await?)
 }
 
+pub(super) async fn output(call: Call) -> Result<Response> {
+    let id = call.run_id()?;
+    json(call.view()?.output(id).await?)
+}
+
 pub(super) async fn outputs(call: Call) -> Result<Response> {
     let (id, only) = (call.run_id()?, step(&call)?);
     json(call.view()?.outputs(id, only).await?)

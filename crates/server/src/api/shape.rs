@@ -12,6 +12,7 @@ const JSON: &str = "application/json";
 #[rustfmt::skip]
 impl Shape {
     pub(super) const JOB_PATCH: Self = Self("application/merge-patch+json", |all| plain(all, "JobPatch", "object", "A JSON merge patch of a job: `null` removes a key."));
+    pub(super) const OUTPUT: Self = Self(JSON, |_| json_schema!({"description": "Any JSON."}));
     pub(super) const OUTPUTS: Self = Self(JSON, |all| plain(all, "Outputs", "object", "The output of each step that has succeeded, by the step's name."));
     pub(super) const OPEN_API: Self = Self(JSON, |all| plain(all, "OpenApi", "object", "This document."));
     pub(super) const METRICS: Self = Self("application/openmetrics-text", |all| plain(all, "Metrics", "string", "OpenMetrics text."));

@@ -78,6 +78,7 @@ fn an_operator_approves_one_step_at_a_time_and_is_recorded() {
     server
         .get("/runs/w-1/outputs?step=lgeal")
         .refuses(404, "did you mean `legal`?");
+    server.get("/runs/w-1/output").refuses(409, "waiting");
 
     approve(&operator, json!({"step": "legal", "value": "<b>fine</b>"})).is(200);
     let run = server.post("/runs/w-1/approve").is(200);
@@ -87,6 +88,7 @@ fn an_operator_approves_one_step_at_a_time_and_is_recorded() {
     server.post("/runs/w-1/approve").refuses(409, "succeeded");
     let outputs = json!({"go": null, "legal": "<b>fine</b>", "money": null});
     assert_eq!(server.get("/runs/w-1/outputs").is(200), outputs);
+    assert_eq!(server.get("/runs/w-1/output").is(200), outputs);
     visitor.sees(
         "/runs/w-1?step=legal",
         &["by operator", "fine"],
