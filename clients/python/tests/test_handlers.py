@@ -2,6 +2,7 @@ import asyncio
 import functools
 import sys
 import threading
+import time
 from datetime import date, datetime, timezone
 from typing import Any
 
@@ -179,6 +180,27 @@ def test_a_timeout_cancels_an_async_handler_and_waits_for_it(server: Server) -> 
     assert outcomes(run) == ["timed_out", "succeeded"]
     assert events == ["start 1", "cleaned up", "start 2"]
     assert server.client.output(run.id) == "timed_out"
+
+
+def test_no_retry_starts_beside_the_thread_of_a_cancelled_handler(server: Server) -> None:
+    worker = server.worker()
+    events = []
+
+    def work(run: Run) -> None:
+        events.append(f"start {run.attempt}")
+        if run.attempt == 1:
+            eventually(lambda: run.cancelled)
+            time.sleep(0.5)
+        events.append(f"end {run.attempt}")
+
+    @worker.handler("slow")
+    async def slow(run: Run) -> None:
+        await asyncio.to_thread(work, run)
+
+    with running(worker):
+        run = server.finish(server.begin("slow", timeout="1s", retry=RETRY))
+    assert outcomes(run) == ["timed_out", "succeeded"]
+    assert events == ["start 1", "end 1", "start 2", "end 2"]
 
 
 def test_a_cancel_wakes_a_plain_handler(server: Server) -> None:

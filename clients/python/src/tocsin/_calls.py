@@ -1,10 +1,14 @@
 """Calling a handler: a plain one on a thread of its own, an async one on the event loop."""
 
 import asyncio
+import contextlib
 import inspect
 import threading
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future
+from typing import Any
 
+from . import _executor
 from ._attempt import Attempt, Ending
 from ._errors import Cancelled
 from ._run import Run
@@ -48,8 +52,10 @@ class Calls:
 
     def _spawn(self, call: Callable[[], Awaitable[object]], attempt: Attempt, done: Done) -> None:
         endings: list[Ending | None] = []
+        threads: set[Future[Any]] = set()
 
         async def carry_out() -> None:
+            _executor.unfinished.set(threads)
             # Also `SystemExit`, which would otherwise stop the loop and every other handler.
             try:
                 attempt.interrupt = interrupt
@@ -59,16 +65,28 @@ class Calls:
                 endings.append(_raised(error, attempt))
 
         def interrupt() -> None:
-            self._loop.call_soon_threadsafe(task.cancel)
+            # The program may have closed its loop.
+            with contextlib.suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(task.cancel)
 
         def finish(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
             # Whoever cancels all of a loop's tasks may do so before this one has begun.
-            done(attempt, endings[0] if endings else _raised(asyncio.CancelledError(), attempt))
+            ending = endings[0] if endings else _raised(asyncio.CancelledError(), attempt)
+            # The work of a cancelled task goes on in its threads, so no retry may start yet.
+            _after(list(threads) if attempt.reason else [], lambda: done(attempt, ending))
 
         task = self._loop.create_task(carry_out(), name=attempt.given["id"])
         self._tasks.add(task)
         task.add_done_callback(finish)
+
+
+def _after(futures: list[Future[Any]], then: Callable[[], None]) -> None:
+    while futures:
+        if not (future := futures.pop()).done():
+            future.add_done_callback(lambda _: _after(futures, then))
+            return
+    then()
 
 
 def _raised(error: BaseException, attempt: Attempt) -> Ending | None:

@@ -12,6 +12,7 @@ from typing import TypeVar
 from . import _signals, _token, _watchdog
 from ._calls import Calls, Handler
 from ._errors import ApiError, TocsinError
+from ._executor import Executor
 from ._http import Servers
 from ._link import is_forgotten, logger
 from ._session import Session, Shutdown
@@ -93,6 +94,7 @@ class Worker:
             self.stop(0 if self._shutdown.drain_ends_at is not None else None)
 
         async def serve() -> None:
+            asyncio.get_running_loop().set_default_executor(Executor())
             serving = asyncio.create_task(self.serve())
             # A signal that another thread receives does not wake this one, which must handle it.
             while not serving.done():
