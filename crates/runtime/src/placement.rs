@@ -332,6 +332,7 @@ impl Pass<'_, '_> {
         let seeker = Seeker {
             lacks: node.lacks,
             but_for,
+            allow: None,
         };
         let claims = (self.db).claim_waiting(queue, seeker, wanted, &self.jobs)?;
         self.admit_waiting(claims)

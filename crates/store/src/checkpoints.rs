@@ -5,10 +5,10 @@ use tocsin_engine::{AttemptId, Task};
 
 use crate::batch::{Batch, row};
 use crate::driver::params;
-use crate::{Error, JobChanges, Reader, Result, Writer};
+use crate::{Error, JobChanges, Reader, Result, WorkerClaim, Writer};
 
 /// The size of the largest checkpoint, as JSON.
-pub const MAX_CHECKPOINT_BYTES: usize = 64 << 10;
+pub const MAX_CHECKPOINT_BYTES: usize = tocsin_api::workers::Sizes::LIMITS.checkpoint;
 
 /// A column for a query of `runs`, which is null unless the run has a checkpoint.
 pub(crate) const ANY_CHECKPOINT: &str = "(SELECT item FROM checkpoints WHERE checkpoints.job = runs.job AND checkpoints.run = runs.number LIMIT 1)";
@@ -58,12 +58,25 @@ impl Writer<'_> {
         task: Option<&Task>,
         value: &Value,
     ) -> Result<bool> {
-        let json = value.to_string();
+        let renamed = self.renamed_attempts()?;
+        self.put_checkpoint(renamed.present(attempt), key(task), value.to_string())
+    }
+
+    /// Does [`save_checkpoint`](Self::save_checkpoint) for a worker's attempt.
+    pub fn save_worker_checkpoint(&mut self, claim: &WorkerClaim, value: &Value) -> Result<bool> {
+        let key = (claim.task.as_ref()).map_or(("", 0), |(step, item)| (step.as_str(), *item));
+        self.put_checkpoint(&claim.attempt, key, value.to_string())
+    }
+
+    fn put_checkpoint(
+        &mut self,
+        AttemptId { run, number }: &AttemptId,
+        (step, item): (&str, u32),
+        json: String,
+    ) -> Result<bool> {
         if json.len() > MAX_CHECKPOINT_BYTES {
             return Err(Error::CheckpointTooLarge(json.len()));
         }
-        let renamed = self.renamed_attempts()?;
-        let (AttemptId { run, number }, (step, item)) = (renamed.present(attempt), key(task));
         // The lock keeps the slot from being freed, and so the next attempt from starting, until this is committed.
         let lock = self.on_postgres("FOR KEY SHARE");
         let sql = format!(

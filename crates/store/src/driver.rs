@@ -116,6 +116,7 @@ values_from! {
     i32 => |number| Self::Integer(number.into());
     u32 => |number| Self::Integer(number.into());
     usize => |number| Self::Integer(number.try_into().unwrap_or(i64::MAX));
+    u64 => |number| Self::Integer(number.try_into().unwrap_or(i64::MAX));
     bool => |flag| Self::Integer(flag.into());
     Timestamp => |at| Self::Integer(at.as_millisecond());
     &'a str => |text| Self::Text(text.into());

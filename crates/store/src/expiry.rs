@@ -25,7 +25,8 @@ impl Reader<'_> {
     /// The attempts of servers that are known to run nothing any more.
     pub fn abandoned(&mut self) -> Result<Vec<AttemptId>> {
         let sql = "SELECT job, run, attempt FROM places \
-             WHERE node NOT IN (SELECT id FROM nodes UNION ALL SELECT id FROM silent_nodes)";
+             WHERE node NOT IN (SELECT id FROM nodes UNION ALL SELECT id FROM silent_nodes \
+                 UNION ALL SELECT id FROM workers)";
         self.all(sql, params![], attempt)
     }
 

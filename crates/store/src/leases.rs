@@ -9,6 +9,7 @@ use crate::loads::IS_LOADING;
 use crate::maintenance::{self, MAINTENANCE_VERSION};
 use crate::nodes::DATABASE_NOW;
 use crate::postgres::Postgres;
+use crate::workers::ANY_WORKER;
 use crate::{Error, Node, NodeId, Reader, Result, Store, Writer, schema};
 
 /// A connection that nothing else can hold up, for leases and [signals](crate::Signal).
@@ -145,26 +146,28 @@ impl Writer<'_> {
                 row.number(0)?,
                 row.number::<i64>(1)?,
                 maintenance::version(row, 2)?,
+                row.optional(3, Row::number::<i64>)?.is_some(),
             ))
         };
         let found = match self.driver.backend() {
             Backend::Sqlite => {
-                let sql = format!("SELECT 0, {IS_LOADING}, {MAINTENANCE_VERSION}");
+                let sql = format!("SELECT 0, {IS_LOADING}, {MAINTENANCE_VERSION}, {ANY_WORKER}");
                 self.first(&sql, params![], read)?
             }
             Backend::Postgres => {
                 let sql = format!(
-                    "SELECT (SELECT max(version) FROM tocsin_format), {IS_LOADING}, {MAINTENANCE_VERSION} FROM nodes \
-                     WHERE id = ?1 AND lease_until > {DATABASE_NOW} FOR KEY SHARE"
+                    "SELECT (SELECT max(version) FROM tocsin_format), {IS_LOADING}, {MAINTENANCE_VERSION}, {ANY_WORKER} \
+                     FROM nodes WHERE id = ?1 AND lease_until > {DATABASE_NOW} FOR KEY SHARE"
                 );
                 self.first(&sql, params![node.0], read)?
             }
         };
-        let (found, loads, maintenance_version) = found.ok_or(Error::LeaseEnded)?;
+        let (found, loads, maintenance_version, has_workers) = found.ok_or(Error::LeaseEnded)?;
         Ok(Fence {
             outdated: (found > schema::FORMAT).then_some(Outdated { found }),
             is_loading: loads > 0,
             maintenance_version,
+            has_workers,
         })
     }
 }
@@ -179,6 +182,8 @@ pub struct Fence {
     pub is_loading: bool,
     /// The [version](tocsin_engine::Maintenances::version) of the maintenances.
     pub maintenance_version: i64,
+    /// Whether any worker is known.
+    pub has_workers: bool,
 }
 
 impl Reader<'_> {

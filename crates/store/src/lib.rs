@@ -62,6 +62,7 @@ mod variables;
 mod versions;
 mod watchers;
 mod work;
+mod workers;
 
 pub use alerts::{ALERT_PACE, ALERTS_KEPT, Parcel};
 pub use backup::back_up;
@@ -95,6 +96,7 @@ pub use tocsin_api::{Delivery, DeliveryState, Grant, Role, Token};
 pub use tocsin_engine::{Definition, Origin, fold_tag};
 pub use watchers::WatchClaim;
 pub use work::Work;
+pub use workers::{Abilities, ClaimState, FoundWorker, Silence, Worker, WorkerClaim, WorkerNews};
 
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

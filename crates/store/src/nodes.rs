@@ -145,7 +145,7 @@ impl Writer<'_> {
     }
 
     /// The count is kept apart, since a node's row ends with its lease.
-    fn next_node_id(&mut self) -> Result<i64> {
+    pub(crate) fn next_node_id(&mut self) -> Result<i64> {
         let sql = "INSERT INTO settings (name, value) \
             VALUES ('last_node', '1') \
             ON CONFLICT (name) DO UPDATE SET value = CAST(CAST(settings.value AS BIGINT) + 1 AS TEXT) \

@@ -9,7 +9,7 @@ use crate::driver::{Row, Value, params};
 use crate::{Error, Reader, Result, Writer, slots};
 
 /// The tables whose rows go with their `job`.
-static MOVED: [Batch<2>; 19] = [
+static MOVED: [Batch<2>; 20] = [
     moved("runs"),
     moved("logs"),
     moved("outputs"),
@@ -26,6 +26,7 @@ static MOVED: [Batch<2>; 19] = [
     moved("flood_gates"),
     moved("tokens"),
     moved("prunings"),
+    moved("worker_claims"),
     moved("places").with("launched_as = coalesce(places.launched_as, places.job)"),
     Batch::move_rows("jobs", "name TEXT, target TEXT"),
     Batch::move_rows("job_states", "name TEXT, target TEXT"),

@@ -10,13 +10,15 @@ use crate::batch::{Batch, row};
 use crate::driver::{Row, Value, params};
 use crate::{NodeId, Result, Writer};
 
-/// What a server passes over when it looks through a queue.
+/// What a server or a worker passes over when it looks through a queue.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Seeker {
+pub struct Seeker<'a> {
     /// The jobs that need any of these.
     pub lacks: Runners,
     /// These jobs.
     pub but_for: Option<Holders>,
+    /// The jobs whose names match none of these globs, which hold only a name's characters, `*` and `?`.
+    pub allow: Option<&'a [String]>,
 }
 
 /// The jobs that hold a slot.
@@ -88,26 +90,27 @@ impl Writer<'_> {
     pub fn claim_waiting(
         &mut self,
         queue: &ReadyQueue,
-        seeker: Seeker,
+        seeker: Seeker<'_>,
         limit: usize,
         has: &BTreeMap<JobName, impl Sized>,
     ) -> Result<Claims> {
         let holds_none =
             (seeker.but_for).map_or_else(String::new, |it| format!("AND {} IS NULL", it.slot()));
+        let node = seeker.but_for.and_then(Holders::node);
+        let allow =
+            (seeker.allow).map(|globs| self.matching(globs, 4 + usize::from(node.is_some())));
+        let (is_allowed, globs) = allow.transpose()?.unzip();
+        let is_allowed = is_allowed.unwrap_or_default();
         let which = &format!(
-            "{} {holds_none} ORDER BY priority DESC, ready_since LIMIT ?3",
+            "{} {is_allowed} {holds_none} ORDER BY priority DESC, ready_since LIMIT ?3",
             in_queue(seeker.lacks)
         );
         let pool = queue.pool.as_deref().unwrap_or_default();
         let labels = Value::json(&queue.labels)?;
         let mut look = |rows: usize| {
             let mut params = params![pool, labels.clone(), rows].to_vec();
-            params.extend(
-                seeker
-                    .but_for
-                    .and_then(Holders::node)
-                    .map(|node| node.0.into()),
-            );
+            params.extend(node.map(|node| node.0.into()));
+            params.extend(globs.clone());
             self.claim_free(which, &params, limit, |name| has.contains_key(name))
         };
         let (mut claims, found) = look(limit)?;
@@ -116,6 +119,20 @@ impl Writer<'_> {
             (claims, _) = look(limit.saturating_add(has.len()))?;
         }
         self.with_runs(claims)
+    }
+
+    /// The condition that a job's name matches one of `globs`, and the value of its `parameter`.
+    fn matching(&self, globs: &[String], parameter: usize) -> Result<(String, Value<'static>)> {
+        if !self.is_shared() {
+            let sql = format!(
+                "AND EXISTS (SELECT 1 FROM json_each(?{parameter}) WHERE job_states.name GLOB value)"
+            );
+            return Ok((sql, serde_json::to_string(globs)?.into()));
+        }
+        let like = |glob: &String| glob.replace('_', "\\_").replace('*', "%").replace('?', "_");
+        let patterns = globs.iter().map(|glob| Some(like(glob).into()));
+        let sql = format!("AND name LIKE ANY (CAST(?{parameter} AS TEXT[]))");
+        Ok((sql, Value::Texts(patterns.collect())))
     }
 
     /// The jobs in a queue that are `holders`, and whose priority is `above` some other. It takes none.

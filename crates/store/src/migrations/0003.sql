@@ -237,6 +237,43 @@ CREATE TABLE unsatisfied_spans (
     PRIMARY KEY (job, last_at)
 );
 
+-- Each start of a worker. Its `id` is counted with those of `nodes`, and its slots in `places` name it.
+CREATE TABLE workers (
+    id BIGINT PRIMARY KEY,
+    token TEXT NOT NULL,        -- the hash
+    own_id TEXT NOT NULL,       -- what it calls itself
+    registration TEXT NOT NULL,
+    takes TEXT NOT NULL,        -- as its token's
+    draining BIGINT NOT NULL,
+    started_at BIGINT NOT NULL,
+    contact_at BIGINT NOT NULL,
+    last_number BIGINT NOT NULL DEFAULT 0,
+    has_left BIGINT NOT NULL DEFAULT 0,
+    UNIQUE (token, own_id)
+);
+-- The attempts that workers have been given, until their results come. One that is lost has no slot.
+CREATE TABLE worker_claims (
+    worker BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    job TEXT NOT NULL,
+    run BIGINT NOT NULL,
+    attempt BIGINT NOT NULL,
+    step TEXT,
+    item BIGINT NOT NULL,
+    given_at BIGINT NOT NULL,
+    began_at BIGINT,
+    allowance BIGINT NOT NULL,  -- it is lost this long after its worker's last contact
+    grows BIGINT NOT NULL,
+    lost_at BIGINT,
+    told BIGINT NOT NULL DEFAULT 0,
+    log_bytes BIGINT NOT NULL,
+    log_taken BIGINT NOT NULL DEFAULT 0,
+    log_end BIGINT NOT NULL DEFAULT 0,
+    checkpoint BIGINT NOT NULL DEFAULT 0,
+    start TEXT NOT NULL,        -- what the worker was told, in case that answer is lost
+    PRIMARY KEY (worker, number)
+);
+
 -- What handlers have saved for their next attempts, as JSON. `step` is empty for a run that is no workflow.
 CREATE TABLE checkpoints (
     job TEXT NOT NULL,
