@@ -4,6 +4,7 @@ mod after;
 mod conditions;
 mod deadlines;
 mod runs;
+mod usage;
 
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ pub use self::after::*;
 pub use self::conditions::*;
 pub use self::deadlines::*;
 pub use self::runs::*;
+pub use self::usage::*;
 
 /// `Tue 2026-03-03 10:00:00 CET`.
 pub fn instant(at: Timestamp, zone: &TimeZone) -> String {

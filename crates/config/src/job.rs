@@ -11,6 +11,7 @@ mod heartbeat;
 mod holidays;
 mod http;
 mod label;
+mod limits;
 mod notifier;
 mod params;
 mod protocols;

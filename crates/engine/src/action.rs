@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::workflow::reads::script_reads;
-use crate::{Background, ExitCodes, Heartbeat, Job, OsText, Runners, StepName, Workflow};
+use crate::{Background, ExitCodes, Heartbeat, Job, Limits, OsText, Runners, StepName, Workflow};
 
 /// What each attempt of a job does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -174,6 +174,15 @@ pub struct Command {
     /// What its exit status means. If unset, 0 is a success and any other a failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_codes: Option<Box<ExitCodes>>,
+    /// The most that an attempt may use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Box<Limits>>,
+    /// Its nice value, from -20 to 19. If unset, the server's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nice: Option<i8>,
+    /// The permissions that its new files do not get. If unset, the server's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub umask: Option<u16>,
 }
 
 /// Which of the server's variables a command or script inherits.
@@ -198,6 +207,9 @@ impl Command {
             inherit_env: None,
             background: Background::default(),
             exit_codes: None,
+            limits: None,
+            nice: None,
+            umask: None,
         }
     }
 }

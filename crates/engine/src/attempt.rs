@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::words::words;
-use crate::{DateTime, StepName, Straggler};
+use crate::{AttemptProgress, DateTime, StepName, Straggler, Usage};
 
 words! {
     /// How an attempt ended.
@@ -70,6 +70,12 @@ pub struct Attempt {
     /// While it runs: the processes that it waits for, now that its command has exited.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<Straggler>,
+    /// How far its handler last said that it had come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Box<AttemptProgress>>,
+    /// What its command has used, once it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 impl Attempt {
@@ -88,6 +94,8 @@ impl Attempt {
             is_condition: false,
             is_skip: false,
             background: Vec::new(),
+            progress: None,
+            usage: None,
         }
     }
 
@@ -103,6 +111,9 @@ impl Attempt {
         self.is_skip = ending.is_skip;
         self.error.clone_from(&ending.error);
         self.background.clear();
+        self.usage = ending.usage;
+        self.progress = ending.progress.clone().or(self.progress.take());
+        self.progress.iter_mut().for_each(|it| it.number = None);
         if let (None, Some(cause)) = (&self.step, &ending.output_not_kept) {
             self.message = Some(format!("its output is not kept: {cause}"));
         }
@@ -125,6 +136,12 @@ pub struct Ending {
     pub exit_code: Option<i32>,
     /// What went wrong, where an exit code does not say.
     pub error: Option<String>,
+    /// What its command has used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Its handler's last progress, which may not have been reported by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Box<AttemptProgress>>,
     /// The other side asked for no retry sooner than this.
     pub retry_after: Option<Duration>,
     /// What a workflow's task gives to later steps.
@@ -172,6 +189,8 @@ impl Ending {
             ended_at: None,
             exit_code: None,
             error: None,
+            usage: None,
+            progress: None,
             retry_after: None,
             output: None,
             is_superseded: false,

@@ -30,6 +30,7 @@ mod after;
 mod alert;
 mod assignment;
 mod attempt;
+mod attempt_progress;
 mod background;
 mod changes;
 mod clock_history;
@@ -73,6 +74,7 @@ pub mod shell;
 mod state;
 mod tag;
 pub mod template;
+mod usage;
 mod watch;
 mod words;
 mod workflow;
@@ -85,6 +87,7 @@ pub use after::{
 pub use alert::{Alert, AlertKind};
 pub use assignment::Assignment;
 pub use attempt::{Attempt, Ending, Outcome};
+pub use attempt_progress::AttemptProgress;
 pub use background::{Background, Straggler};
 pub use changes::{Changes, Notice, Stuckness};
 pub use clock_history::ClockHistory;
@@ -126,6 +129,7 @@ pub use scope::Scope;
 pub use state::{Absence, JobState, Pause, PauseCause, Success};
 pub use tag::fold_tag;
 pub use tocsin_schedule::{HolidayRule, WorkingDays};
+pub use usage::{Limits, Usage, size_in_words};
 pub use watch::{Content, FileStamp, FileVersion, FolderId, Watch};
 pub use workflow::{
     Approval, AttemptChunks, Condition, Input, InputValue, InvalidWorkflow, Part, PartChanges,

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tocsin_engine::{Assignment, AttemptId, Ending, JobName, Straggler};
+use tocsin_engine::{Assignment, AttemptId, AttemptProgress, Ending, JobName, Straggler};
 use tocsin_worker::source::{Allowance, Answer, Inputs, LogUpdate, Order, Unanswered};
 use tocsin_worker::watch::{Finding, KnownFile, Wanted, WatchId};
 use tocsin_worker::{RunPermit, Source};
@@ -216,6 +216,26 @@ impl Source for LocalSource {
             });
             saved.await.map_err(unanswered)
         })
+    }
+
+    fn progress<'a>(
+        &'a self,
+        id: &'a AttemptId,
+        number: u64,
+        progress: &'a AttemptProgress,
+    ) -> Answer<'a, ()> {
+        let (scope, id, progress) = (id.run.job.clone().into(), id.clone(), progress.clone());
+        let noted = self.handle.decide(scope, move |pass| {
+            let id = pass.db.renamed_attempts()?.present(&id).clone();
+            match pass.job_of(&id.run) {
+                Ok(job) => job.attempt_progressed(&id, number, &progress),
+                Err(error @ Error::Store(_)) => return Err(error),
+                // Its job is gone, and the record with it.
+                Err(_) => {}
+            }
+            Ok(Ok::<_, Error>(()))
+        });
+        Box::pin(async { noted.await.map_err(unanswered) })
     }
 
     fn waits_for<'a>(&'a self, id: &'a AttemptId, left: &'a [Straggler]) -> Answer<'a, ()> {

@@ -61,7 +61,9 @@ pub mod testing;
 
 pub use jiff;
 #[doc(inline)]
-pub use tocsin_engine::{InvalidId, JobName, OnFailure, OnLost, Outcome, Overlap, RunId, RunState};
+pub use tocsin_engine::{
+    AttemptProgress, InvalidId, JobName, OnFailure, OnLost, Outcome, Overlap, RunId, RunState,
+};
 pub use tocsin_schedule as schedule;
 
 pub use self::builder::Builder;

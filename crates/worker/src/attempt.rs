@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use crate::logs::OpenLog;
 use crate::runner::without_runner;
 use crate::source::answered;
-use crate::{Context, Deadlines, RunPermit, Sink, Source, StopSignal, Uptime, Worker};
+use crate::{Context, Deadlines, Reporter, RunPermit, Sink, Source, StopSignal, Uptime, Worker};
 
 /// A helper such as `tee` is gone sooner than this, and is not worth a commit.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -33,6 +33,7 @@ pub(crate) async fn run(
 ) -> AttemptId {
     let (id, started_at) = (assignment.id.clone(), source.now());
     source.began(&id, started_at);
+    let progress = Reporter::default();
     let work = async {
         if renews {
             let deadlines = unless_stopped(&mut stop, renewal(&*source, &id)).await?;
@@ -49,6 +50,7 @@ pub(crate) async fn run(
                 source: &source,
                 stop,
                 kill_after: worker.kill_after,
+                progress: &progress,
                 sink: write.as_mut().map(|write| write as Sink<'_>),
                 stored: log.as_ref(),
                 tell: &tell,
@@ -59,6 +61,7 @@ pub(crate) async fn run(
             biased;
             ending = attempt => ending,
             never = record_stragglers(&*source, &id, news) => match never {},
+            never = progress.record(&*source, &id) => match never {},
             never = keep_renewed(&*source, &id, own_permit) => match never {},
         }
     };
@@ -68,6 +71,7 @@ pub(crate) async fn run(
         Err(_) => Ending::because(Outcome::Lost, "its task ended abruptly"),
     };
     (ending.started_at, ending.ended_at) = (Some(started_at), Some(source.now()));
+    ending.progress = progress.latest();
     if let Some(log) = log.filter(OpenLog::has_unstored) {
         source.hold_result(&id, &ending);
         log.stored().await;

@@ -1,5 +1,6 @@
 //! The command action.
 
+mod meter;
 mod start;
 
 use std::ffi::OsStr;
@@ -91,9 +92,9 @@ impl Runner for Commands {
         let is_own = matches!(ending.outcome, Outcome::Succeeded | Outcome::Failed);
         if is_own && permit.is_some_and(|permit| permit.is_overdue()) {
             // This process was frozen, and its watchdog may have killed part of the attempt.
-            let code = ending.exit_code;
+            let kept = (ending.exit_code, ending.usage);
             ending = crate::stop::lapsed();
-            ending.exit_code = code;
+            (ending.exit_code, ending.usage) = kept;
         }
         // As with 0, any status of success means that the work may have been done.
         if let (Outcome::Lost, Some(code), Some(codes)) =
@@ -145,7 +146,7 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
         Ok(Err(cause)) => return Ending::because(Outcome::Failed, cause),
         Err((ending, stage)) => return during(ending, &stage.describe(action)),
     };
-    let (mut session, pipes) = match process {
+    let (mut session, pipes, meter) = match process {
         Ok(process) => process,
         Err((number, cause)) => {
             let fault = match number {
@@ -179,10 +180,15 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
     };
     let mut stopped = None;
     let supervise = async {
+        let (mut excess, mut grace) = (std::pin::pin!(meter.excess(job)), kill_after);
         let ending = tokio::select! {
             biased;
             exit = session.leader_exit() => Ok(ending_of(exit, action)),
             ending = stop.interrupted(began, timeout) => session.past_exit().map(|exit| ending_of(exit, action)).ok_or(ending),
+            excess = &mut excess => {
+                grace = excess.grace(kill_after);
+                Err(excess.ending())
+            }
         };
         let mut ending = match (ending, action.background) {
             (Err(interrupted), _) => interrupted,
@@ -191,6 +197,10 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
                 () = session.emptied(tell) => own,
                 ending = stop.interrupted(began, timeout) => {
                     cut_short(ending, &own, &session.stragglers())
+                }
+                excess = &mut excess => {
+                    grace = excess.grace(kill_after);
+                    cut_short(excess.ending(), &own, &session.stragglers())
                 }
             },
             (Ok(own), Background::Stop) => {
@@ -206,7 +216,7 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
         let leader = session
             .take_leader()
             .filter(|_| ending.outcome == Outcome::Lost);
-        let is_left = !session.end(kill_after, stop.forced(), tell).await;
+        let is_left = !session.end(grace, stop.forced(), tell).await;
         // Nothing was wrong with the command, and it may have finished its work all the same.
         if let Some(exit) = leader
             && let Ok(Ok(Exit::Code(code))) = tokio::time::timeout(COLLECTED_WITHIN, exit).await
@@ -232,6 +242,7 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
         ending = supervise => ending,
         never = async { tokio::join!(write, read); pending().await } => never,
     };
+    meter.record(&mut ending);
     if let Some(loan) = loan {
         let _ = loan
             .consume(move |it| it.end(is_left), FILES_WITHIN, async {})
@@ -263,7 +274,8 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
         return ending;
     }
     let interrupted = stop.interrupted(began, timeout);
-    match files
+    let usage = ending.usage;
+    let mut ending = match files
         .consume(TaskFiles::output, FILES_WITHIN, interrupted)
         .await
     {
@@ -273,7 +285,9 @@ async fn run(runner: &Commands, action: &Command, context: Context<'_>) -> Endin
             &mask,
         ),
         Err(stopped) => during(stopped, "reading the file named by TOCSIN_OUTPUT"),
-    }
+    };
+    ending.usage = usage;
+    ending
 }
 
 /// The ending of an attempt that was stopped after its command had ended as `own`.
@@ -294,8 +308,10 @@ fn cut_short(mut ending: Ending, own: &Ending, left: &[Straggler]) -> Ending {
 fn ending_of(exit: Exit, action: &Command) -> Ending {
     match exit {
         Exit::Code(code) => action.ending(code),
-        Exit::Signal(signal) => {
-            Ending::because(Outcome::Failed, format!("it was ended by signal {signal}"))
-        }
+        Exit::Signal(signal) => by_signal(signal),
     }
+}
+
+fn by_signal(signal: i32) -> Ending {
+    Ending::because(Outcome::Failed, format!("it was ended by signal {signal}"))
 }

@@ -17,6 +17,7 @@ use tokio::time::{sleep, timeout};
 use self::progress::Mapped;
 pub(crate) use self::progress::Progress;
 use crate::blocking::{MOST_THREADS, Share};
+use crate::restrictions::Restrictions;
 use crate::watchdog::Watch;
 
 /// A start that does not hang is over well within this.
@@ -71,6 +72,8 @@ pub(crate) struct Launch {
     /// Takes the place of `own` once it is set.
     mapped: OnceLock<Mapped>,
     watch: Mutex<Option<Arc<Watch>>>,
+    /// Set before the child is made, if it has any.
+    pub(crate) restrictions: OnceLock<Restrictions>,
 }
 
 impl Launch {
@@ -107,10 +110,6 @@ impl Launch {
     }
 
     /// The progress from now on, for a child that has only a copy of our memory.
-    #[cfg_attr(
-        not(target_os = "linux"),
-        allow(dead_code, reason = "only Linux clones")
-    )]
     pub(crate) fn map_progress(&self) -> io::Result<&Progress> {
         let mapped = Mapped::new()?;
         let _ = mapped.reach(self.own.stage());

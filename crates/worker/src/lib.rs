@@ -32,8 +32,10 @@ mod permit;
 #[cfg(feature = "commands")]
 mod pipes;
 mod platform;
+mod progress;
 mod reaper;
 mod resolver;
+mod restrictions;
 mod run_data;
 mod runner;
 #[cfg(feature = "javascript")]
@@ -58,6 +60,7 @@ pub use logs::{Buffer as LogBuffer, Output};
 pub use notify::{Messenger, Refused, Undelivered};
 pub use permit::{Deadlines, RunPermit, Uptime};
 pub use platform::{boot_id, release_memory};
+pub use progress::Reporter;
 pub use reaper::adopt_orphans;
 use runner::Sink;
 pub use runner::{Context, Runner, idempotency_key};

@@ -47,13 +47,18 @@ impl<'s> Log<'s> {
         }
     }
 
+    /// A text that is kept apart from the log, with the same secrets masked.
+    pub fn masked(&self, text: &str) -> String {
+        self.mask.text(text)
+    }
+
     /// Ends the log, and makes the ending of an action that gave `output`. Null is no output.
     pub fn succeed(mut self, output: serde_json::Result<Value>) -> Ending {
         self.finish();
         let output = match output {
             Ok(Value::Null) => return Ending::new(Outcome::Succeeded),
             Ok(value) => task::check_size("its result", value.to_string().len()).map(|()| value),
-            Err(error) => Err(format!("its result cannot be stored: {error}").into()),
+            Err(error) => Err(format!("its output cannot be stored: {error}").into()),
         };
         task::with_output(Ending::new(Outcome::Succeeded), output, &self.mask)
     }

@@ -5,6 +5,8 @@
 #[cfg(target_os = "linux")]
 mod processes;
 #[cfg(target_os = "linux")]
+mod resources;
+#[cfg(target_os = "linux")]
 mod spawn;
 
 pub(crate) mod writers;
@@ -21,7 +23,10 @@ mod linux {
 
     use rustix::process::{getpid, set_child_subreaper};
 
-    pub(crate) use super::processes::{has_variable, living, sessions, sessions_marked};
+    pub(crate) use super::processes::{can_list, has_variable, living, sessions, sessions_marked};
+    pub(crate) use super::resources::{
+        cpu_time, held_memory, own_peak_memory, set_session_nice, share_of_memory,
+    };
     pub(crate) use super::spawn::spawn_leader;
 
     /// The clock that is never set, and counts a suspend.
@@ -117,6 +122,28 @@ mod elsewhere {
         None
     }
 
+    pub(crate) fn can_list() -> bool {
+        false
+    }
+
+    pub(crate) fn cpu_time(_pid: Pid) -> Option<std::time::Duration> {
+        None
+    }
+
+    pub(crate) fn held_memory(_pid: Pid) -> Option<u64> {
+        None
+    }
+
+    pub(crate) fn share_of_memory(_pid: Pid) -> Option<u64> {
+        None
+    }
+
+    pub(crate) fn own_peak_memory() -> Option<u64> {
+        None
+    }
+
+    pub(crate) fn set_session_nice(_level: &str) {}
+
     /// Leaves the start to the standard library.
     pub(crate) fn spawn_leader(
         _command: &Command,
@@ -165,6 +192,20 @@ mod tests {
         for has in [linux::has_variable, elsewhere::has_variable] {
             assert!(!has(getpid(), "NO_PROCESS=has this"));
         }
+        for can_list in [linux::can_list, elsewhere::can_list] {
+            for cpu_time in [linux::cpu_time, elsewhere::cpu_time] {
+                assert!(cpu_time(getpid()).is_none_or(|it| it.as_secs() < 86_400));
+            }
+            assert!(!can_list() || linux::sessions().is_some());
+        }
+        let own = [linux::own_peak_memory, elsewhere::own_peak_memory].map(|peak| peak());
+        let held = [linux::held_memory, elsewhere::held_memory].map(|it| it(getpid()));
+        let share = [linux::share_of_memory, elsewhere::share_of_memory].map(|it| it(getpid()));
+        for [known, unknown] in [own, held, share] {
+            assert!(known > Some(0) && unknown.is_none());
+        }
+        let [_, set_nice] = [linux::set_session_nice, elsewhere::set_session_nice];
+        set_nice("0");
         for boot in [linux::boot_id, elsewhere::boot_id] {
             assert!(boot().is_none_or(|id| !id.is_empty()));
         }

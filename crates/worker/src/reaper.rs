@@ -3,15 +3,19 @@
 //! Orphans must be collected too, or they stay as zombies for as long as this process lives. A
 //! second waiter would then steal exit codes, so every child is started and collected here.
 
+mod wait;
+
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, WaitOptions, wait};
+use rustix::process::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
+use self::wait::Ended;
+pub(crate) use self::wait::Spent;
 use crate::blocking;
 
 /// How a process ended.
@@ -30,8 +34,36 @@ struct Children {
     /// Each keeps the thread that started it, whose end a child can ask to be killed at.
     waiters: HashMap<Pid, (oneshot::Sender<Exit>, Arc<()>)>,
     /// The latest that nobody waited for, each with its number.
-    unclaimed: VecDeque<(u64, Pid, Exit)>,
+    unclaimed: VecDeque<(u64, Ended)>,
+    /// By session.
+    tallies: HashMap<Pid, Arc<Mutex<Spent>>>,
     count: u64,
+}
+
+/// Adds up what the collected processes of a session have used, orphans included.
+pub(crate) struct Tally {
+    session: Pid,
+    spent: Arc<Mutex<Spent>>,
+}
+
+impl Tally {
+    pub(crate) fn session(&self) -> Pid {
+        self.session
+    }
+
+    pub(crate) fn spent(&self) -> Spent {
+        *self.spent.lock()
+    }
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        let tallies = &mut CHILDREN.lock().tallies;
+        // A later session may have the same id.
+        if (tallies.get(&self.session)).is_some_and(|it| Arc::ptr_eq(it, &self.spent)) {
+            tallies.remove(&self.session);
+        }
+    }
 }
 
 static CHILDREN: LazyLock<Mutex<Children>> = LazyLock::new(Mutex::default);
@@ -53,18 +85,32 @@ pub fn adopt_orphans() -> io::Result<()> {
 pub(crate) fn start(
     spawn: impl FnOnce() -> io::Result<Pid>,
 ) -> io::Result<(Pid, oneshot::Receiver<Exit>)> {
+    start_session(spawn).map(|(tally, exit)| (tally.session, exit))
+}
+
+/// The same for the leader of a session, with a tally of what that uses.
+pub(crate) fn start_session(
+    spawn: impl FnOnce() -> io::Result<Pid>,
+) -> io::Result<(Tally, oneshot::Receiver<Exit>)> {
     adopt_orphans()?;
     let before = CHILDREN.lock().count;
     let pid = spawn()?;
     let (sender, exit) = oneshot::channel();
     let mut children = CHILDREN.lock();
     // An earlier process may have had the same id.
-    let mut since = (children.unclaimed.iter().rev()).take_while(|it| it.0 > before);
-    match since.find(|it| it.1 == pid) {
-        Some(&(.., exit)) => _ = sender.send(exit),
+    let since = (children.unclaimed.iter().rev()).take_while(|it| it.0 > before);
+    let (mut spent, mut past_exit) = (Spent::default(), None);
+    for (_, ended) in since.filter(|it| it.1.session == pid || it.1.pid == pid) {
+        spent.add(ended.spent);
+        past_exit = past_exit.or((ended.pid == pid).then_some(ended.exit));
+    }
+    match past_exit {
+        Some(exit) => _ = sender.send(exit),
         None => _ = (children.waiters).insert(pid, (sender, blocking::keep_thread())),
     }
-    Ok((pid, exit))
+    let (session, spent) = (pid, Arc::new(Mutex::new(spent)));
+    children.tallies.insert(session, spent.clone());
+    Ok((Tally { session, spent }, exit))
 }
 
 fn start_collector() -> io::Result<()> {
@@ -95,27 +141,25 @@ pub(crate) fn collect() {
     loop {
         // Held from the wait to the telling, so that a second caller misses no end.
         let mut children = CHILDREN.lock();
-        let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) else {
-            return;
-        };
-        let signal = status.terminating_signal().map(Exit::Signal);
-        if let Some(exit) = status.exit_status().map(Exit::Code).or(signal) {
-            children.ended(pid, exit);
-        }
+        let Some(ended) = wait::next() else { return };
+        children.ended(ended);
     }
 }
 
 impl Children {
-    fn ended(&mut self, pid: Pid, exit: Exit) {
-        if let Some((waiter, _)) = self.waiters.remove(&pid) {
+    fn ended(&mut self, ended: Ended) {
+        if let Some(spent) = self.tallies.get(&ended.session) {
+            spent.lock().add(ended.spent);
+        }
+        if let Some((waiter, _)) = self.waiters.remove(&ended.pid) {
             // The attempt may already have been ended for another reason.
-            let _ = waiter.send(exit);
+            let _ = waiter.send(ended.exit);
             return;
         }
         if self.unclaimed.len() == MOST_UNCLAIMED {
             self.unclaimed.pop_front();
         }
         self.count += 1;
-        self.unclaimed.push_back((self.count, pid, exit));
+        self.unclaimed.push_back((self.count, ended));
     }
 }

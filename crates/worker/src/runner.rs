@@ -11,7 +11,7 @@ use crate::log::OwnedSink;
 use crate::logs::OpenLog;
 use crate::secrets::{NotifierVariables, Secrets};
 use crate::session::Tell;
-use crate::{Log, Source, StopSignal, lacks_feature};
+use crate::{Log, Reporter, Source, StopSignal, lacks_feature};
 
 /// Takes an attempt's output, in order and with its secrets masked. It must not block.
 pub(crate) type Sink<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
@@ -42,6 +42,8 @@ pub struct Context<'a> {
     pub stop: StopSignal,
     /// How long it has to clean up after that.
     pub kill_after: Duration,
+    /// Takes its progress.
+    pub progress: &'a Reporter,
     /// Unset if output passes through.
     pub(crate) sink: Option<Sink<'a>>,
     /// What `sink` writes to.

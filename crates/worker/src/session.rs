@@ -17,7 +17,7 @@ pub(crate) use self::census::{Member, members, signal};
 use crate::RunPermit;
 use crate::account::Account;
 use crate::launch::Launch;
-use crate::reaper::{self, Exit};
+use crate::reaper::{self, Exit, Tally};
 use crate::spawn::{self, Streams};
 use crate::watchdog::{Watch, Watchdog};
 
@@ -45,6 +45,7 @@ pub(crate) struct Session {
     /// Unset once the leader has exited.
     leader: Option<oneshot::Receiver<Exit>>,
     is_over: bool,
+    tally: Arc<Tally>,
     _watch: Option<Arc<Watch>>,
 }
 
@@ -63,12 +64,13 @@ impl Session {
         let output = output.and_then(|pipe| Some(rustix::fs::fstat(pipe).ok()?.st_ino));
         let watch = watchdog.map(|it| Arc::new(it.watch(&mut command, output, permit)));
         launch.set_watch(watch.clone());
-        let started = reaper::start(|| {
+        let started = reaper::start_session(|| {
             watch.as_deref().map_or(Ok(()), Watch::require_time_left)?;
             spawn::leader(command, streams, account, launch)
         });
         launch.set_watch(None);
-        let (id, exit) = started?;
+        let (tally, exit) = started?;
+        let id = tally.session();
         if let Some(watch) = &watch {
             watch.running(id);
         }
@@ -77,8 +79,14 @@ impl Session {
             began: Instant::now(),
             leader: Some(exit),
             is_over: false,
+            tally: tally.into(),
             _watch: watch,
         })
+    }
+
+    /// What its processes have used, which can still be read after its end.
+    pub(crate) fn tally(&self) -> Arc<Tally> {
+        self.tally.clone()
     }
 
     pub(crate) async fn leader_exit(&mut self) -> Exit {

@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tocsin_engine::{
-    Assignment, AttemptId, Ending, InputValue, JobName, LogChunk, StepName, Straggler,
+    Assignment, AttemptId, AttemptProgress, Ending, InputValue, JobName, LogChunk, StepName,
+    Straggler,
 };
 
 use crate::watch::{Duty, Finding, KnownFile, Wanted, WatchId};
@@ -61,6 +62,14 @@ pub trait Source: Send + Sync {
         number: u64,
         value: &'a Value,
     ) -> Answer<'a, bool>;
+
+    /// Stores an attempt's next progress, numbered from 1, unless it has stored a later one.
+    fn progress<'a>(
+        &'a self,
+        id: &'a AttemptId,
+        number: u64,
+        progress: &'a AttemptProgress,
+    ) -> Answer<'a, ()>;
 
     /// Records the processes that an attempt waits for.
     fn waits_for<'a>(&'a self, id: &'a AttemptId, left: &'a [Straggler]) -> Answer<'a, ()>;

@@ -6,10 +6,11 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{Pid, Resource, Signal, kill_process, setrlimit, setsid};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit, setsid};
 
 use crate::account::Account;
 use crate::launch::{Launch, Stage};
+use crate::restrictions::Restrictions;
 use crate::{open_files, platform};
 
 /// What a command reads and writes.
@@ -51,7 +52,9 @@ pub(crate) fn leader(
     if let Some(output) = streams.output {
         command.stderr(output.try_clone()?).stdout(output);
     }
-    take_session(&mut command);
+    let has_own_limit = (launch.restrictions.get()).is_some_and(Restrictions::limits_open_files);
+    let limit = open_files::original_limit().filter(|_| !has_own_limit);
+    take_session_with(&mut command, limit);
     if let Some(account) = account {
         account.assume(&mut command);
     }
@@ -65,11 +68,21 @@ pub(crate) fn leader(
 #[expect(unsafe_code, reason = "the standard library cannot fork")]
 pub(crate) fn fork(mut command: Command, launch: &Launch) -> io::Result<Pid> {
     let (mut reader, mut writer) = io::pipe()?;
+    let restrictions = launch.restrictions.get();
+    if restrictions.is_some() {
+        launch.map_progress()?;
+    }
     // SAFETY: the child never returns. Besides system calls, `exec` needs only the allocator, which
     // `fork` leaves usable, and to read the environment, which nobody may write beside other threads.
     let child = unsafe { libc::fork() };
     if child == 0 {
-        let error = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
+        let error = match restrictions.map(Restrictions::apply) {
+            Some(Err((setting, error))) => {
+                launch.progress().set_refused(setting);
+                error.raw_os_error()
+            }
+            _ => command.exec().raw_os_error().unwrap_or(libc::EINVAL),
+        };
         let _ = writer.write_all(&error.to_ne_bytes());
         // SAFETY: it takes no pointer, and runs none of our handlers.
         unsafe { libc::_exit(127) };
@@ -93,9 +106,12 @@ pub(crate) fn fork(mut command: Command, launch: &Launch) -> io::Result<Pid> {
 }
 
 /// Makes `command` take a session of its own and the original limit on open files, at the price of a fork.
-#[expect(unsafe_code, reason = "the standard library cannot start a session")]
 pub(crate) fn take_session(command: &mut Command) -> &mut Command {
-    let limit = open_files::original_limit();
+    take_session_with(command, open_files::original_limit())
+}
+
+#[expect(unsafe_code, reason = "the standard library cannot start a session")]
+fn take_session_with(command: &mut Command, limit: Option<Rlimit>) -> &mut Command {
     let prepare = move || {
         setsid()?;
         Ok(limit.map_or(Ok(()), |limit| setrlimit(Resource::Nofile, limit))?)

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tocsin_engine::{DateTime, Ending, LogChunk, Outcome, Straggler};
+use tocsin_engine::{AttemptProgress, DateTime, Ending, LogChunk, Outcome, Straggler, Usage};
 
 use super::Seconds;
 
@@ -101,6 +101,22 @@ pub struct ProgressReport {
     pub message: Option<String>,
 }
 
+impl ProgressReport {
+    /// The report with this `number`.
+    pub fn new(number: u64, progress: &AttemptProgress) -> Self {
+        Self {
+            number,
+            fraction: progress.fraction(),
+            message: progress.message().map(Into::into),
+        }
+    }
+
+    /// What the attempt's record keeps of it.
+    pub fn kept(&self) -> AttemptProgress {
+        AttemptProgress::new(self.fraction, self.message.as_deref())
+    }
+}
+
 /// What an attempt saves for the next.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]
@@ -135,6 +151,12 @@ pub struct AttemptResult {
     /// A command's exit status.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
+    /// What a command has used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Its last progress, which replaces any that was reported before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Box<AttemptProgress>>,
     /// When it ended, on the server's clock. By default, when this arrives.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<DateTime>")]
@@ -158,6 +180,8 @@ impl From<Ending> for AttemptResult {
             skip: ending.is_skip,
             retry_after: ending.retry_after.map(Seconds),
             exit_code: ending.exit_code,
+            usage: ending.usage,
+            progress: ending.progress,
             ended_at: ending.ended_at,
             superseded: ending.is_superseded,
             output_not_kept: ending.output_not_kept,
@@ -174,6 +198,8 @@ impl From<AttemptResult> for Ending {
         ending.is_skip = result.skip;
         ending.retry_after = result.retry_after.map(|it| it.0);
         ending.exit_code = result.exit_code;
+        ending.usage = result.usage;
+        ending.progress = result.progress;
         ending.ended_at = result.ended_at;
         ending.is_superseded = result.superseded;
         ending.output_not_kept = result.output_not_kept;

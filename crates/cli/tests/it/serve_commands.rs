@@ -3,6 +3,7 @@
 mod background;
 mod faults;
 mod hung_mount;
+mod limits;
 
 use std::fs;
 use std::os::unix::process::CommandExt;

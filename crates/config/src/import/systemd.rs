@@ -5,6 +5,7 @@ mod conditions;
 mod directories;
 mod environment;
 mod exec;
+mod limits;
 mod losses;
 mod name;
 mod outcome;

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use tocsin_engine::{Action, Background, Command, Inherit, OsText, Program};
+use tocsin_engine::{Action, Background, Command, Inherit, Limits, OsText, Program};
 
 use super::exit_codes::{self, ExitCodesSpec};
 use super::http::HttpSpec;
 use super::label::HandlerName;
+use super::limits::{LimitsSpec, Nice, Umask};
 use super::script::ScriptSpec;
 use super::spec::{JobSpec, Text, refuse_without};
 use super::template::Template;
@@ -56,6 +57,9 @@ pub(super) struct Keys<'a> {
     pub(super) user: &'a Field<Text>,
     pub(super) inherit_env: &'a Field<Inherit>,
     pub(super) background: &'a Field<Background>,
+    pub(super) limits: &'a Field<LimitsSpec>,
+    pub(super) nice: &'a Field<Nice>,
+    pub(super) umask: &'a Field<Umask>,
 }
 
 /// The [`Keys`] of a table.
@@ -75,6 +79,9 @@ macro_rules! keys {
             user: &$spec.user,
             inherit_env: &$spec.inherit_env,
             background: &$spec.background,
+            limits: &$spec.limits,
+            nice: &$spec.nice,
+            umask: &$spec.umask,
         }
     };
 }
@@ -90,6 +97,9 @@ pub(super) struct Setting<'a> {
     user: Option<&'a str>,
     pub(super) inherit_env: Option<Inherit>,
     background: Background,
+    limits: Limits,
+    nice: Option<i8>,
+    umask: Option<u16>,
 }
 
 impl<'a> Setting<'a> {
@@ -102,6 +112,9 @@ impl<'a> Setting<'a> {
             user: None,
             inherit_env: None,
             background: Background::default(),
+            limits: Limits::default(),
+            nice: None,
+            umask: None,
         }
     }
 
@@ -118,6 +131,9 @@ impl<'a> Setting<'a> {
         setting.user = text(keys.user).or(self.user);
         setting.inherit_env = keys.inherit_env.value().or(setting.inherit_env);
         setting.background = keys.background.value().unwrap_or(self.background);
+        setting.limits = keys.limits.get().map_or(self.limits, LimitsSpec::resolve);
+        setting.nice = keys.nice.get().map(|it| it.0).or(self.nice);
+        setting.umask = keys.umask.get().map(|it| it.0).or(self.umask);
         setting
     }
 }
@@ -211,6 +227,9 @@ impl<'a> Keys<'a> {
             ("shell", self.shell.is_written()),
             ("user", self.user.is_written()),
             ("background", self.background.is_written()),
+            ("limits", self.limits.is_written()),
+            ("nice", self.nice.is_written()),
+            ("umask", self.umask.is_written()),
         ];
         refuse_without("`command`", &keys, faults);
         if !self.javascript.is_written() {
@@ -241,6 +260,8 @@ impl<'a> Keys<'a> {
         command.env = setting.env;
         command.inherit_env = setting.inherit_env;
         command.background = setting.background;
+        command.limits = (setting.limits != Limits::default()).then(|| setting.limits.into());
+        (command.nice, command.umask) = (setting.nice, setting.umask);
         command.stdin = self.stdin.value();
         let read = |spec| faults.at("exit_codes", |faults| exit_codes::resolve(spec, faults));
         command.exit_codes = self.exit_codes.get().and_then(read);

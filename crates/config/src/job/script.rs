@@ -83,15 +83,7 @@ pub(crate) struct Memory(u64);
 
 impl Shape for Memory {
     fn read(value: &Value, faults: &mut Faults) -> Option<Self> {
-        let with_unit = |(unit, bytes): (&str, u64)| {
-            let count: u64 = value.as_str()?.strip_suffix(unit)?.trim().parse().ok()?;
-            count.checked_mul(bytes)
-        };
-        let units = [("MiB", 1 << 20), ("GiB", 1 << 30)];
-        match value
-            .as_u64()
-            .or_else(|| units.into_iter().find_map(with_unit))
-        {
+        match super::limits::bytes(value) {
             Some(bytes) if MEMORY.contains(&bytes) => Some(Self(bytes)),
             _ => expected("a size from \"4MiB\" to \"4GiB\"", value, faults),
         }

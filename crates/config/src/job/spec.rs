@@ -78,6 +78,12 @@ table_with_actions! {
         user: Text,
         /// What becomes of processes that outlive the command. The default is `wait`.
         background: Background,
+        /// The most that an attempt of the command may use.
+        limits: super::limits::LimitsSpec,
+        /// The command's nice value. A higher one gets less of a busy CPU. The default is the server's.
+        nice: super::limits::Nice,
+        /// The permissions that the command's new files do not get, in octal. The default is the server's.
+        umask: super::limits::Umask,
         /// An action that does nothing, in place of a command.
         noop: bool,
         /// In place of a command: the work runs elsewhere, and must report in.

@@ -58,6 +58,12 @@ table_with_actions! {
         user: Text,
         /// What becomes of processes that outlive the command. The default is the job's.
         background: Background,
+        /// The most that an attempt of the command may use. The default is the job's.
+        limits: super::limits::LimitsSpec,
+        /// The command's nice value. A higher one gets less of a busy CPU. The default is the job's.
+        nice: super::limits::Nice,
+        /// The permissions that the command's new files do not get, in octal. The default is the job's.
+        umask: super::limits::Umask,
     }
 }
 

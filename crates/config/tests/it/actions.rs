@@ -76,6 +76,29 @@ fn each_fault_is_reported_once_and_in_its_place() {
             "applies only with",
         ),
         (json!({ "javascript": {} }), "/javascript", "neither"),
+        (json!({ "command": "a", "umask": 27 }), "/umask", "octal"),
+        (json!({ "command": "a", "umask": "028" }), "/umask", "octal"),
+        (
+            json!({ "command": "a", "umask": "1027" }),
+            "/umask",
+            "octal",
+        ),
+        (json!({ "command": "a", "nice": 20 }), "/nice", "-20 to 19"),
+        (
+            json!({ "command": "a", "limits": { "memory": 512 } }),
+            "/limits/memory",
+            "1MiB",
+        ),
+        (
+            json!({ "command": "a", "limits": { "cpu_time": "0s" } }),
+            "/limits/cpu_time",
+            "zero",
+        ),
+        (
+            json!({ "handler": "a", "limits": {} }),
+            "/limits",
+            "applies only with",
+        ),
         (
             json!({ "javascript": { "file": "a", "source": "1" } }),
             "/javascript",

@@ -13,6 +13,9 @@ use crate::Job;
 const FEATURES: &[(&str, &str)] = &[
     ("assignment", ""),
     ("command", "/action/command"),
+    ("limits", "/action/command/limits"),
+    ("nice", "/action/command/nice"),
+    ("umask", "/action/command/umask"),
     ("http", "/action/http"),
     ("javascript", "/action/javascript"),
     ("handler", "/action/handler"),

@@ -47,6 +47,7 @@ impl Entry {
         {
             *text = text.chars().take(BRIEF_ERROR).collect();
         }
+        ending.progress = None;
         if ending.output.take().is_some() {
             ending.output_not_kept =
                 Some("its server had no room for it while the database failed".into());

@@ -1,11 +1,11 @@
-//! Times, lengths and the chart of durations, ready for a template.
+//! Times, lengths and the charts of recent runs, ready for a template.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tocsin_api::words;
-use tocsin_engine::{Attempt, Run};
+use tocsin_engine::{Attempt, Run, Usage, size_in_words};
 
 /// The chart always has room for this many runs, so that a few do not become slabs.
 pub(super) const BARS: usize = 40;
@@ -58,56 +58,98 @@ pub(super) fn percent(part: f64, whole: f64) -> String {
     format!("{:.2}%", 100.0 * part / whole)
 }
 
-/// The lengths of recent runs, oldest on the left.
-pub(super) struct Durations {
+/// One figure of each recent run, oldest on the left.
+pub(super) struct Chart {
     pub(super) bars: Vec<Bar>,
     pub(super) bar_width: String,
     pub(super) top: String,
     pub(super) half: String,
-    pub(super) median: String,
-    pub(super) longest: String,
+    /// The figures beside its heading.
+    pub(super) summary: String,
 }
 
 pub(super) struct Bar {
     pub(super) id: String,
     pub(super) state: &'static str,
-    pub(super) took: String,
+    pub(super) figure: String,
+    /// Its run stayed somewhere below it.
+    pub(super) is_bound: bool,
     pub(super) x: String,
     pub(super) middle: String,
     pub(super) y: String,
     pub(super) height: String,
 }
 
-impl Durations {
-    /// `None` if none of `runs`, which are newest first, has made an attempt.
-    pub(super) fn of(runs: &[Run], now: Timestamp) -> Option<Self> {
-        let timed = runs.iter().filter_map(|run| Some((run, run.took(now)?)));
+impl Bar {
+    /// For the run with `age` newer ones, which fills `share` of the height.
+    fn new(run: &Run, age: usize, share: f64, figure: String) -> Self {
+        // Even an instant run must be seen.
+        let (place, room, share) = ((BARS - 1 - age) as f64, BARS as f64, share.max(0.02));
+        Self {
+            id: run.id.to_string(),
+            state: run.state().as_str(),
+            figure,
+            is_bound: false,
+            x: percent(place + 0.15, room),
+            middle: percent(place + 0.5, room),
+            y: percent(1.0 - share, 1.0),
+            height: percent(share, 1.0),
+        }
+    }
+}
+
+/// Each function takes runs that are newest first, and gives `None` if none has its figure.
+impl Chart {
+    pub(super) fn of_durations(runs: &[Run], now: Timestamp) -> Option<Self> {
+        Self::of_lengths(runs, |run| run.took(now))
+    }
+
+    pub(super) fn of_cpu_time(runs: &[Run]) -> Option<Self> {
+        Self::of_lengths(runs, |run| Some(run.usage()?.cpu_time()))
+    }
+
+    pub(super) fn of_memory(runs: &[Run]) -> Option<Self> {
+        let measured = runs.iter().filter_map(|run| Some((run, run.usage()?)));
+        let measured: Vec<_> = measured.take(BARS).collect();
+        let highest = measured.iter().map(|it| it.1).reduce(Usage::and)?;
+        let top = (highest.peak_memory.max(1).checked_next_power_of_two()).unwrap_or(u64::MAX);
+        let bars = measured
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(age, &(run, usage))| {
+                let share = usage.peak_memory as f64 / top as f64;
+                Bar {
+                    is_bound: usage.is_upper_bound,
+                    ..Bar::new(run, age, share, words::peak_memory(usage))
+                }
+            });
+        Some(Self {
+            bars: bars.collect(),
+            bar_width: percent(0.7, BARS as f64),
+            top: size_in_words(top),
+            half: size_in_words(top / 2),
+            summary: format!("highest {}", words::peak_memory(highest)),
+        })
+    }
+
+    fn of_lengths(runs: &[Run], figure: impl Fn(&Run) -> Option<Duration>) -> Option<Self> {
+        let timed = runs.iter().filter_map(|run| Some((run, figure(run)?)));
         let timed: Vec<_> = timed.take(BARS).collect();
         let mut lengths: Vec<_> = timed.iter().map(|&(_, took)| took).collect();
         lengths.sort_unstable();
         let longest = *lengths.last()?;
-        let (top, room) = (round_up(longest), BARS as f64);
-        let bars = timed.iter().enumerate().rev().map(|(age, &(run, took))| {
-            let place = (BARS - 1 - age) as f64;
-            // Even an instant run must be seen.
-            let share = took.div_duration_f64(top).max(0.02);
-            Bar {
-                id: run.id.to_string(),
-                state: run.state().as_str(),
-                took: length(took),
-                x: percent(place + 0.15, room),
-                middle: percent(place + 0.5, room),
-                y: percent(1.0 - share, 1.0),
-                height: percent(share, 1.0),
-            }
-        });
+        let median = (lengths[(lengths.len() - 1) / 2] + lengths[lengths.len() / 2]) / 2;
+        let top = round_up(longest);
+        let bars = timed.iter().enumerate().rev();
+        let bars =
+            bars.map(|(age, &(run, it))| Bar::new(run, age, it.div_duration_f64(top), length(it)));
         Some(Self {
             bars: bars.collect(),
-            bar_width: percent(0.7, room),
+            bar_width: percent(0.7, BARS as f64),
             top: length(top),
             half: length(top / 2),
-            median: length((lengths[(lengths.len() - 1) / 2] + lengths[lengths.len() / 2]) / 2),
-            longest: length(longest),
+            summary: format!("median {} · longest {}", length(median), length(longest)),
         })
     }
 }

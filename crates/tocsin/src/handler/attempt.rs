@@ -84,7 +84,7 @@ async fn prepare(context: &mut Context<'_>) -> Result<(Run, Link), String> {
         1 => None,
         _ => answered(|| source.checkpoint(&assignment.id)).await?,
     };
-    Ok(Run::new(assignment, source, log, checkpoint))
+    Ok(Run::new(context, log, checkpoint))
 }
 
 fn ending(joined: Joined, mut log: Log<'_>) -> Ending {

@@ -11,11 +11,11 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tocsin_engine::{Assignment, OsText, RunId, Task};
+use tocsin_engine::{Assignment, AttemptProgress, OsText, RunId, Task};
 use tocsin_schedule::{EventKind, EventOutcome};
 use tocsin_store::MAX_CHECKPOINT_BYTES;
 use tocsin_worker::source::answered;
-use tocsin_worker::{Log, Source};
+use tocsin_worker::{Context, Log, Reporter, Source};
 use tokio::sync::watch;
 
 use super::Permanent;
@@ -51,6 +51,7 @@ struct Shared {
     assignment: Arc<Assignment>,
     /// Taken when the attempt ends, so that a stray clone does not keep the database open.
     open: Mutex<Option<(Log<'static>, Arc<dyn Source>)>>,
+    progress: Reporter,
     /// How many checkpoints it has begun to save.
     saves: AtomicU64,
     /// The latest that is stored, after its number.
@@ -133,14 +134,14 @@ pub struct Event<'a> {
 
 impl Run {
     pub(super) fn new(
-        assignment: &Arc<Assignment>,
-        source: &Arc<dyn Source>,
+        context: &Context<'_>,
         log: Log<'static>,
         checkpoint: Option<Value>,
     ) -> (Self, Link) {
         let shared = Arc::new(Shared {
-            assignment: assignment.clone(),
-            open: Mutex::new(Some((log, source.clone()))),
+            assignment: context.assignment.clone(),
+            open: Mutex::new(Some((log, context.source.clone()))),
+            progress: context.progress.clone(),
             saves: AtomicU64::new(0),
             checkpoint: Mutex::new((0, checkpoint.unwrap_or_default())),
             cancelled: watch::Sender::new(None),
@@ -265,6 +266,31 @@ impl Run {
         let line = line.to_string();
         if let Some((log, _)) = &mut *self.0.open.lock() {
             log.line(&line);
+        }
+    }
+
+    /// Says how far the attempt has come: a `fraction` from 0 to 1, a `message`, or both.
+    ///
+    /// It replaces both of the last call, and does not wait. Call it as often as you like: the latest is
+    /// stored about once a second, and with the result. A fraction is clamped. A message has its
+    /// secrets masked, and is cut to 200 bytes.
+    ///
+    /// ```
+    /// # async fn handler(run: tocsin::Run) {
+    /// run.progress(0.25, "reading orders");
+    /// run.progress(0.5, None);
+    /// run.progress(None, "waiting for the bank");
+    /// # }
+    /// ```
+    pub fn progress<'a>(
+        &self,
+        fraction: impl Into<Option<f64>>,
+        message: impl Into<Option<&'a str>>,
+    ) {
+        let (fraction, message) = (fraction.into(), message.into());
+        if let Some((log, _)) = &*self.0.open.lock() {
+            let message = message.map(|it| log.masked(it));
+            (self.0.progress).report(AttemptProgress::new(fraction, message.as_deref()));
         }
     }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use tocsin_api::Verdict;
 
-use crate::{JobName, Outcome, RunId, RunState};
+use crate::{AttemptProgress, JobName, Outcome, RunId, RunState};
 
 /// What became of one occurrence or trigger.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +39,8 @@ pub struct AttemptRecord {
     pub exit_code: Option<i32>,
     /// What went wrong, where an exit code does not say.
     pub error: Option<String>,
+    /// How far its handler last [said](crate::Run::progress) that it had come.
+    pub progress: Option<AttemptProgress>,
 }
 
 /// How all the jobs in the database stand.
@@ -78,6 +80,7 @@ impl RunRecord {
             step: it.step.map(|step| step.to_string()),
             exit_code: it.exit_code,
             error: it.error,
+            progress: it.progress.map(|it| *it),
         });
         Self {
             id: run.id,

@@ -77,6 +77,33 @@ async fn payloads_and_outputs_have_the_programs_types() -> Done {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_latest_progress_is_stored_while_it_runs_and_at_its_end() -> Done {
+    let handler = |run: Run| async move {
+        (0..=50_000).for_each(|done| run.progress(f64::from(done) / 100_000.0, "reading"));
+        sleep(MINUTE).await;
+        run.progress(f64::NAN, format!("x{}", "é".repeat(500)).as_str());
+        sleep(MINUTE).await;
+        run.progress(7.0, None);
+        Ok::<_, BoxError>(())
+    };
+    let scheduler = with(|job| job, handler).await;
+    let id = scheduler.trigger("job").await?;
+    let cut = format!("x{}", "é".repeat(99));
+    sleep(MINUTE / 2).await;
+    for expected in [
+        (Some(0.5), Some("reading")),
+        (None, Some(&*cut)),
+        (Some(1.0), None),
+    ] {
+        let run = scheduler.run(&id).await?;
+        let progress = run.attempts[0].progress.as_ref().expect("progress");
+        assert_eq!((progress.fraction(), progress.message()), expected);
+        sleep(MINUTE).await;
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_handler_gets_parameters_and_dates() -> Done {
     let echo = |run: Run| async move {
         let dates = [Some(run.date()), run.previous_date()].map(|it| it.map(|it| it.to_string()));
@@ -219,7 +246,7 @@ async fn an_output_that_cannot_be_kept_repeats_no_work() -> Done {
     let run = once(&*with(|job| job.retry(3, MINUTE), keyed).await, ()).await;
     assert_eq!(
         errors(&run),
-        ["its result cannot be stored: key must be a string"]
+        ["its output cannot be stored: key must be a string"]
     );
 
     let deep = |_| async { Done::Ok((0..200).fold(json!(1), |inner, _| json!([inner]))) };

@@ -8,11 +8,13 @@ use std::{io, process};
 use rustix::io::Errno;
 use tocsin_engine::{Assignment, Command, Event, Inherit};
 
+use super::meter::{self, Meter};
 use crate::account::Account;
 use crate::blocking::{DroppedElsewhere, Share};
 use crate::inheritance::inherited;
 use crate::launch::{Launch, Stage};
 use crate::pipes::Pipes;
+use crate::restrictions::Restrictions;
 use crate::secrets::{Mask, NotifierVariables, Secrets};
 use crate::session::Session;
 use crate::task::{Loan, Member, TaskFiles};
@@ -56,7 +58,7 @@ pub(super) struct Start {
 /// A command that has been given to the system.
 pub(super) struct Started {
     /// Or else the number of the error, and its explanation.
-    pub(super) process: Result<(Session, Pipes), (Option<Errno>, String)>,
+    pub(super) process: Result<(Session, Pipes, Meter), (Option<Errno>, String)>,
     pub(super) files: Option<DroppedElsewhere<TaskFiles>>,
     pub(super) loan: Option<DroppedElsewhere<Loan>>,
     pub(super) mask: Mask,
@@ -68,6 +70,10 @@ impl Start {
     /// This blocks, and may hang at each stage.
     pub(super) fn run(self, launch: &Launch) -> Result<Started, String> {
         let (action, assignment) = (&self.action, &*self.assignment);
+        meter::check(action)?;
+        if let Some(restrictions) = Restrictions::of(action) {
+            launch.restrictions.get_or_init(|| restrictions);
+        }
         launch.enter(Stage::User)?;
         let account = action.user.as_deref().map(Account::find).transpose()?;
         let account = account.as_ref();
@@ -115,7 +121,8 @@ impl Start {
         let pipes = Pipes::new(action.stdin.is_some(), self.has_output, account);
         let process = pipes.and_then(|(pipes, streams)| {
             let session = Session::spawn(command, streams, account, watchdog, permit, launch)?;
-            Ok((session, pipes))
+            let meter = Meter::new(action, session.tally());
+            Ok((session, pipes, meter))
         });
         if process.is_err() {
             // It has not failed if it was given up.
@@ -127,8 +134,10 @@ impl Start {
             files: (files.filter(|_| process.is_ok())).map(|it| DroppedElsewhere::new(share, it)),
             loan: (loan_share.zip(loan.flatten()).filter(|_| process.is_ok()))
                 .map(|(share, it)| DroppedElsewhere::new(share, it)),
-            process: process
-                .map_err(|error| (Errno::from_io_error(&error), explain(action, &error))),
+            process: process.map_err(|error| match launch.progress().refused() {
+                Some(setting) => (None, setting.refusal(&error)),
+                None => (Errno::from_io_error(&error), explain(action, &error)),
+            }),
             mask: secrets.mask(),
             path,
         })

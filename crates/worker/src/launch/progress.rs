@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8};
 use rustix::process::Pid;
 
 use super::Stage;
+use crate::restrictions::Setting;
 
 /// All zeros is its default.
 #[derive(Default)]
@@ -24,6 +25,8 @@ pub(crate) struct Progress {
     pub(super) is_abandoned: AtomicBool,
     /// The number of the error that kept the child from starting; otherwise 0.
     pub(crate) error: AtomicI32,
+    /// The setting that the error is about; otherwise 0.
+    refused: AtomicU8,
 }
 
 impl Progress {
@@ -37,6 +40,15 @@ impl Progress {
     /// This comes before a child's next stage, so it either sees that it is given up or is killed.
     pub(crate) fn set_child(&self, child: Option<Pid>) {
         self.child.store(Pid::as_raw(child), SeqCst);
+    }
+
+    pub(crate) fn set_refused(&self, setting: Setting) {
+        self.refused.store(setting as u8, SeqCst);
+    }
+
+    pub(crate) fn refused(&self) -> Option<Setting> {
+        let refused = self.refused.load(SeqCst);
+        Setting::ALL.into_iter().find(|&it| it as u8 == refused)
     }
 
     pub(super) fn stage(&self) -> Stage {

@@ -82,6 +82,11 @@ pub(crate) fn has_variable(pid: Pid, variable: &str) -> bool {
     (environment.split(|&byte| byte == 0)).any(|entry| entry == variable.as_bytes())
 }
 
+/// Whether `/proc` describes the processes that we start.
+pub(crate) fn can_list() -> bool {
+    all().is_some()
+}
+
 /// Every process; `None` if `/proc` is missing, or has another namespace's numbers.
 fn all() -> Option<impl Iterator<Item = Pid>> {
     let own: i32 = fs::read_link("/proc/self").ok()?.to_str()?.parse().ok()?;

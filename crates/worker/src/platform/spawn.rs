@@ -111,6 +111,7 @@ fn spawn(
         output: streams.output.as_ref().map(AsRawFd::as_raw_fd),
         inherited: &INHERITED,
         open_files: open_files::original_limit(),
+        restrictions: launch.restrictions.get(),
         folder: folder.as_deref(),
         ids: account.map(Account::ids),
         signals,

@@ -144,11 +144,12 @@ fn progress(run: &Run, session: &Session) -> Option<String> {
         .reduce(|all, part| format!("{all}; {part}"))
 }
 
-/// What went wrong in an attempt, what it had to say, or what it waits for.
+/// What went wrong in an attempt, what it had to say or what it waits for, and how far it has come.
 fn remark(attempt: &Attempt) -> Option<String> {
-    words::cause(attempt)
+    let said = words::cause(attempt)
         .or_else(|| attempt.message.clone())
-        .or_else(|| Straggler::awaited(&attempt.background))
+        .or_else(|| Straggler::awaited(&attempt.background));
+    (said.into_iter().chain(words::progress(attempt))).reduce(|all, part| format!("{all}; {part}"))
 }
 
 fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()> {
@@ -209,15 +210,18 @@ fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()>
             attempt.outcome.map_or("running", Outcome::as_str).into(),
             session.time(attempt.started_at),
             human::length(took.try_into().unwrap_or_default()),
+            (attempt.usage.map(|it| human::length(it.cpu_time()))).unwrap_or_default(),
+            attempt.usage.map(words::peak_memory).unwrap_or_default(),
             attempt.node.clone(),
             remark(attempt).unwrap_or_default(),
         ]
     });
     let task = if run.steps.is_empty() { "" } else { "TASK" };
+    let [cpu, memory] = run.usage().map_or([""; 2], |_| ["CPU", "MEMORY"]);
     table(
         out,
         [
-            "ATTEMPT", task, "OUTCOME", "STARTED", "TOOK", "NODE", "DETAIL",
+            "ATTEMPT", task, "OUTCOME", "STARTED", "TOOK", cpu, memory, "NODE", "DETAIL",
         ],
         rows,
     )

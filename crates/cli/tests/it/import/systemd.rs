@@ -160,14 +160,14 @@ fn an_interval_is_enabled_only_if_a_boot_sets_it_going() {
 #[test]
 fn losses_and_bad_lines_are_located() {
     let timer = "[Timer]\nOnCalendar=25:00\nOnCalendar=daily\nstray\n";
-    let service = format!("{SERVICE}PrivateTmp=yes\nNice=5\nUser=1000\n");
+    let service = format!("{SERVICE}PrivateTmp=yes\nIOWeight=5\nUser=1000\n");
     let done = (pair(timer, &service).exits(1))
         .says("a.timer:2:")
         .says("a.timer:4:")
         .says("`User=` is a number")
         .says("a.service:3:")
         .says("without this sandbox setting")
-        .says("`Nice=` is not carried over");
+        .says("`IOWeight=` is not carried over");
     assert_eq!(job(&done)["schedule"], "daily");
     assert_eq!(job(&done)["enabled"], false);
 

@@ -24,10 +24,10 @@ const MINOR: [(&str, &str, &str); 5] = [
         "put it in the unit that runs `tocsin serve`",
     ),
     (
-        "Nice CPU* Allowed* Startup* IO* BlockIO* IPAccounting Memory* Limit* Tasks* OOM* ManagedOOM* \
+        "CPU* Allowed* Startup* IO* BlockIO* IPAccounting Memory* Limit* Tasks* OOM* ManagedOOM* \
          DefaultMemory* DefaultStartupMemoryLow NUMA* Slice Delegate* DisableControllers TimerSlackNSec Coredump*",
-        "has the server's priority and limits",
-        "start the command with `nice`, `ionice` or `prlimit`",
+        "runs without this priority or limit",
+        "set `limits` or `nice`, or start the command with `ionice` or `prlimit`",
     ),
     (
         "Syslog* LogExtraFields LogFilterPatterns LogLevelMax LogNamespace LogRateLimit* Utmp*",

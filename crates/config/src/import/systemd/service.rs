@@ -9,8 +9,8 @@ use super::exec::{self, Context};
 use super::shell::{Script, quote};
 use super::streams::Streams;
 use super::unit::{Setting, Unit};
-use super::values::{duration, mode, written};
-use super::{account, conditions, directories, outcome};
+use super::values::{duration, written};
+use super::{account, conditions, directories, limits, outcome};
 use crate::import::{Draft, ImportOptions};
 
 const SECTION: &str = "Service";
@@ -40,12 +40,7 @@ pub(super) fn read(unit: &mut Unit, timer: &mut Unit, draft: &mut Draft, options
     };
     let folders = directories::make(unit, changes_user, &mut script);
     draft.set("cwd", directories::enter(unit, &mut script));
-    if let Some(mask) = unit
-        .last(SECTION, "UMask")
-        .and_then(|it| unit.parse(&it, mode))
-    {
-        script.setup.push(format!("umask {:03o}", mask & 0o777));
-    }
+    limits::read(unit, draft);
     let mut env = Environment::read(unit, folders, &mut script);
     script.search_path.clone_from(&env.search_path);
 

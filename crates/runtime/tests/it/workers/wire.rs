@@ -138,6 +138,16 @@ impl Source for Wire {
         })
     }
 
+    fn progress<'a>(
+        &'a self,
+        id: &'a AttemptId,
+        number: u64,
+        progress: &'a tocsin_engine::AttemptProgress,
+    ) -> Answer<'a, ()> {
+        let (id, progress) = (json(id), json(progress));
+        Box::pin(async move { (self.carry(|| self.source.progress(&id, number, &progress))).await })
+    }
+
     fn waits_for<'a>(&'a self, id: &'a AttemptId, left: &'a [Straggler]) -> Answer<'a, ()> {
         let (id, left) = (json(id), json(&left.to_vec()));
         Box::pin(async move { self.carry(|| self.source.waits_for(&id, &left)).await })

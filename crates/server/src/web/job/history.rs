@@ -76,6 +76,9 @@ fn note(run: &Run, zone: &TimeZone) -> String {
         words::note(run),
         run.telling_attempt()
             .and_then(|(_, attempt)| ending(attempt)),
+        (run.attempts.last())
+            .filter(|it| it.outcome.is_none() && it.step.is_none())
+            .and_then(words::progress),
         attempts,
         progress,
         words::deadline_note(run),

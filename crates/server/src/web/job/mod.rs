@@ -25,7 +25,7 @@ use tocsin_runtime::service::{BlockingView, RunFilter, ServiceError, ShownJob};
 use self::calendar::Month;
 use self::files::Files;
 use self::history::Record;
-use super::charts::{BARS, Durations, Moment};
+use super::charts::{BARS, Chart, Moment};
 use super::graph::Graph;
 use super::params::Field;
 use super::{Page, PageError, Visit};
@@ -85,7 +85,9 @@ struct Sheet {
     fields: Vec<Field>,
     next: Vec<Coming>,
     month: Month,
-    durations: Option<Durations>,
+    durations: Option<Chart>,
+    memory: Option<Chart>,
+    cpu_time: Option<Chart>,
     history: tocsin_api::Page<Record>,
     files: Files,
     failures: Vec<Failing>,
@@ -205,7 +207,9 @@ impl Sheet {
             fields: Field::all(stored.params(), &tocsin_engine::Params::new()),
             next: coming(&stored, &zone, now),
             month: Month::of(view, &stored, &zone, month, now)?,
-            durations: Durations::of(&recent, now),
+            durations: Chart::of_durations(&recent, now),
+            memory: Chart::of_memory(&recent),
+            cpu_time: Chart::of_cpu_time(&recent),
             history: history::read(view, &name, &zone, day, cursor, now)?,
             failures: view.failures(&name, FAILURES_LISTED)?,
             files: Files::read(view, &name, &asked.files, &asked.files_cursor)?,

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use tocsin_api::words;
 use tocsin_engine::{Attempt, Outcome, Run, Straggler};
 use tocsin_runtime::service::log::Scope;
 
@@ -27,6 +28,11 @@ pub(super) struct Row {
     pub(super) took: String,
     pub(super) node: String,
     pub(super) ending: String,
+    /// For a bar, while it runs.
+    pub(super) fraction: Option<f64>,
+    pub(super) progress: Option<String>,
+    /// Its CPU time and its peak memory.
+    pub(super) usage: Option<(String, String)>,
 }
 
 fn state(attempt: &Attempt) -> &'static str {
@@ -72,6 +78,10 @@ impl Attempts {
             node: made.node.clone(),
             ending: (ending(made).or_else(|| Straggler::awaited(&made.background)))
                 .unwrap_or_default(),
+            fraction: (made.progress.as_ref().filter(|_| made.outcome.is_none()))
+                .and_then(|it| it.fraction()),
+            progress: words::progress(made),
+            usage: (made.usage).map(|it| (length(it.cpu_time()), words::peak_memory(it))),
         });
         Self {
             rows: rows.collect(),

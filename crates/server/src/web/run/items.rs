@@ -44,7 +44,8 @@ impl Row {
     fn of(item: &Item) -> Self {
         let cause = item.last_attempt.as_ref().and_then(|last| {
             let cause = ending(last).or_else(|| last.message.clone());
-            cause.or_else(|| Straggler::awaited(&last.background))
+            (cause.or_else(|| Straggler::awaited(&last.background)))
+                .or_else(|| words::progress(last))
         });
         let attempts = (item.attempts > 1).then(|| words::counted(item.attempts.into(), "attempt"));
         let output = item.output.as_ref().filter(|output| !output.is_null());

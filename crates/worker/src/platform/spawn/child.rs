@@ -22,6 +22,7 @@ use rustix::io::{Errno, Result};
 use rustix::process::{Pid, Resource, Rlimit, chdir, getppid, setrlimit, setsid};
 
 use crate::launch::{Progress, Stage};
+use crate::restrictions::Restrictions;
 
 /// All that the child needs, made ready by its parent. Each list of texts is ended by a null.
 pub(super) struct Plan<'a> {
@@ -31,6 +32,7 @@ pub(super) struct Plan<'a> {
     pub(super) output: Option<RawFd>,
     pub(super) inherited: &'a [RawFd],
     pub(super) open_files: Option<Rlimit>,
+    pub(super) restrictions: Option<&'a Restrictions>,
     pub(super) folder: Option<&'a CStr>,
     pub(super) ids: Option<(uid_t, gid_t, &'a [gid_t])>,
     /// The signals that its program starts with blocked. Until then, all are.
@@ -73,6 +75,10 @@ impl Plan<'_> {
         if let Some(folder) = self.folder {
             self.reach(Stage::Folder)?;
             chdir(folder)?;
+        }
+        if let Some(Err((setting, error))) = self.restrictions.map(Restrictions::apply) {
+            self.progress.set_refused(setting);
+            return Err(error);
         }
         if let Some((user, group, groups)) = self.ids {
             // SAFETY: the pointer and the length describe `groups`.

@@ -20,6 +20,30 @@ fn with(line: &str) -> Finished {
 fn a_setting_with_a_counterpart_becomes_it() {
     for (line, pointer, expected) in [
         ("Timer RandomizedOffsetSec=10min", "/jitter", json!("10m")),
+        ("Service Nice=-5", "/nice", json!(-5)),
+        ("Service UMask=27", "/umask", json!("027")),
+        ("Service MemoryMax=1.5G", "/limits/memory", json!("1536MiB")),
+        (
+            "Service MemoryMax=1G 1024M",
+            "/limits/memory",
+            json!("2GiB"),
+        ),
+        (
+            "Service MemoryLimit=5000000",
+            "/limits/memory",
+            json!("5MiB"),
+        ),
+        (
+            "Service LimitCPU=90:infinity",
+            "/limits/cpu_time",
+            json!("1m 30s"),
+        ),
+        ("Service LimitCPU=1500ms", "/limits/cpu_time", json!("2s")),
+        (
+            "Service LimitNOFILE=1024:4096",
+            "/limits/open_files",
+            json!(4096),
+        ),
         (
             "Service Restart=on-failure",
             "/retry",
@@ -111,7 +135,10 @@ fn a_sandbox_a_priority_or_an_order_is_a_warning() {
     for line in [
         "Service ProtectSystem=strict",
         "Service CapabilityBoundingSet=",
-        "Service Nice=19",
+        "Service IOSchedulingClass=idle",
+        "Service MemoryMax=20%",
+        "Service LimitNOFILE=infinity",
+        "Service LimitAS=1G",
         "Unit After=db.service",
         "Unit Wants=network-online.target",
     ] {
@@ -144,6 +171,20 @@ fn env_files_are_written_as_a_jobs_file_reads_them() {
     ];
     let done = import_files(&files, &["systemd"]).exits(0);
     done.prints("/missing/a").prints("/missing/b");
+}
+
+#[test]
+fn a_limit_that_makes_no_sense_is_refused() {
+    for setting in [
+        "Nice=20",
+        "MemoryMax=1x",
+        "MemoryMax=nan",
+        "LimitCPU=soon",
+        "LimitNOFILE=-1",
+    ] {
+        let done = with(&format!("Service {setting}")).exits(1);
+        assert_eq!(job(&done.says("a.service:3:"))["enabled"], false);
+    }
 }
 
 #[test]
