@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tocsin_engine::{Attempt, DateTime, JobName, Params, StepName, StepState};
+use tocsin_engine::{Attempt, DateTime, JobName, Params, RunId, StepName, StepState};
 
 use crate::Page;
 
@@ -24,6 +24,9 @@ pub struct NewRun {
     /// How long to wait, such as `90s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delay: Option<String>,
+    /// Among the job's queued runs, the highest starts first. The default is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
     /// Values for the job's parameters. A number or a boolean may be given as text.
     #[serde(default, skip_serializing_if = "Params::is_empty")]
     pub params: Params,
@@ -33,6 +36,29 @@ pub struct NewRun {
     /// Run it even during maintenance, and without waiting for other jobs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force: bool,
+}
+
+/// Runs of one job, of which all are made or none.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewRuns {
+    /// From 1 to 1,000. None may have `occurrence` or `force`.
+    #[schemars(length(min = 1, max = 1000))]
+    pub runs: Vec<NewRun>,
+}
+
+impl NewRuns {
+    /// The most runs in one request, which is one transaction.
+    pub const MAX_RUNS: usize = 1000;
+    /// The most bytes of its JSON.
+    pub const MAX_BYTES: usize = 1 << 20;
+}
+
+/// The runs that one request has made.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Triggered {
+    /// In the order of the request.
+    pub ids: Vec<RunId>,
 }
 
 /// How to retry a run.

@@ -13,6 +13,7 @@ mod http;
 mod label;
 mod limits;
 mod notifier;
+mod overlap;
 mod params;
 mod protocols;
 mod references;
@@ -158,7 +159,7 @@ fn read_leniently(table: &Value, context: &JobContext, faults: &mut Faults) -> O
     job.jitter = spec.jitter.value().unwrap_or_default();
     job.on_lost = spec.on_lost.value().unwrap_or_default();
     job.lost_after = spec.lost_after.get().map(|limit| limit.0);
-    job.overlap = spec.overlap.value().unwrap_or_default();
+    overlap::set(&mut job, &spec, faults);
     job.catch_up = catch_up(&spec, faults);
     job.on_failure = spec.on_failure.value().unwrap_or_default();
     job.first_run = spec.first_run.value().unwrap_or_default();

@@ -10,8 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Awaited, DateTime, Fate, Job, JobName, JobState, Overlap, Progress, Run, Timetable, Window,
-    later,
+    Awaited, DateTime, Fate, Job, JobName, JobState, Progress, Run, Timetable, Window, later,
 };
 
 /// A run that waits, through others, for more runs than this gets no estimate.
@@ -157,18 +156,11 @@ impl<'r, E> Estimator<'r, E> {
         let mut runs = subject.runs.clone();
         // These stand in no other's way.
         runs.retain(|run| wanted(run) || !(run.is_blocked() || waits_for_time(run)));
-        runs.sort_by_key(|run| {
-            (
-                !run.is_under_way(),
-                run.is_blocked(),
-                run.lane(),
-                run.scheduled_at,
-            )
-        });
+        runs.sort_by_key(|run| (!run.is_under_way(), run.is_blocked(), run.place()));
 
         let (mut free, mut all, mut count) = (at_once.clone(), at_once.clone(), 0);
         for run in runs {
-            let waits_its_turn = subject.job.overlap != Overlap::Allow && !run.is_under_way();
+            let waits_its_turn = !subject.job.runs_side_by_side() && !run.is_under_way();
             let turn = if waits_its_turn { &free } else { &at_once };
             let left = usual.map(|usual| usual.saturating_sub(worked(run, now)));
             let end = if is_working(run) {
@@ -266,7 +258,7 @@ impl<'r, E> Estimator<'r, E> {
         let usual = state.usual_duration(job);
         let from = |at: Option<Timestamp>| Outlook::Ends(Estimate::fixed(at.unwrap_or(now), name));
         let free = from(state.held_until());
-        let queue = if job.overlap == Overlap::Allow && !state.is_catching_up() {
+        let queue = if job.runs_side_by_side() && !state.is_catching_up() {
             end.and(free.then(usual), now)
         } else {
             let in_a_row = u32::try_from(unseen).unwrap_or(u32::MAX);

@@ -1,7 +1,7 @@
 //! A job's definition: when it runs, what it does, and its policies.
 
 use std::collections::BTreeSet;
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -70,6 +70,9 @@ pub struct Job {
     pub lost_after: Option<Duration>,
     /// What becomes of an occurrence while the job is busy.
     pub overlap: Overlap,
+    /// How many of its runs may go at once, under [`Overlap::Allow`]. The rest are queued.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_running: Option<NonZeroU32>,
     /// What becomes of missed occurrences.
     pub catch_up: CatchUp,
     /// What follows a run that failed for good.
@@ -128,6 +131,7 @@ impl Job {
             on_lost: OnLost::default(),
             lost_after: None,
             overlap: Overlap::default(),
+            max_running: None,
             catch_up: CatchUp::default(),
             on_failure: OnFailure::default(),
             first_run: FirstRun::default(),
@@ -144,6 +148,11 @@ impl Job {
             keep: Keep::default(),
             renamed_from: None,
         }
+    }
+
+    /// Whether a run can start while another is running.
+    pub fn runs_side_by_side(&self) -> bool {
+        self.overlap == Overlap::Allow && self.max_running != Some(NonZeroU32::MIN)
     }
 
     /// Its calendar's working days with its rule, if it has a calendar.

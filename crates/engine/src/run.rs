@@ -206,6 +206,9 @@ pub struct Run {
     /// The store has parts or chunks of it, which must go when it is stored in another way.
     #[serde(skip)]
     pub(crate) has_rows_apart: bool,
+    /// Among its job's queued runs, the highest starts first. It is left out if it is 0.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub priority: i32,
     /// Data that came with the trigger.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payload: Option<Arc<serde_json::Value>>,
@@ -242,6 +245,10 @@ pub struct Run {
     pub notes: RunNotes,
 }
 
+fn is_zero(number: &i32) -> bool {
+    *number == 0
+}
+
 impl Run {
     /// Whether it has been told to stop, and an attempt has yet to end.
     pub fn is_stopping(&self) -> bool {
@@ -273,6 +280,7 @@ impl Run {
             steps: Vec::new(),
             stored_chunks: Vec::new(),
             has_rows_apart: false,
+            priority: 0,
             payload: None,
             params: None,
             has_custom_params: false,
@@ -399,6 +407,11 @@ impl Run {
     /// The first attempt since it was last retried by hand.
     pub(crate) fn first_counted_attempt(&self) -> Option<&Attempt> {
         self.attempts.get(self.notes.earlier_attempts)
+    }
+
+    /// Whether it counts toward `max_running`: a workflow does from its first step to its last.
+    pub(crate) fn holds_place(&self) -> bool {
+        self.progress == Progress::Running || self.notes.flow.is_some()
     }
 
     /// Whether it has started and not finished.

@@ -38,6 +38,9 @@ impl RunGroup {
     const DEADLINE: u16 = 1 << 6;
     const READY_TASK: u16 = 1 << 7;
     const RETRY_TASK: u16 = 1 << 8;
+    const URGENT: u16 = 1 << 9;
+    const FORCED: u16 = 1 << 10;
+    const HOLDS_PLACE: u16 = 1 << 11;
     const BLOCKED: u16 = 1 << 13;
     const UNCHECKED: u16 = 1 << 14;
     const NEEDS_MENDING: u16 = 1 << 15;
@@ -58,6 +61,9 @@ impl RunGroup {
                 matches!(run.progress, Progress::Retrying { .. }),
             ),
             (Self::ASKED_FOR, run.was_asked_for()),
+            (Self::HOLDS_PLACE, run.holds_place()),
+            (Self::URGENT, run.priority > 0),
+            (Self::FORCED, run.notes.is_forced),
             (Self::BACKFILL, run.is_backfill()),
             (Self::STUCK, run.notes.is_stuck),
             (Self::DEADLINE, has_deadline),
@@ -102,6 +108,11 @@ impl RunGroup {
 
     pub(crate) fn is_running(self) -> bool {
         self.0 & Self::RUNNING != 0
+    }
+
+    /// Whether its runs count toward `max_running`.
+    pub(crate) fn holds_place(self) -> bool {
+        self.0 & Self::HOLDS_PLACE != 0
     }
 
     /// Whether its runs are retries that a pause holds.

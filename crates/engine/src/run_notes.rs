@@ -44,6 +44,9 @@ pub struct RunNotes {
     /// Unset for work that is wanted at once, which a clock set back must not delay.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) not_before: Option<Timestamp>,
+    /// It is stored in [`Queue::Delayed`](crate::Queue::Delayed).
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_delayed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) occurrence: Option<Occurrence>,
     /// Set until it is known that what it needs of other jobs is satisfied. It cannot start meanwhile.

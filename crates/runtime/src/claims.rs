@@ -186,7 +186,9 @@ impl Pass<'_, '_> {
                 machine.trust_clock_until(self.trusted_now);
                 self.maintenance.tell(&mut machine);
                 self.tell_first_awaited(&name, &mut machine)?;
-                Ok(Claimed::new(machine, claim.revision, claim.claim_version))
+                let mut claimed = Claimed::new(machine, claim.revision, claim.claim_version);
+                claimed.load_fallen_due(self.db, self.large_runs, &name)?;
+                Ok(claimed)
             });
             match claimed {
                 Ok(claimed) => drop(self.jobs.insert(name, claimed)),

@@ -44,6 +44,7 @@ mod maintenance;
 mod metrics;
 mod pass;
 mod placement;
+mod queues;
 mod requests;
 mod runtime;
 mod scheduler;

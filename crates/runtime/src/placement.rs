@@ -64,6 +64,7 @@ fn ready_since(machine: &Machine, node: &Node) -> Option<Timestamp> {
 /// Whether a job has started all that was loaded of its runs, and the rest could start beside them.
 fn may_have_more(machine: &Machine) -> bool {
     machine.job().overlap == Overlap::Allow
+        && machine.room() != Some(0)
         && machine.ready_since().is_none()
         && machine.needs_another_look()
 }
@@ -168,8 +169,11 @@ impl Pass<'_, '_> {
             assignment.is_in_crowd = is_in_crowd;
             taken.push((assignment.id.clone(), job, assignment.expiry));
             self.report.assignments.push(assignment);
-            let (name, machine) = (turn.name(), &claimed.machine);
-            if turns.has_priority_below(machine.job().priority) && may_have_more(machine) {
+            let (name, priority) = (turn.name(), claimed.machine.job().priority);
+            self.refill(name, free.count)?;
+            if turns.has_priority_below(priority)
+                && (self.jobs.get(name)).is_some_and(|it| may_have_more(&it.machine))
+            {
                 self.claim_again(name)?;
             }
             if let Some(claimed) = self.jobs.get(name) {

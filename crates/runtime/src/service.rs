@@ -77,6 +77,8 @@ pub struct Service {
     readers: Arc<Semaphore>,
     /// Turns at work that may keep a processor busy. The other processors are the jobs'.
     evaluations: Arc<Semaphore>,
+    /// Held by the batch of triggers that waits for a pass.
+    batch_turn: tokio::sync::Mutex<()>,
     /// For reading.
     store: Store,
 }
@@ -89,6 +91,7 @@ impl Service {
             store: handle.store().giving_way(),
             // With two, one slow request holds up no page.
             evaluations: Arc::new(Semaphore::new((processors / 2).max(2))),
+            batch_turn: tokio::sync::Mutex::default(),
             handle,
             host_zone: config.host_zone,
             base_dir: config.base_dir,

@@ -10,7 +10,7 @@ use crate::batch::{Batch, row};
 use crate::checkpoints::DELETE_CHECKPOINTS;
 use crate::driver::{Row, Value};
 use crate::prune::{ALWAYS_KEPT, History, Records};
-use crate::runs::lane_column;
+use crate::runs::{lane_column, rank_columns};
 use crate::{ClaimVersion, Error, Result, Writer};
 
 /// The changes of a claimed job, ready to be stored.
@@ -251,7 +251,7 @@ fn run_row<'a>(
     revision: Option<i64>,
     finish_order: Option<i64>,
 ) -> Result<[Value<'a>; 14]> {
-    let (lane, rank) = (lane_column(run), run.notes.rank);
+    let (lane, [rank_at, rank_deadline]) = (lane_column(run), rank_columns(run));
     let outline = run.outline();
     let stored = outline.as_ref().unwrap_or(run);
     let mut notes = Cow::Borrowed(&stored.notes);
@@ -269,8 +269,8 @@ fn run_row<'a>(
         run.awaits_approval(),
         changes.at,
         finish_order,
-        Value::deadline(rank.map(|rank| rank.at)),
-        Value::deadline(rank.and_then(|rank| rank.deadline)),
+        rank_at,
+        rank_deadline,
         run.scheduled_at,
         run.trigger.as_str(),
     ])

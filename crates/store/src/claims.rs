@@ -7,16 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tocsin_engine::{Job, JobName, JobState, Run};
+use tocsin_engine::{Job, JobName, JobState, Queue, Run};
 
 pub use self::waiting::{Holders, Seeker, WaitingJob};
 use crate::batch::{Batch, row};
 use crate::driver::{Row, Value, params};
 use crate::prune::{PrunedTimes, read_ahead};
 use crate::{Reader, Result, Writer};
-
-/// How many runs are loaded from the front of each queue.
-const QUEUE_HEAD: usize = 16;
 
 /// A job that is held for one step.
 #[derive(Debug)]
@@ -98,7 +95,7 @@ fn claim(row: Row<'_>) -> Result<Claim> {
             last_number: state.last_number(),
             unfinished: BTreeMap::new(),
         },
-        runs: Vec::with_capacity(state.unfinished().min(QUEUE_HEAD)),
+        runs: Vec::with_capacity(state.unfinished().min(Queue::HEAD)),
         state,
     })
 }

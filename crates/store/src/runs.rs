@@ -1,6 +1,6 @@
 //! Reading single run records.
 
-use tocsin_engine::{Lane, Run, RunGroup, RunId};
+use tocsin_engine::{Lane, Queue, Run, RunGroup, RunId};
 
 use crate::driver::{Row, Value, params};
 use crate::{Error, Reader, Result};
@@ -20,8 +20,27 @@ pub(crate) fn run(row: Row<'_>) -> Result<Run> {
     Ok(run)
 }
 
+/// The least value of `runs.lane` for a group.
+pub(crate) const LAST_GROUP: i64 = -1 - u16::MAX as i64;
+
+/// The column `runs.lane` of the queued runs that have a priority.
+pub(crate) const PRIORITISED: i64 = LAST_GROUP - 1;
+
+/// The columns `runs.rank_at` and `runs.rank_deadline`, which order groups, and the runs that have a priority.
+pub(crate) fn rank_columns(run: &Run) -> [Value<'static>; 2] {
+    let rank = run.notes.rank;
+    match run.queue() {
+        Some(Queue::Prioritised) => [Value::Integer(-i64::from(run.priority)), Value::Null],
+        Some(Queue::Delayed) => [Value::Null, Value::deadline(run.queued_until())],
+        _ => [rank.map(|it| it.at), rank.and_then(|it| it.deadline)].map(Value::deadline),
+    }
+}
+
 /// The column `runs.lane`.
 pub(crate) fn lane_column(run: &Run) -> Option<i64> {
+    if let Some(Queue::Prioritised | Queue::Delayed) = run.queue() {
+        return Some(PRIORITISED);
+    }
     let group = run.notes.rank.map(|rank| lane_of_group(rank.group));
     let lane = if run.notes.passes_queue {
         run.lane().and(Some(Lane::Active))

@@ -123,6 +123,11 @@ impl Job {
         self.set("overlap", rule)
     }
 
+    /// Lets this many runs go at once, in all processes, and queues the rest. A pause holds them.
+    pub fn max_running(self, most: u32) -> Self {
+        self.set("max_running", most)
+    }
+
     /// Which missed occurrences run.
     pub fn catch_up(self, rule: CatchUp) -> Self {
         self.set("catch_up", rule)

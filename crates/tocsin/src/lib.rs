@@ -73,5 +73,5 @@ pub use self::error::{Error, ErrorKind};
 pub use self::handler::{BoxError, Cancelled, Event, Handler, Permanent, Run, RunError};
 pub use self::job::{CatchUp, Job};
 pub use self::scheduler::{
-    AttemptRecord, Maintenance, RunRecord, Scheduler, Status, Trigger, Trouble,
+    AttemptRecord, Batch, Maintenance, RunRecord, Scheduler, Status, Trigger, Trouble,
 };

@@ -1,5 +1,6 @@
 //! A scheduler that runs, and what a program can ask of it.
 
+mod batch;
 mod ending;
 mod maintenance;
 mod records;
@@ -21,6 +22,7 @@ use tocsin_runtime::service::change::{
 use tocsin_runtime::service::{Caller, RunFilter, Service, View};
 use tokio::sync::watch;
 
+pub use self::batch::Batch;
 pub use self::maintenance::Maintenance;
 pub use self::records::{AttemptRecord, RunRecord, Status, Trouble};
 pub use self::trigger::Trigger;
@@ -101,6 +103,15 @@ impl Scheduler {
     pub async fn queue(&self, trigger: Trigger) -> Result<RunId, Error> {
         let request = |job| (trigger.parts()).map(|(run, key)| change::Trigger(job, run, key));
         Ok(self.apply_to(&trigger.job, request).await?.answer.id)
+    }
+
+    /// Queues all of a batch or none, in one transaction, and gives the ids in its order.
+    pub async fn queue_all(&self, batch: Batch) -> Result<Vec<RunId>, Error> {
+        let Some(job) = batch.job() else {
+            return Ok(Vec::new());
+        };
+        let request = |job| (batch.parts()).map(|(runs, key)| change::TriggerMany(job, runs, key));
+        Ok(self.apply_to(job, request).await?.answer.ids)
     }
 
     /// A run as it stands.

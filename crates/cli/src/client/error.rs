@@ -38,6 +38,11 @@ impl Error {
         self.status == Some(StatusCode::NOT_FOUND)
     }
 
+    /// What went wrong, in the server's words if it answered.
+    pub(crate) fn detail(&self) -> &str {
+        self.diagnostic.message()
+    }
+
     /// Whether a server that is restarting could be the cause.
     pub(crate) fn may_pass(&self) -> bool {
         self.status.is_none_or(|status| status.is_server_error())

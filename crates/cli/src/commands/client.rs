@@ -3,6 +3,7 @@
 mod ack;
 mod alerts;
 mod backfill;
+mod batch;
 mod cancel;
 mod emit;
 mod files;

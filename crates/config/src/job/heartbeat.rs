@@ -27,6 +27,7 @@ pub(super) fn resolve(spec: &JobSpec, faults: &mut Faults) -> Option<Heartbeat> 
         ("on_lost", spec.on_lost.is_written()),
         ("lost_after", spec.lost_after.is_written()),
         ("overlap", spec.overlap.is_written()),
+        ("max_running", spec.max_running.is_written()),
         ("catch_up", spec.catch_up.is_written()),
         ("first_run", spec.first_run.is_written()),
         ("pool", spec.pool.is_written()),

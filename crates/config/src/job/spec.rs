@@ -105,6 +105,9 @@ table_with_actions! {
         lost_after: Limit,
         /// What becomes of an occurrence while a run is active. The default is `skip`.
         overlap: Overlap,
+        /// How many of the job's runs go at once, on all servers and workers. The rest are queued,
+        /// and a pause holds them. It implies `overlap = "allow"`.
+        max_running: Whole<u32, 1, 1_000_000>,
         /// Which missed occurrences run. The default is `latest`.
         catch_up: CatchUpRule,
         /// How far back `catch_up = "all"` reaches. The default is 30d.

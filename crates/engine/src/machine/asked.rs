@@ -13,7 +13,7 @@ impl Machine {
     pub fn trigger_occurrence(&mut self, occurrence: Occurrence, is_forced: bool) -> RunId {
         let now = self.moment.now;
         let notes = RunNotes {
-            passes_queue: is_forced && self.is_under_maintenance(),
+            passes_queue: is_forced && (self.is_under_maintenance() || self.is_queue_paused()),
             lane: Lane::Manual,
             occurrence: Some(occurrence),
             is_forced,
@@ -26,7 +26,7 @@ impl Machine {
 
     /// Lets an unfinished run through what would hold it: other jobs, and maintenance.
     pub fn force(&mut self, id: &RunId) {
-        let is_held = self.is_under_maintenance();
+        let is_held = self.is_under_maintenance() || self.is_queue_paused();
         self.release(id.number);
         if let Some(run) = self.runs.dequeue(id.number) {
             (run.notes.is_forced, run.notes.passes_queue) = (true, is_held);

@@ -60,14 +60,18 @@ impl Machine {
 
     /// The retries of `run` that may start are those due by this instant: none, during a pause.
     pub(super) fn retries_due_by(&self, run: &Run) -> Timestamp {
-        if self.holds_retries() && !run.was_asked_for() {
+        if (self.holds_retries() && !run.was_asked_for()) || self.waits_in_paused_queue(run) {
             Timestamp::MIN
         } else {
             self.moment.now
         }
     }
 
-    fn holds_retries(&self) -> bool {
+    fn waits_in_paused_queue(&self, run: &Run) -> bool {
+        self.is_queue_paused() && !run.notes.is_forced
+    }
+
+    pub(super) fn holds_retries(&self) -> bool {
         let is_paused = (self.state.pause()).is_some_and(|pause| pause.cause != PauseCause::TimeUp);
         is_paused || !self.job.enabled
     }
@@ -85,12 +89,14 @@ impl Machine {
             Some(Lane::Active) => run.notes.was_blocked && run.progress == Progress::Queued,
             _ => false,
         };
-        self.is_held_retry(run) || (waits_for_resume && self.state.is_held(&self.job))
+        self.is_held_retry(run)
+            || (waits_for_resume && self.state.is_held(&self.job))
+            || (run.progress == Progress::Queued && self.waits_in_paused_queue(run))
     }
 
     pub(super) fn next_ready(&self) -> Option<&Run> {
-        let ready = self.ready_runs();
-        ready.min_by_key(|run| (run.lane(), run.scheduled_at))
+        let first = self.ready_runs().min_by_key(|run| run.place());
+        first.filter(|run| !self.may_be_preceded(run))
     }
 
     /// The runs that could start an attempt now.
@@ -115,8 +121,12 @@ impl Machine {
         let running = under_way().any(|run| run.progress == Progress::Running)
             || unloaded().any(RunGroup::is_running);
         let under_way = under_way().next().is_some() || unloaded().next().is_some();
+        let is_full = self.room() == Some(0);
+        let is_over_limit = is_full && self.is_over_limit();
         let may_start = move |run: &Run| match run.lane() {
             _ if self.state.absence().is_some() || self.maintenance_holds(run) => false,
+            _ if is_full && !run.holds_place() => false,
+            _ if is_over_limit && self.is_overtaken(run) => false,
             _ if matches!(run.progress, Progress::Retrying { .. }) => allow || !running,
             _ if run.is_under_way() => allow || !self.is_overtaken(run),
             _ if self.is_held_back(run) || self.job.heartbeat().is_some() => false,

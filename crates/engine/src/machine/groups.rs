@@ -117,8 +117,7 @@ impl Machine {
     pub fn needs_another_look(&self) -> bool {
         let unloaded = self.runs.unloaded();
         let ranks = || Vec::from_iter(self.runs.unfinished().filter_map(rank));
-        self.runs.is_queue_unseen(self.state.unfinished())
-            || (!unloaded.is_empty() && unloaded.has_first_in_line(&ranks()))
+        self.is_queue_unseen() || (!unloaded.is_empty() && unloaded.has_first_in_line(&ranks()))
     }
 
     fn has_many_runs(&self) -> bool {

@@ -22,6 +22,7 @@ mod late;
 mod maintenance;
 mod occurrences;
 mod pauses;
+mod queues;
 mod restore;
 mod runs;
 mod stalls;
@@ -42,6 +43,7 @@ pub(crate) use self::cursor::{JobCursor, OpenSkip};
 use self::gate::Gate;
 use self::groups::{PendingChange, gathered};
 pub(crate) use self::occurrences::Backlog;
+use self::queues::Heads;
 use self::runs::Runs;
 use crate::state::Status;
 use crate::{
@@ -86,6 +88,7 @@ pub struct Machine {
     state: JobState,
     moment: Moment,
     runs: Runs,
+    heads: Heads,
     may_group: bool,
     pending_changes: Vec<PendingChange>,
     /// What the unloaded runs were started with, if this pass has edited the job.
@@ -142,6 +145,7 @@ impl Machine {
             waits: BTreeMap::new(),
             name,
             job,
+            heads: Heads::new(&runs),
             runs: Runs::load(runs, state.groups()),
             state,
             moment,
@@ -187,6 +191,7 @@ impl Machine {
     /// Ends the pass.
     pub fn finish(mut self) -> Changes {
         self.note_clock();
+        self.sort_priorities();
         let (deadline, deadlines) = self.follow_deadlines();
         let released_at = self.note_hold();
         let occurrences = self.tell_dependents();

@@ -61,10 +61,17 @@ impl Runs {
         self.unfinished.values().map(Box::as_ref)
     }
 
-    /// Whether, of the job's `unfinished` runs, one that was not loaded may now head its queue.
-    pub(super) fn is_queue_unseen(&self, unfinished: usize) -> bool {
+    pub(super) fn wants_another_look(&self) -> bool {
         self.wants_another_look
-            || (self.dequeued && unfinished > self.unfinished.len() + self.unloaded.count())
+    }
+
+    pub(super) fn has_dequeued(&self) -> bool {
+        self.dequeued
+    }
+
+    /// Whether some of the job's `unfinished` runs are in a queue, and were not loaded.
+    pub(super) fn lacks_queued(&self, unfinished: usize) -> bool {
+        unfinished > self.unfinished.len() + self.unloaded.count()
     }
 
     /// An unfinished run.
@@ -190,8 +197,8 @@ mod tests {
     #[test]
     fn a_queue_needs_another_look_once_its_head_is_taken_and_more_are_stored() {
         let mut runs = loaded();
-        assert!(!runs.is_queue_unseen(4));
+        assert!(!runs.has_dequeued());
         runs.dequeue(1);
-        assert!(runs.is_queue_unseen(4) && !runs.is_queue_unseen(3));
+        assert!(runs.has_dequeued() && runs.lacks_queued(4) && !runs.lacks_queued(3));
     }
 }

@@ -61,9 +61,14 @@ impl Machine {
         };
         // Unless runs may overlap, none may pass another that waits for a slot.
         let allow = self.job.overlap == Overlap::Allow;
-        let ready = self.ready_runs().filter(|run| !allow || needs_no_slot(run));
-        let first = ready.min_by_key(|run| (run.lane(), run.scheduled_at));
-        first.filter(needs_no_slot).map(|run| run.id.number)
+        let ready = self.ready_runs().filter(|run| match self.job.max_running {
+            // Nor may it take the place of one.
+            Some(_) => !run.holds_place(),
+            None => !allow || needs_no_slot(run),
+        });
+        let first = ready.min_by_key(|run| run.place());
+        let first = first.filter(|run| needs_no_slot(run) && !self.may_be_preceded(run));
+        first.map(|run| run.id.number)
     }
 
     /// Begins the runs that need no slot to do so. Others begin with their first task.

@@ -12,6 +12,7 @@ part! {
         scheduled_runs: u64 = "scheduled_runs" always,
         last_number: i64 = "last_number" always,
         unfinished: usize = "unfinished" always,
+        has_priorities: bool = "has_priorities",
         failures: u64 = "failures" always,
         last_success: Option<Success> = "last_success",
     }
@@ -50,6 +51,10 @@ impl Counters {
         self.unfinished = self.unfinished.saturating_add_signed(runs);
     }
 
+    pub(crate) fn set_priorities(&mut self, has_any: bool) {
+        self.has_priorities = has_any;
+    }
+
     /// For a forecast, in which no run takes any time.
     pub(crate) fn forget_unfinished(&mut self) {
         self.unfinished = 0;
@@ -82,6 +87,7 @@ impl JobState {
     pub fn recount(&mut self, last_number: i64, unfinished: usize) {
         self.counters.last_number = self.last_number().max(last_number);
         self.counters.unfinished = unfinished;
+        self.counters.has_priorities = unfinished > 0;
         self.groups = Groups::default();
     }
 
@@ -98,6 +104,11 @@ impl JobState {
     /// How many runs have not finished.
     pub fn unfinished(&self) -> usize {
         self.counters.unfinished
+    }
+
+    /// Whether any of those may have a priority. If not, no claim looks for them.
+    pub fn has_priorities(&self) -> bool {
+        self.counters.has_priorities
     }
 
     /// Runs that have failed since the last success.

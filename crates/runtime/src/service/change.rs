@@ -68,6 +68,8 @@ changes! {
     Operator: Forget(JobName) -> api::Forgotten;
     /// Runs a job, once for each idempotency key if one is given.
     Operator: Trigger(JobName, api::NewRun, Option<String>) -> Once<Run>;
+    /// Queues many runs of a job, all or none, once for each idempotency key if one is given.
+    Operator: TriggerMany(JobName, api::NewRuns, Option<String>) -> Once<api::Triggered>;
     /// Runs past occurrences.
     Operator: Backfill(JobName, api::Backfill) -> api::Backfilled;
     /// Queues the reruns that mend a period.
@@ -144,6 +146,7 @@ impl Service {
             Change::EndMaintenance(EndMaintenance(id), to) => maintenance::end(self, id).await.map(to),
             Change::Forget(Forget(job), to) => jobs::forget(self, job).await.map(to),
             Change::Trigger(Trigger(job, run, key), to) => trigger::trigger(self, job, run, key).await.map(to),
+            Change::TriggerMany(TriggerMany(job, runs, key), to) => trigger::batch::trigger(self, job, runs, key).await.map(to),
             Change::Backfill(Backfill(job, range), to) => backfill::backfill(self, job, range).await.map(to),
             Change::Recover(Recover(period), to) => detached(recover::recover(self.clone(), period)).await.map(to),
             Change::CancelQueued(CancelQueued(job, which), to) => detached(queue::cancel(self.clone(), job, which)).await.map(to),

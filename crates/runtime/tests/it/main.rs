@@ -31,6 +31,7 @@ mod overlap;
 mod permits;
 mod pools;
 mod positions;
+mod queues;
 mod retry;
 mod slots;
 mod verdict;

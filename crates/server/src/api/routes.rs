@@ -71,6 +71,9 @@ fn run_routes() -> Vec<Route> {
         Route::new(Method::POST, "/jobs/{name}/runs", "triggerJob", "Run a job, now or later", runs::trigger)
             .header("Idempotency-Key", "A repeat with the same key gets the first request's run.")
             .may_take(of::<NewRun>()).creates(of::<Run>()),
+        Route::new(Method::POST, "/jobs/{name}/runs/batch", "triggerMany", "Queue many runs of a job, all or none", runs::trigger_many)
+            .header("Idempotency-Key", "A repeat with the same key gets the first request's ids.")
+            .takes(of::<tocsin_api::NewRuns>()).creates(of::<tocsin_api::Triggered>()),
         Route::new(Method::POST, "/jobs/{name}/backfill", "backfillJob", "Run past occurrences", |call| call.on_job(change::Backfill))
             .takes(of::<Backfill>()).gives(of::<Backfilled>()),
         Route::new(Method::POST, "/jobs/{name}/backfill/preview", "previewBackfill", "Say what a backfill would run", runs::preview_backfill)

@@ -38,6 +38,12 @@ pub(super) async fn trigger(mut call: Call<change::Trigger>) -> Result<Response>
     Ok((StatusCode::CREATED, location, replayable(made)).into_response())
 }
 
+pub(super) async fn trigger_many(mut call: Call<change::TriggerMany>) -> Result<Response> {
+    let (name, key) = (call.job_name()?, idempotency_key(&call.headers)?);
+    let change = change::TriggerMany(name, call.take_body()?, key);
+    Ok((StatusCode::CREATED, replayable(call.apply(change).await?)).into_response())
+}
+
 pub(super) async fn announce(mut call: Call<change::Announce>) -> Result<Response> {
     let (key, request) = (idempotency_key(&call.headers)?, call.take_body()?);
     Ok(replayable(

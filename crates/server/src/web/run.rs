@@ -224,6 +224,10 @@ fn facts(run: &Run, zone: &TimeZone) -> Vec<(&'static str, String)> {
     let file = run.file.as_ref().or(event.and_then(|it| it.file.as_ref()));
     known([
         ("Trigger", Some(run.trigger.to_string())),
+        (
+            "Priority",
+            (run.priority != 0).then(|| run.priority.to_string()),
+        ),
         ("Scheduled", Some(words::instant(run.scheduled_at, zone))),
         ("Due", run.due_at.map(|due| words::instant(due, zone))),
         (

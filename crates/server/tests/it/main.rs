@@ -20,6 +20,7 @@ mod nesting;
 mod overview;
 mod pages;
 mod params;
+mod queues;
 mod recover;
 mod releases;
 mod requests;

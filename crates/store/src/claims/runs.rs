@@ -2,13 +2,13 @@
 
 use std::collections::btree_map::Entry;
 
-use tocsin_engine::{JobName, JobState, Lane, Run, RunGroup, RunId};
+use tocsin_engine::{JobName, JobState, Lane, Queue, Run, RunGroup, RunId};
 
-use super::{Claim, ClaimVersion, Claims, QUEUE_HEAD, StoredRun};
+use super::{Claim, ClaimVersion, Claims, StoredRun};
 use crate::batch::{Batch, row};
 use crate::checkpoints::ANY_CHECKPOINT;
 use crate::driver::{Row, Value, params};
-use crate::runs::{RUN, lane_of_group, run, start_of_lane};
+use crate::runs::{LAST_GROUP, PRIORITISED, RUN, lane_of_group, run};
 use crate::{Reader, Result};
 
 fn claimed_run(row: Row<'_>) -> Result<(Run, StoredRun)> {
@@ -26,6 +26,8 @@ fn select(job: &str, which: &str) -> String {
 }
 
 fn head_of_group([job, lane]: [String; 2], order: &str) -> String {
+    // These queries also find the runs that have a priority.
+    const { assert!(RunGroup::HEAD == Queue::HEAD) };
     let most = RunGroup::HEAD;
     let which =
         format!("lane = {lane} AND {order} IS NOT NULL ORDER BY {order}, number LIMIT {most}");
@@ -73,6 +75,31 @@ impl Reader<'_> {
         Ok(runs.into_iter().flatten().collect())
     }
 
+    /// Up to `most` more runs of a claimed job's queue, after the first `loaded`.
+    pub fn runs_behind(
+        &mut self,
+        job: &JobName,
+        claim_version: &mut ClaimVersion,
+        (queue, loaded): (Queue, usize),
+        most: usize,
+    ) -> Result<Vec<Run>> {
+        let (lane, order) = match queue {
+            Queue::Delayed => (PRIORITISED, "rank_deadline"),
+            Queue::Prioritised => (PRIORITISED, "rank_at"),
+            Queue::Lane(lane) => (lane as i64, "scheduled_at"),
+        };
+        let which = format!(
+            "lane = ?2 AND {order} IS NOT NULL ORDER BY lane, {order}, number LIMIT ?3 OFFSET ?4"
+        );
+        let params = params![job, lane, most, loaded];
+        let found = self.all(&select("?1", &which), params, claimed_run)?;
+        let runs = found.into_iter().map(|(run, stored)| {
+            claim_version.unfinished.insert(run.id.number, stored);
+            run
+        });
+        Ok(runs.collect())
+    }
+
     /// Adds the active runs that are in no group, and the head of each queue and group.
     pub(super) fn with_runs(&mut self, mut claims: Claims) -> Result<Claims> {
         static IN_LANES: Batch<4> = Batch::query(
@@ -95,9 +122,9 @@ impl Reader<'_> {
                 let (total, groups) = (claim.state.unfinished(), claim.state.groups());
                 let (from, most) = match lane {
                     // With any groups that the state has lost, as a server of format 2 would cause.
-                    Lane::Active if groups.is_empty() => (start_of_lane(lane), total),
+                    Lane::Active if groups.is_empty() => (LAST_GROUP, total),
                     Lane::Active => (lane as i64, total),
-                    _ => (lane as i64, QUEUE_HEAD),
+                    _ => (lane as i64, Queue::HEAD),
                 };
                 let known = claim.runs.len() + groups.values().sum::<usize>();
                 (known < total).then(|| row![name, from, lane as i64, most])
@@ -112,10 +139,14 @@ impl Reader<'_> {
             })
         };
         let key = |(name, group, _)| row![name, lane_of_group(group)];
-        let mut found = self.find_runs(&FIRST_DUE, groups().map(key))?;
+        let prioritised = || {
+            let jobs = readable(&claims).filter(|(_, claim)| claim.state.has_priorities());
+            jobs.map(|(name, _)| row![name, PRIORITISED])
+        };
+        let mut found = self.find_runs(&FIRST_DUE, groups().map(key).chain(prioritised()))?;
         let timed =
             groups().filter(|&(_, group, size)| group.has_deadline() && size > RunGroup::HEAD);
-        found.extend(self.find_runs(&FIRST_OUT_OF_TIME, timed.map(key))?);
+        found.extend(self.find_runs(&FIRST_OUT_OF_TIME, timed.map(key).chain(prioritised()))?);
         add_runs(&mut claims, found);
         Ok(claims)
     }

@@ -15,6 +15,8 @@ pub struct RunRecord {
     pub state: RunState,
     /// The nominal time, before jitter.
     pub scheduled_at: Timestamp,
+    /// Its trigger's, or else 0.
+    pub priority: i32,
     /// The value of each of the job's parameters.
     pub params: serde_json::Map<String, serde_json::Value>,
     /// Oldest first.
@@ -86,6 +88,7 @@ impl RunRecord {
             id: run.id,
             state,
             scheduled_at: run.scheduled_at,
+            priority: run.priority,
             params: run.params.as_deref().cloned().unwrap_or_default(),
             attempts: attempts.collect(),
         }

@@ -31,6 +31,7 @@ pub struct Trigger {
     params: Result<Params, Error>,
     occurrence: Option<Timestamp>,
     is_forced: bool,
+    priority: Option<i32>,
     at: Option<Timestamp>,
     delay: Option<Duration>,
     key: Option<String>,
@@ -45,6 +46,7 @@ impl Trigger {
             params: Ok(Params::new()),
             occurrence: None,
             is_forced: false,
+            priority: None,
             at: None,
             delay: None,
             key: None,
@@ -71,6 +73,12 @@ impl Trigger {
     /// Runs the past occurrence at `time`, whatever became of it. If it has an unfinished run, that is the answer.
     pub fn occurrence(mut self, time: Timestamp) -> Self {
         self.occurrence = Some(time);
+        self
+    }
+
+    /// Among the job's queued runs, the highest starts first. The default is 0.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.priority = Some(priority);
         self
     }
 
@@ -104,22 +112,27 @@ impl Trigger {
 
     /// The request as the service takes it, and its key.
     pub(super) fn parts(&self) -> Result<(NewRun, Option<String>), Error> {
-        let is_valid = |key: &String| {
-            (1..=MAX_KEY_BYTES).contains(&key.len()) && !key.contains(char::is_control)
-        };
-        if !self.key.iter().all(is_valid) {
-            return Err(Error::invalid(format!(
-                "expected an idempotency key of 1 to {MAX_KEY_BYTES} bytes, without control characters"
-            )));
-        }
+        check_key(self.key.as_deref())?;
         let run = NewRun {
             payload: Some(self.payload.clone()?).filter(|it| !it.is_null()),
             params: self.params.clone()?,
             occurrence: self.occurrence.map(|at| at.to_string()),
             force: self.is_forced,
+            priority: self.priority,
             at: self.at,
             delay: self.delay.map(crate::job::written),
         };
         Ok((run, self.key.clone()))
+    }
+}
+
+pub(super) fn check_key(key: Option<&str>) -> Result<(), Error> {
+    let is_valid =
+        |key: &str| (1..=MAX_KEY_BYTES).contains(&key.len()) && !key.contains(char::is_control);
+    match key.is_none_or(is_valid) {
+        true => Ok(()),
+        false => Err(Error::invalid(format!(
+            "expected an idempotency key of 1 to {MAX_KEY_BYTES} bytes, without control characters"
+        ))),
     }
 }

@@ -88,3 +88,38 @@ async fn a_maintenance_holds_a_run_until_it_is_ended_or_its_time_is_up() -> Resu
     );
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_runs_by_priority_within_the_limit() -> Result<(), BoxError> {
+    let handler = |_: Run| async {
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        Ok::<_, BoxError>(())
+    };
+    let builder = Scheduler::builder().handler("job", handler);
+    let builder = builder.define(Job::new("job").max_running(1));
+    let mut scheduler = TestScheduler::start(builder, "2030-01-07T12:00Z".parse()?).await?;
+    let task = Trigger::new("job");
+    let large = task.clone().payload("x".repeat(60_000));
+    for (wrong, words) in [
+        (vec![task.clone(), Trigger::new("other")], "runs/1: "),
+        (vec![task.clone().idempotency_key("k")], "runs/0: "),
+        (vec![large; 20], "1 MiB"),
+    ] {
+        let refused = scheduler.queue_all(tocsin::Batch::new(wrong)).await;
+        let error = refused.expect_err("a refusal").to_string();
+        assert!(error.contains(words), "{error}");
+    }
+
+    let batch = tocsin::Batch::new([0, 7, -1].map(|it| task.clone().priority(it)));
+    let batch = batch.idempotency_key("k");
+    let ids = scheduler.queue_all(batch.clone()).await?;
+    assert_eq!(scheduler.queue_all(batch).await?, ids);
+    scheduler.advance(Duration::from_mins(5)).await;
+    let mut runs = scheduler.runs("job", 9).await?;
+    runs.sort_by_key(|it| it.attempts[0].started_at);
+    assert_eq!(
+        Vec::from_iter(runs.iter().map(|it| it.priority)),
+        [7, 0, -1]
+    );
+    Ok(())
+}

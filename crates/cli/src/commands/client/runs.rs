@@ -172,6 +172,10 @@ fn describe(out: &mut dyn Write, run: &Run, session: &Session) -> io::Result<()>
             ("State", Some(run.state().to_string())),
             ("Detail", detail(run, session)),
             ("Trigger", Some(run.trigger.to_string())),
+            (
+                "Priority",
+                (run.priority != 0).then(|| run.priority.to_string()),
+            ),
             ("Event", event),
             (
                 "Scheduled",

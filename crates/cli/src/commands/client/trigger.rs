@@ -43,6 +43,17 @@ pub(crate) struct Trigger {
     #[arg(long, value_name = "DURATION", value_parser = input::duration)]
     delay: Option<Duration>,
 
+    /// Among the job's queued runs, the highest starts first [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i32>,
+
+    /// Queue a run for each line of this file, all or none; `-` is standard input
+    ///
+    /// A line is a JSON object with any of `payload`, `params`, `priority`, and `at` or `delay`.
+    /// There may be 1,000 lines, and 1 MiB.
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["payload", "at", "delay", "priority", "ParamArgs", "occurrence", "force", "wait"])]
+    batch: Option<std::path::PathBuf>,
+
     #[command(flatten)]
     params: ParamArgs,
 
@@ -77,6 +88,9 @@ pub(super) fn idempotency_key(text: &str) -> Result<HeaderValue, &'static str> {
 
 impl Trigger {
     pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
+        if let Some(file) = &self.batch {
+            return super::batch::trigger(session, &self.job, file, self.idempotency_key);
+        }
         // A date is a day in the job's zone, which only the server knows.
         let occurrence = self.occurrence.map(|text| match Pieces::parse(&text) {
             Ok(pieces) if pieces.time().is_none() => Ok(pieces.date().to_string()),
@@ -86,6 +100,7 @@ impl Trigger {
             params: self.params.values()?,
             occurrence: occurrence.transpose()?,
             force: self.force,
+            priority: self.priority,
             payload: self.payload,
             at: self
                 .at

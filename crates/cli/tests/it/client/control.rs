@@ -27,6 +27,34 @@ fn a_trigger_carries_its_payload_and_a_key_makes_it_safe_to_repeat() {
 }
 
 #[test]
+fn a_batch_is_read_from_lines_and_its_faults_name_theirs() {
+    let (server, folder) = (Server::start(JOBS), tempfile::tempdir().expect("a folder"));
+    let file = folder.path().join("runs.jsonl");
+    let trigger = |lines: &str| {
+        fs::write(&file, lines).expect("the file is written");
+        server.client(&["trigger", "report", "--batch", &file.to_string_lossy()])
+    };
+    for (lines, words) in [
+        (
+            "{}\n\n{\"delay\": \"5\"}",
+            "runs.jsonl:3: delay: expected a duration",
+        ),
+        ("{}\n{\"day\": 1}", "runs.jsonl:2: unknown field `day`"),
+        ("[]", "runs.jsonl:1: expected an object"),
+        ("\n", "expected 1 to 1000 runs, found 0"),
+    ] {
+        trigger(lines).exits(2).says(words);
+    }
+    trigger("{\"payload\": 1}\n{\"priority\": 2}\n")
+        .exits(0)
+        .prints("report-1\nreport-2\n");
+    assert_eq!(
+        json(&server, "trigger report --priority -4")["priority"],
+        -4
+    );
+}
+
+#[test]
 fn a_trigger_can_be_for_later() {
     let server = Server::start(JOBS);
     let args = [

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tocsin_api::{Recovery, RecoveryCause, RecoveryWork, Rerun, RerunAction, Undone, words};
-use tocsin_engine::{JobName, Overlap, RunState, later};
+use tocsin_engine::{JobName, RunState, later};
 use tocsin_store::{RunFilter, StoredJob};
 
 use super::apply::Order;
@@ -158,7 +158,7 @@ fn estimate(survey: &mut Survey, order: &[Key]) -> Result<BTreeMap<Key, Option<T
         let stored = survey.job(&keys[0].job)?;
         let usual = stored.as_ref().map(|it| usual_duration(survey, it));
         let usual = usual.transpose()?.flatten();
-        let may_overlap = stored.is_some_and(|it| it.definition.job.overlap == Overlap::Allow);
+        let may_overlap = stored.is_some_and(|it| it.definition.job.runs_side_by_side());
         let mut free_at = Some(now);
         for key in keys {
             let item = &survey.items[key];

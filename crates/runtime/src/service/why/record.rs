@@ -5,7 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tocsin_api::words;
 use tocsin_engine::{
-    CatchUp, Cause, Overlap, Progress, Run, RunId, Skip, SkipReason, Straggler, Trigger, later,
+    CatchUp, Cause, Lane, Overlap, Progress, Queue, Run, RunId, Skip, SkipReason, Straggler,
+    Trigger, later,
 };
 
 use super::{Case, after};
@@ -17,6 +18,9 @@ pub(super) const PROMPT: Duration = Duration::from_secs(1);
 
 /// How many records are searched for the run that was in the way.
 const LOOK_BACK: usize = 1000;
+
+/// These go one at a time, whatever the job's limit.
+const BACKFILLS: Queue = Queue::Lane(Lane::Backfill);
 
 impl Case<'_> {
     /// The rest of a sentence whose subject is the occurrence or trigger at `at`.
@@ -75,6 +79,9 @@ impl Case<'_> {
                             "is held, because {}",
                             self.maintenance_now().unwrap_or_default()
                         )
+                    }
+                    Some(Cause::Behind { .. }) if let Some(limit) = self.limit() => {
+                        format!("is due, and waits for a place, because {limit}")
                     }
                     _ => format!("is due at {}", self.time(retry_at)),
                 };
@@ -201,6 +208,11 @@ impl Case<'_> {
         Ok(earlier.into_iter().rfind(was_unfinished))
     }
 
+    fn limit(&self) -> Option<String> {
+        let most = self.job.max_running?;
+        Some(format!("the job is at its limit, `max_running = {most}`"))
+    }
+
     fn wait_of(&self, run: &Run) -> Result<Option<Cause>> {
         self.read(|db| Ok(wait_of(db, self.stored, run, self.now)?))
     }
@@ -227,7 +239,13 @@ impl Case<'_> {
                     number: by,
                 };
                 let other = self.read(|db| runs::require(db, &id))?;
-                format!("behind {id}, which is {}{}", other.state(), awaited(&other))
+                let limit = self.limit().filter(|_| run.queue() != Some(BACKFILLS));
+                let limit = limit.map(|it| format!("; {it}")).unwrap_or_default();
+                format!(
+                    "behind {id}, which is {}{}{limit}",
+                    other.state(),
+                    awaited(&other)
+                )
             }
             (Some(_), None) => format!("waiting {}", self.slot),
         })

@@ -151,8 +151,12 @@ impl Installation {
         }
 
         let running = || earlier.iter().filter(|other| other.ends > start.began);
-        let overlaps = assignment.job().expect("its job").overlap != Overlap::Allow
-            && running().any(|other| other.job == start.job);
+        let job = assignment.job().expect("its job");
+        let most = match job.overlap {
+            Overlap::Allow => job.max_running.map_or(usize::MAX, |it| it.get() as usize),
+            _ => 1,
+        };
+        let overlaps = running().filter(|other| other.job == start.job).count() >= most;
         let pooled = running()
             .filter(|other| other.assignment.job().expect("its job").pool.is_some())
             .count();

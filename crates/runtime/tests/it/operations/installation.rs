@@ -303,7 +303,13 @@ impl Installation {
             self.jobs[index].name.clone(),
             delay.map(|it| self.simulation.now() + it),
         );
-        let id = self.act(|pass| Ok(pass.defined_job(&name)?.trigger(at, None)));
+        let priority = [0, 1, -1][self.jobs[index].triggered.len() % 3];
+        let id = self.act(|pass| {
+            let job = pass.defined_job(&name)?;
+            let id = job.trigger(at, None);
+            job.give_priority(&id, priority);
+            Ok(id)
+        });
         self.jobs[index].triggered.push(id.number);
     }
 
@@ -498,6 +504,7 @@ impl Installation {
         self.pool_size = NonZeroU32::MAX;
         for known in &mut self.jobs {
             (known.job.overlap, known.job.pool) = (Overlap::Allow, Some(POOL.into()));
+            known.job.max_running = None;
         }
         self.load();
     }

@@ -1,6 +1,6 @@
 //! The jobs of a history, and what their operator knows of them.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -79,6 +79,9 @@ impl Known {
             });
             job.tags = vec![index.to_string()];
             job.overlap = pick(random, &[Overlap::Skip, Overlap::Queue, Overlap::Allow]);
+            // Without a draw, which would change every seed's history.
+            job.max_running =
+                NonZeroU32::new(index as u32 % 3).filter(|_| job.overlap == Overlap::Allow);
             job.catch_up = pick(random, &[CatchUp::Latest, CatchUp::None, few]);
             job.on_lost = pick(random, &[OnLost::Fail, OnLost::Rerun]);
             job.retry = attempts(random.u32(..3), pick(random, &["0s", "4m"]));
