@@ -40,6 +40,7 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Serve(serve::Serve),
+    Worker(commands::worker::Worker),
     Next(list::Next),
     Prev(list::Prev),
     Explain(explain::Explain),
@@ -63,6 +64,7 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.run(),
         Command::Serve(command) => command.run(),
+        Command::Worker(command) => command.run(),
         Command::Next(command) => command.run(),
         Command::Prev(command) => command.run(),
         Command::Explain(command) => command.run(),

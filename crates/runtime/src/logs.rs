@@ -1,43 +1,12 @@
-//! Attempts' output, in the store and in the spool.
+//! Attempts' output, in the store.
 
-use tocsin_engine::{AttemptId, LogChunk};
+use tocsin_engine::AttemptId;
 use tocsin_store::{Error, Writer};
 use tocsin_worker::source::LogUpdate;
 
 pub(crate) fn put(db: &mut Writer<'_>, id: &AttemptId, log: &LogUpdate) -> Result<(), Error> {
     db.trim_log(id, log.gap.clone())?;
     (log.chunks.iter()).try_for_each(|chunk| db.put_log(id, chunk))
-}
-
-/// The gap's ends, and then each chunk after its offset and length.
-pub(crate) fn to_bytes(log: &LogUpdate) -> Vec<u8> {
-    let numbers = |pair: [u64; 2]| pair.map(u64::to_le_bytes).concat();
-    let mut bytes = numbers([log.gap.start, log.gap.end]);
-    for LogChunk {
-        offset,
-        bytes: chunk,
-    } in &log.chunks
-    {
-        bytes.extend(numbers([*offset, chunk.len() as u64]));
-        bytes.extend(chunk);
-    }
-    bytes
-}
-
-pub(crate) fn from_bytes(mut bytes: &[u8]) -> Option<LogUpdate> {
-    let number =
-        |bytes: &mut &[u8]| Some(u64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?));
-    let gap = number(&mut bytes)?..number(&mut bytes)?;
-    let mut chunks = Vec::new();
-    while !bytes.is_empty() {
-        let (offset, length) = (number(&mut bytes)?, number(&mut bytes)?);
-        let chunk = bytes.split_off(..usize::try_from(length).ok()?)?;
-        chunks.push(LogChunk {
-            offset,
-            bytes: chunk.to_vec(),
-        });
-    }
-    Some(LogUpdate { gap, chunks })
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 mod files;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,10 +11,9 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tocsin_engine::{Assignment, AttemptId, AttemptProgress, Ending, JobName, Straggler};
-use tocsin_worker::source::{Allowance, Answer, Inputs, LogUpdate, Order, Unanswered};
+use tocsin_worker::source::{Allowance, Answer, Inputs, LogUpdate, Order, Orders, Unanswered};
 use tocsin_worker::watch::{Finding, KnownFile, Wanted, WatchId};
 use tocsin_worker::{RunPermit, Source};
-use tokio::sync::watch;
 
 pub(crate) use self::files::Watched;
 use crate::handle::Message;
@@ -27,7 +26,7 @@ const LINGER: Duration = Duration::from_secs(2);
 
 pub(crate) struct LocalSource {
     pub(crate) handle: Handle,
-    orders: watch::Sender<Orders>,
+    orders: Orders,
     /// The attempts whose results have not come. A call about any other is a repeat, and does nothing.
     running: Mutex<HashMap<AttemptId, Running>>,
     watched: Mutex<HashMap<JobName, Arc<Watched>>>,
@@ -35,13 +34,6 @@ pub(crate) struct LocalSource {
     pub(crate) cells: Option<Arc<Cells>>,
     /// Read for one task at a time.
     outputs: Arc<tokio::sync::Mutex<Outputs>>,
-}
-
-#[derive(Default)]
-struct Orders {
-    count: u64,
-    /// Those that the worker has not said it has.
-    waiting: VecDeque<(u64, Order)>,
 }
 
 struct Running {
@@ -62,7 +54,7 @@ impl LocalSource {
     pub(crate) fn new(handle: Handle, cells: Option<Arc<Cells>>) -> Self {
         Self {
             handle,
-            orders: watch::Sender::default(),
+            orders: Orders::default(),
             running: Mutex::default(),
             watched: Mutex::default(),
             cells,
@@ -71,10 +63,7 @@ impl LocalSource {
     }
 
     pub(crate) fn order(&self, order: Order) {
-        self.orders.send_modify(|orders| {
-            orders.count += 1;
-            orders.waiting.push_back((orders.count, order));
-        });
+        self.orders.give(order);
     }
 
     /// Gives out an attempt whose start is committed, with room in the spool for its result.
@@ -125,15 +114,7 @@ impl Source for LocalSource {
     }
 
     fn orders(&self, received: u64) -> Answer<'_, Vec<(u64, Order)>> {
-        self.orders.send_if_modified(|orders| {
-            orders.waiting.retain(|(number, _)| *number > received);
-            false
-        });
-        let mut orders = self.orders.subscribe();
-        Box::pin(async move {
-            let orders = orders.wait_for(|it| it.count > received).await;
-            Ok(orders.map_err(unanswered)?.waiting.clone().into())
-        })
+        self.orders.after(received)
     }
 
     fn renew<'a>(&'a self, id: &'a AttemptId) -> Answer<'a, Allowance> {

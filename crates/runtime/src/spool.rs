@@ -3,12 +3,11 @@
 //! Each start of a server has a folder of its own. A later start takes over those whose servers
 //! have gone, and stores what they hold.
 
-mod cells;
 mod entry;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,8 +15,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_store::{Node, NodeId};
 use tocsin_worker::Watchdog;
+use tocsin_worker::spool::private;
+pub(crate) use tocsin_worker::spool::{Cell, Cells};
 
-pub(crate) use self::cells::{Cell, Cells};
 pub(crate) use self::entry::Entry;
 
 /// Says whose folder it is. Its server keeps it locked.
@@ -133,7 +133,7 @@ impl Leftover {
         let owner: Owner = serde_json::from_slice(&text)?;
         if owner.seed != successor.seed {
             // Its database may only have been moved aside, and would repeat this work if it came back.
-            match cells::read(folder)?.len() {
+            match entry::read(folder)?.len() {
                 0 => remove(folder),
                 count => tracing::warn!(
                     count,
@@ -146,7 +146,7 @@ impl Leftover {
         let runs_nothing = owner.shares_machine_with(successor)
             && Watchdog::outlast(&folder.join(WATCHDOG)).is_ok();
         Ok(Some(Self {
-            entries: cells::read(folder)?,
+            entries: entry::read(folder)?,
             folder: folder.to_owned(),
             owner,
             runs_nothing,
@@ -163,21 +163,11 @@ pub fn spool_of(file: &Path) -> std::io::Result<PathBuf> {
 /// How many results wait in the spools under `root`.
 pub fn spooled_results(root: &Path) -> usize {
     let folders = fs::read_dir(root).into_iter().flatten().flatten();
-    let results = folders.flat_map(|folder| cells::read(&folder.path()));
+    let results = folders.flat_map(|folder| entry::read(&folder.path()));
     results.map(|entries| entries.len()).sum()
 }
 
 /// Removes a server's folder. One that stays does no harm, since a result is stored only once.
 pub(crate) fn remove(folder: &Path) {
     let _ = fs::remove_dir_all(folder);
-}
-
-/// Results may hold anything, so only their owner reads them.
-fn private(path: &Path) -> io::Result<File> {
-    File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(path)
 }

@@ -21,7 +21,7 @@ mod linux {
     use std::path::{Path, PathBuf};
     use std::{fs, io};
 
-    use rustix::process::{getpid, set_child_subreaper};
+    use rustix::process::{DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior};
 
     pub(crate) use super::processes::{can_list, has_variable, living, sessions, sessions_marked};
     pub(crate) use super::resources::{
@@ -62,6 +62,11 @@ mod linux {
         }
         let name = std::env::args_os().next().unwrap_or_default();
         which::which(name).map_err(io::Error::other)
+    }
+
+    /// Keeps other processes of this user from reading this one's memory. It then leaves no core dump.
+    pub fn hide_memory() -> io::Result<()> {
+        Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
     }
 
     /// Sets the name that `top` shows.
@@ -109,6 +114,11 @@ mod elsewhere {
     }
 
     pub(crate) fn set_process_name(_name: &str) {}
+
+    /// Leaves it to the system who may read this process's memory.
+    pub fn hide_memory() -> io::Result<()> {
+        Ok(())
+    }
 
     pub(crate) fn sessions_marked(_variable: &str, _output: Option<u64>) -> Vec<Pid> {
         Vec::new()
@@ -215,6 +225,8 @@ mod tests {
         // Linux's would change the whole test process.
         let [_, become_subreaper] = [linux::become_subreaper, elsewhere::become_subreaper];
         become_subreaper().unwrap();
+        let [_, hide_memory] = [linux::hide_memory, elsewhere::hide_memory];
+        hide_memory().unwrap();
         let [_, set_name] = [linux::set_process_name, elsewhere::set_process_name];
         set_name("unchanged");
     }

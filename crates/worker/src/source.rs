@@ -1,5 +1,7 @@
 //! Where a worker's work comes from, and where its reports go.
 
+mod orders;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use tocsin_engine::{
     Straggler,
 };
 
+pub use self::orders::Orders;
 use crate::watch::{Duty, Finding, KnownFile, Wanted, WatchId};
 use crate::{RunPermit, Stop};
 

@@ -1,68 +1,15 @@
 //! Where the server is, and which token it may be shown.
 
-use std::net::IpAddr;
+use std::env;
 use std::path::PathBuf;
-use std::str::FromStr;
-use std::{env, fmt};
 
-use reqwest::Url;
 use tocsin_config::{Diagnostic, Source};
+pub(crate) use tocsin_remote::Address;
 
 use crate::failure::Failure;
 use crate::state_dir;
 
-pub(crate) const DEFAULT_URL: &str = "http://127.0.0.1:7420";
-
-/// A server's URL, which may have a path prefix.
-#[derive(Clone, Debug)]
-pub(crate) struct Address(Url);
-
-impl FromStr for Address {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let url = Url::parse(text)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url =
-            url.ok_or_else(|| format!("expected an http or https URL, such as {DEFAULT_URL}"))?;
-        if !url.username().is_empty() || url.password().is_some() {
-            return Err(
-                "expected a URL without a user or password; the token goes in TOCSIN_TOKEN".into(),
-            );
-        }
-        if url.query().is_some() || url.fragment().is_some() {
-            return Err("expected a URL without `?` or `#`".into());
-        }
-        Ok(Self(url))
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
-    }
-}
-
-impl Address {
-    pub(super) fn route(&self, path: &[&str]) -> Url {
-        let mut url = self.0.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(["api", "v1"]).extend(path);
-        }
-        url
-    }
-
-    pub(super) fn is_https(&self) -> bool {
-        self.0.scheme() == "https"
-    }
-
-    pub(super) fn is_loopback(&self) -> bool {
-        let host = self.0.host_str().unwrap_or_default();
-        let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
-        host == "localhost" || ip.is_ok_and(|ip| ip.to_canonical().is_loopback())
-    }
-}
+pub(crate) const DEFAULT_URL: &str = Address::DEFAULT;
 
 /// The token to show, and where it was found.
 pub(super) enum Token {

@@ -1,8 +1,8 @@
 //! `tocsin serve`: many jobs, a database and an API.
 
-mod journal;
+pub(super) mod journal;
 mod service;
-mod systemd;
+pub(super) mod systemd;
 mod token;
 
 use std::num::NonZeroUsize;
@@ -95,7 +95,7 @@ pub(crate) struct Serve {
     log_level: tracing::Level,
 }
 
-fn drain(text: &str) -> Result<Duration, String> {
+pub(super) fn drain(text: &str) -> Result<Duration, String> {
     if text == "forever" {
         Ok(Duration::MAX)
     } else {

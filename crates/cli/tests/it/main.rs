@@ -56,6 +56,7 @@ mod startability;
 mod status;
 mod support;
 mod watchdog;
+mod workers;
 mod workflow_client;
 mod workflow_inputs;
 mod workflow_tasks;

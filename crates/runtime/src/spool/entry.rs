@@ -1,12 +1,13 @@
 //! One result, as it waits.
 
+use std::io;
+use std::path::Path;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_engine::{Assignment, AttemptId, Ending, RunId};
 use tocsin_worker::source::LogUpdate;
-
-/// What is kept of an error that does not fit, in characters. JSON may take six bytes for one.
-const BRIEF_ERROR: usize = 60;
+use tocsin_worker::spool;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -37,21 +38,71 @@ impl Entry {
             number: self.attempt,
         }
     }
+}
 
-    /// The same, without what can be long.
-    pub(super) fn brief(mut self) -> Self {
-        let ending = &mut self.ending;
-        for text in [&mut ending.error, &mut ending.output_not_kept]
-            .into_iter()
-            .flatten()
-        {
-            *text = text.chars().take(BRIEF_ERROR).collect();
-        }
-        ending.progress = None;
-        if ending.output.take().is_some() {
-            ending.output_not_kept =
-                Some("its server had no room for it while the database failed".into());
-        }
+impl spool::Entry for Entry {
+    fn brief(mut self) -> Self {
+        let cause = "its server had no room for it while the database failed";
+        spool::shorten(&mut self.ending, cause);
         self
+    }
+
+    fn is_of_same_attempt(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}
+
+/// The results in a server's folder.
+pub(super) fn read(folder: &Path) -> io::Result<Vec<Entry>> {
+    let entries = spool::read::<Entry>(folder)?.into_iter();
+    Ok(entries.map(|(it, log)| Entry { log, ..it }).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::time::Duration;
+
+    use tocsin_engine::Outcome;
+    use tocsin_worker::spool::{Cell, Cells};
+
+    use super::*;
+
+    /// The longest that there can be.
+    fn entry(attempt: u32) -> Entry {
+        let mut ending = Ending::because(Outcome::Succeeded, "\u{1}".repeat(5000));
+        ending.output = Some(Box::new("x".repeat(5000).into()));
+        (ending.started_at, ending.ended_at) = (Some(Timestamp::MAX), Some(Timestamp::MAX));
+        (ending.exit_code, ending.retry_after) = (Some(i32::MIN), Some(Duration::MAX));
+        Entry {
+            run: format!("{}-{}", "j".repeat(128), i64::MAX).parse().unwrap(),
+            attempt,
+            scheduled_at: Timestamp::MAX,
+            ending,
+            log: None,
+        }
+    }
+
+    #[test]
+    fn a_result_stays_until_it_is_cleared_and_is_kept_in_brief_without_its_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let cells = Cells::create(folder.path(), 1).unwrap();
+        let taken: Vec<_> = (0..40).map(|_| cells.reserve().unwrap()).collect();
+        for (attempt, cell) in (0..).zip(&taken) {
+            cell.put(&entry(attempt)).unwrap();
+        }
+        taken[2..].iter().for_each(Cell::clear);
+        fs::remove_file(folder.path().join("1.json")).unwrap();
+
+        let [whole, brief] = &read(folder.path()).unwrap()[..] else {
+            panic!("expected two results");
+        };
+        assert_eq!((whole.attempt, &whole.ending), (0, &entry(0).ending));
+        assert_eq!(
+            (brief.attempt, brief.ending.outcome),
+            (1, Outcome::Succeeded)
+        );
+        assert!(brief.ending.output.is_none() && brief.ending.output_not_kept.is_some());
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
     }
 }

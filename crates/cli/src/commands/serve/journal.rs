@@ -1,4 +1,4 @@
-//! The server's own log.
+//! A server's or a worker's own log.
 
 use std::io;
 
@@ -11,12 +11,12 @@ use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 const WAITING_LINES: usize = 8192;
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(super) enum LogFormat {
+pub(crate) enum LogFormat {
     Text,
     Json,
 }
 
-pub(super) fn start(format: LogFormat, level: Level) -> WorkerGuard {
+pub(crate) fn start(format: LogFormat, level: Level) -> WorkerGuard {
     let (writer, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(WAITING_LINES)
         .finish(io::stderr());

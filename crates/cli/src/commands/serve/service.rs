@@ -82,7 +82,9 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         scheduler.reload();
     }
     let handle = internal::handle(&scheduler);
-    tokio::spawn(systemd::keep_alive(handle.clone()));
+    let probed = handle.clone();
+    // A database that fails is an answer too, and a restart would not mend it.
+    tokio::spawn(systemd::keep_alive(async move || _ = probed.probe().await));
     tracing::info!(database = name, node, "listening on {scheme}://{address}");
     systemd::ready();
 

@@ -1,26 +1,24 @@
-//! Telling systemd how the server is. Without systemd, all of this does nothing.
+//! Telling systemd how a server or a worker is. Without systemd, all of this does nothing.
 
 use std::io;
 
 use sd_notify::NotifyState;
-use tocsin_runtime::Handle;
 
-pub(super) fn ready() {
+pub(crate) fn ready() {
     tell(NotifyState::Ready);
 }
 
-pub(super) fn stopping() {
+pub(crate) fn stopping() {
     tell(NotifyState::Stopping);
 }
 
-/// Answers `WatchdogSec=` for as long as the scheduling thread does.
-pub(super) async fn keep_alive(handle: Handle) {
+/// Answers `WatchdogSec=` for as long as `probe` returns.
+pub(crate) async fn keep_alive(probe: impl AsyncFn()) {
     let Some(period) = sd_notify::watchdog_enabled() else {
         return;
     };
     loop {
-        // A database that fails is an answer too, and a restart would not mend it.
-        handle.probe().await;
+        probe().await;
         tell(NotifyState::Watchdog);
         tokio::time::sleep(period / 3).await;
     }

@@ -57,13 +57,18 @@ impl Sandbox {
         fs::read_to_string(self.folder.path().join(name)).unwrap_or_default()
     }
 
-    /// Runs a line as its reader would. A server stays up, and `tocsin run` gets Ctrl-C once it
+    /// Runs a line as its reader would. A server or worker stays up, and `tocsin run` gets Ctrl-C once it
     /// has printed `awaited`, or else its first line.
     pub(super) fn run(&mut self, line: &str, awaited: Option<&str>) -> Finished {
         let line = self.confined(line);
         let call = usage::calls(&line).pop().unwrap_or_default();
         match call.first().map(String::as_str) {
             Some("serve") => self.serve(&line, &call),
+            Some("worker") => {
+                let worker = self.start(&format!("exec env {line}"));
+                worker.shows("working for");
+                self.keep(worker)
+            }
             Some("run") => {
                 let running = self.start(&format!("exec env {line}"));
                 running.shows(awaited.unwrap_or("tocsin: "));
@@ -114,6 +119,11 @@ impl Sandbox {
             ".shell",
             &format!("{}TOCSIN_URL={url}\n", self.read(".shell")),
         );
+        self.keep(server)
+    }
+
+    /// Gives a server's or a worker's result so far.
+    fn keep(&mut self, server: Running) -> Finished {
         let started = Finished {
             status: Some(0),
             stdout: server.stdout(),

@@ -8,10 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use tocsin_worker::source::LogUpdate;
 
-use super::{Entry, private};
-use crate::logs;
+use super::{Entry, log_from_bytes, log_to_bytes, private};
+use crate::source::LogUpdate;
 
 const FILE: &str = "results";
 /// A cell holds JSON, and then zeros.
@@ -22,7 +21,8 @@ const MOST_IN_ADVANCE: usize = 1024;
 const WHOLE: &str = "json";
 const LOG: &str = "log";
 
-pub(crate) struct Cells {
+/// The results in one folder.
+pub struct Cells {
     folder: PathBuf,
     file: File,
     state: Mutex<State>,
@@ -36,14 +36,15 @@ struct State {
 }
 
 /// Room for one attempt's result, which stays there until it is [cleared](Self::clear).
-pub(crate) struct Cell {
+pub struct Cell {
     cells: Arc<Cells>,
     index: usize,
     has_files: AtomicBool,
 }
 
 impl Cells {
-    pub(super) fn create(folder: &Path, attempts: usize) -> io::Result<Arc<Self>> {
+    /// Makes the file in `folder`, with room for the results of `attempts`.
+    pub fn create(folder: &Path, attempts: usize) -> io::Result<Arc<Self>> {
         let cells = Self {
             folder: folder.to_owned(),
             file: private(&folder.join(FILE))?,
@@ -66,7 +67,8 @@ impl Cells {
         Ok(())
     }
 
-    pub(crate) fn reserve(self: &Arc<Self>) -> io::Result<Cell> {
+    /// Takes a free cell, or makes more.
+    pub fn reserve(self: &Arc<Self>) -> io::Result<Cell> {
         let mut state = self.state.lock();
         let index = loop {
             match state.free.pop() {
@@ -81,8 +83,13 @@ impl Cells {
         })
     }
 
+    /// Notes that another file in the folder has been written, for the next [`sync`](Self::sync).
+    pub fn touch(&self) {
+        self.state.lock().has_unsynced = true;
+    }
+
     /// Makes the results outlast the machine too. While the database works, its own sync does that.
-    pub(crate) fn sync(&self) {
+    pub fn sync(&self) {
         if !std::mem::take(&mut self.state.lock().has_unsynced) {
             return;
         }
@@ -97,7 +104,7 @@ impl Cells {
 
 impl Cell {
     /// Writes the result. One that is too long is written in brief, and whole if there is room.
-    pub(crate) fn put(&self, entry: &Entry) -> io::Result<()> {
+    pub fn put(&self, entry: &impl Entry) -> io::Result<()> {
         let mut json = serde_json::to_vec(entry)?;
         if json.len() > CELL_BYTES {
             let _ = self.put_file(WHOLE, &json);
@@ -105,14 +112,14 @@ impl Cell {
         }
         json.resize(CELL_BYTES, 0);
         self.cells.file.write_all_at(&json, offset(self.index))?;
-        self.cells.state.lock().has_unsynced = true;
+        self.cells.touch();
         Ok(())
     }
 
     /// Writes the output that the database has refused, if there is room.
-    pub(crate) fn put_log(&self, log: &LogUpdate) {
-        let _ = self.put_file(LOG, &logs::to_bytes(log));
-        self.cells.state.lock().has_unsynced = true;
+    pub fn put_log(&self, log: &LogUpdate) {
+        let _ = self.put_file(LOG, &log_to_bytes(log));
+        self.cells.touch();
     }
 
     fn put_file(&self, kind: &str, bytes: &[u8]) -> io::Result<()> {
@@ -123,7 +130,7 @@ impl Cell {
     }
 
     /// Frees it, once the database has its result. Should this fail, a second report changes nothing.
-    pub(crate) fn clear(&self) {
+    pub fn clear(&self) {
         let _ = (self.cells.file).write_all_at(&[0; CELL_BYTES], offset(self.index));
         if self.has_files.load(Ordering::Relaxed) {
             for kind in [WHOLE, LOG] {
@@ -142,8 +149,8 @@ fn file_of(folder: &Path, index: usize, kind: &str) -> PathBuf {
     folder.join(format!("{index}.{kind}"))
 }
 
-/// The results in a folder. One that was half written is left out.
-pub(super) fn read(folder: &Path) -> io::Result<Vec<Entry>> {
+/// The results in a folder, each with the rest of its log. One that was half written is left out.
+pub fn read<E: Entry>(folder: &Path) -> io::Result<Vec<(E, Option<LogUpdate>)>> {
     let bytes = match fs::read(folder.join(FILE)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         read => read?,
@@ -152,62 +159,12 @@ pub(super) fn read(folder: &Path) -> io::Result<Vec<Entry>> {
         .chunks(CELL_BYTES)
         .enumerate()
         .filter_map(|(index, cell)| {
-            let brief: Entry =
-                serde_json::from_slice(cell.split(|&byte| byte == 0).next()?).ok()?;
+            let brief: E = serde_json::from_slice(cell.split(|&byte| byte == 0).next()?).ok()?;
             let file = |kind| fs::read(file_of(folder, index, kind)).ok();
-            let whole = file(WHOLE).and_then(|json| serde_json::from_slice::<Entry>(&json).ok());
-            Some(Entry {
-                log: file(LOG).and_then(|bytes| logs::from_bytes(&bytes)),
-                ..whole.filter(|it| it.id() == brief.id()).unwrap_or(brief)
-            })
+            let whole = file(WHOLE).and_then(|json| serde_json::from_slice::<E>(&json).ok());
+            let whole = whole.filter(|it| it.is_of_same_attempt(&brief));
+            let log = file(LOG).and_then(|bytes| log_from_bytes(&bytes));
+            Some((whole.unwrap_or(brief), log))
         });
     Ok(entries.collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use jiff::Timestamp;
-    use tocsin_engine::{Ending, Outcome};
-
-    use super::*;
-
-    /// The longest that there can be.
-    fn entry(attempt: u32) -> Entry {
-        let mut ending = Ending::because(Outcome::Succeeded, "\u{1}".repeat(5000));
-        ending.output = Some(Box::new("x".repeat(5000).into()));
-        (ending.started_at, ending.ended_at) = (Some(Timestamp::MAX), Some(Timestamp::MAX));
-        (ending.exit_code, ending.retry_after) = (Some(i32::MIN), Some(Duration::MAX));
-        Entry {
-            run: format!("{}-{}", "j".repeat(128), i64::MAX).parse().unwrap(),
-            attempt,
-            scheduled_at: Timestamp::MAX,
-            ending,
-            log: None,
-        }
-    }
-
-    #[test]
-    fn a_result_stays_until_it_is_cleared_and_is_kept_in_brief_without_its_file() {
-        let folder = tempfile::tempdir().unwrap();
-        let cells = Cells::create(folder.path(), 1).unwrap();
-        let taken: Vec<_> = (0..40).map(|_| cells.reserve().unwrap()).collect();
-        for (attempt, cell) in (0..).zip(&taken) {
-            cell.put(&entry(attempt)).unwrap();
-        }
-        taken[2..].iter().for_each(Cell::clear);
-        fs::remove_file(file_of(folder.path(), taken[1].index, WHOLE)).unwrap();
-
-        let [whole, brief] = &read(folder.path()).unwrap()[..] else {
-            panic!("expected two results");
-        };
-        assert_eq!((whole.attempt, &whole.ending), (0, &entry(0).ending));
-        assert_eq!(
-            (brief.attempt, brief.ending.outcome),
-            (1, Outcome::Succeeded)
-        );
-        assert!(brief.ending.output.is_none() && brief.ending.output_not_kept.is_some());
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
-    }
 }

@@ -1,0 +1,9 @@
+//! Real workers, and the real servers that they work for.
+
+mod access;
+mod deaths;
+pub(crate) mod harness;
+mod meddler;
+mod messages;
+mod outages;
+mod stops;
