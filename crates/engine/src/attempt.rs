@@ -18,7 +18,7 @@ words! {
         Failed = "failed",
         /// It was stopped at the job's timeout.
         TimedOut = "timed_out",
-        /// Its server died or shut down under it.
+        /// Its server or worker died or shut down under it.
         Lost = "lost",
         /// Someone, or a newer run, stopped it.
         Cancelled = "cancelled",
@@ -39,7 +39,7 @@ pub struct Attempt {
     pub outcome: Option<Outcome>,
     /// Set if a command exited by itself.
     pub exit_code: Option<i32>,
-    /// The server that ran it.
+    /// The server or worker that ran it.
     pub node: String,
     /// What went wrong, where an exit code does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -67,6 +67,13 @@ pub struct Attempt {
         skip_serializing_if = "std::ops::Not::not"
     )]
     pub is_skip: bool,
+    /// It was lost before it reached its worker, and so counts as no try.
+    #[serde(
+        rename = "undelivered",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_undelivered: bool,
     /// While it runs: the processes that it waits for, now that its command has exited.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<Straggler>,
@@ -92,6 +99,7 @@ impl Attempt {
             step: None,
             item: None,
             is_condition: false,
+            is_undelivered: false,
             is_skip: false,
             background: Vec::new(),
             progress: None,
@@ -109,6 +117,7 @@ impl Attempt {
         self.outcome = Some(ending.outcome);
         self.exit_code = ending.exit_code;
         self.is_skip = ending.is_skip;
+        self.is_undelivered = ending.is_undelivered;
         self.error.clone_from(&ending.error);
         self.background.clear();
         self.usage = ending.usage;
@@ -148,6 +157,9 @@ pub struct Ending {
     pub output: Option<Box<serde_json::Value>>,
     /// It never began, because the run's file is no longer the version that settled.
     pub is_superseded: bool,
+    /// It never reached its worker, so another attempt follows whatever the retry policy says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_undelivered: bool,
     /// Why a task that succeeded gives no output, though it had one.
     pub output_not_kept: Option<String>,
     /// The failure is one that no retry may follow: the action said so, or only its output was refused.
@@ -167,6 +179,14 @@ impl Ending {
         Self {
             is_superseded: true,
             ..Self::because(Outcome::Cancelled, Self::FILE_CHANGED)
+        }
+    }
+
+    /// The ending of an attempt whose worker left without having received it.
+    pub fn undelivered() -> Self {
+        Self {
+            is_undelivered: true,
+            ..Self::because(Outcome::Lost, "its worker left before it had received it")
         }
     }
 
@@ -194,6 +214,7 @@ impl Ending {
             retry_after: None,
             output: None,
             is_superseded: false,
+            is_undelivered: false,
             output_not_kept: None,
             is_permanent: false,
             is_skip: false,

@@ -16,6 +16,8 @@ pub(crate) enum Message {
     Request(Box<dyn Request>),
     /// With the result's cell in the spool, which is cleared once the result is stored.
     Ended(AttemptId, Ending, Option<Arc<Cell>>),
+    /// From a worker in another process.
+    Worker(crate::workers::Key, crate::workers::Call),
     /// Another server may have left something to do.
     Wake,
     Drain,

@@ -2,10 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use tocsin_engine::{Assignment, Input, InputValue, RunId};
+use tocsin_engine::{Assignment, AttemptId, Input, InputValue, RunId, Task};
 use tocsin_store::{Error, Store};
 use tocsin_worker::source::Inputs;
+
+/// Outputs are kept this long after a task has had them, for the task that follows it.
+pub(crate) const LINGER: Duration = Duration::from_secs(2);
 
 /// Outputs that need not be read again for as long as this is kept.
 pub(crate) type Held = Option<Arc<RunOutputs>>;
@@ -27,10 +31,20 @@ impl Outputs {
         store: &Store,
         assignment: &Assignment,
     ) -> Result<(Inputs, Held), Error> {
-        let Some(task) = &assignment.task else {
+        self.read_for(store, &assignment.id, assignment.task.as_deref())
+    }
+
+    /// Does [`read`](Self::read) for the attempt that was started as `id`.
+    pub(crate) fn read_for(
+        &mut self,
+        store: &Store,
+        id: &AttemptId,
+        task: Option<&Task>,
+    ) -> Result<(Inputs, Held), Error> {
+        let Some(task) = task else {
             return Ok(Default::default());
         };
-        let held = self.of_run(&assignment.id.run);
+        let held = self.of_run(&id.run);
         let mut known = held.0.lock();
         let steps = task.wants.last().map_or(0, |input| input.index + 1);
         if known.len() < steps {
@@ -49,7 +63,7 @@ impl Outputs {
             store.read(|db| {
                 let renamed = db.renamed_attempts()?;
                 for input in missing {
-                    let value = match db.input(&renamed.present(&assignment.id).run, input) {
+                    let value = match db.input(&renamed.present(id).run, input) {
                         Err(Error::Unreadable(_)) => continue,
                         value => Arc::new(InputValue::from(value?)),
                     };

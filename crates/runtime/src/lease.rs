@@ -21,6 +21,7 @@ use self::clock::{DatabaseClock, Reading};
 use self::contact::Contact;
 pub(crate) use self::permit::Permit;
 use self::terms::Terms;
+pub(crate) use self::terms::times_within;
 use crate::Clock;
 use crate::handle::Message;
 use crate::metrics::LeaseMetrics;

@@ -56,6 +56,7 @@ mod startup;
 mod upkeep;
 mod verdict;
 mod watchers;
+mod workers;
 
 pub use alerts::deliver_alerts;
 pub use calendars::watch_calendars;

@@ -1,64 +1,32 @@
-//! Giving ready attempts a slot: pools, priorities, labels and the server's own limit.
+//! Giving ready attempts a slot, on the server or on a worker: pools, priorities, labels and limits.
+//!
+//! All jobs stand in one line, so a pool's slot goes to the job that is first wherever that runs.
 
 mod crowds;
+mod local;
 mod turns;
+mod waiting;
 
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use jiff::Timestamp;
-use tocsin_engine::{JobName, Machine, Overlap};
-use tocsin_store::{Claims, Error, Holders, Node, ReadyQueue, Room, Seeker, Slot, WaitingJob};
+use tocsin_engine::{AttemptId, Job, JobName, LostAfter, Machine, Overlap};
+use tocsin_store::{Error, NodeId, ReadyQueue, Room, Slot};
 
-use self::crowds::Crowds;
+pub(crate) use self::local::{FreeSlots, Local};
 use self::turns::{Lineup, Turn};
 use crate::Pass;
-use crate::scheduler::{Frequent, Running};
+use crate::workers::{Candidates, WorkerPass};
 
 /// The next pass follows at once, and gives a job that has fallen due meanwhile its turn.
 const STARTS_A_PASS: usize = 256;
 
-/// A job may take a reserved slot if this many are free for each one that it holds.
-const FREE_FOR_EACH_HELD: usize = 10;
-
-/// The slots that a server has left.
-#[derive(Clone, Copy)]
-pub(crate) struct FreeSlots {
-    count: usize,
-    /// The last so many go only to jobs that hold few, so no few jobs can keep the rest from starting.
-    reserved: usize,
-}
-
-impl FreeSlots {
-    pub(crate) fn new(max_running: usize, running: usize) -> Self {
-        Self {
-            count: max_running.saturating_sub(running),
-            reserved: Self::reserve_of(max_running),
-        }
-    }
-
-    pub(crate) fn reserve_of(max_running: usize) -> usize {
-        max_running / 10
-    }
-
-    /// How many of them any job may take.
-    fn unreserved(self) -> usize {
-        self.count.saturating_sub(self.reserved)
-    }
-
-    /// Whether a job that holds `held` may take the next.
-    fn admits(self, held: usize) -> bool {
-        self.unreserved() > 0 || held <= self.count / FREE_FOR_EACH_HELD
-    }
-}
+/// The free slots of each pool.
+type Pools = BTreeMap<String, usize>;
 
 /// How many more attempts `pool` allows.
-fn room_in(pools: &BTreeMap<String, usize>, pool: Option<&String>) -> usize {
+fn room_in(pools: &Pools, pool: Option<&String>) -> usize {
     (pool.and_then(|pool| pools.get(pool).copied())).unwrap_or(usize::MAX)
-}
-
-/// `None` unless the job has an attempt for `node`.
-fn ready_since(machine: &Machine, node: &Node) -> Option<Timestamp> {
-    (machine.ready_since()).filter(|_| node.fits(machine.next_job()))
 }
 
 /// Whether a job has started all that was loaded of its runs, and the rest could start beside them.
@@ -69,182 +37,213 @@ fn may_have_more(machine: &Machine) -> bool {
         && machine.needs_another_look()
 }
 
-fn line_up(turns: &mut Lineup, name: &JobName, machine: &Machine, node: &Node, held: usize) {
-    if let Some(since) = ready_since(machine, node) {
-        let job = machine.job();
-        turns.push(
-            Turn::new(name.clone(), job.priority, held, since),
-            job.pool.as_deref(),
-        );
+/// Whoever could be given an attempt in this pass.
+struct Takers<'a> {
+    local: Local<'a>,
+    workers: Candidates<'a>,
+}
+
+impl Takers<'_> {
+    fn free(&self) -> usize {
+        self.local.free.count + self.workers.free()
+    }
+
+    /// Whether any of them takes some of the jobs in `queue`.
+    fn take(&self, queue: &ReadyQueue) -> bool {
+        self.local.takes(queue) || (self.workers.groups()).any(|(it, _)| it.takes(&queue.labels))
+    }
+
+    /// The job's turn, if it has an attempt for any of them.
+    fn turn(&self, name: &JobName, machine: &Machine, held: usize) -> Option<Turn> {
+        let (since, job) = (machine.ready_since()?, machine.next_job());
+        (self.local.fits(job) || self.workers.any_fits(name, job))
+            .then(|| Turn::new(name.clone(), machine.job().priority, held, since))
     }
 }
 
+/// An attempt that has been given a slot.
+struct Taken {
+    id: AttemptId,
+    node: NodeId,
+    /// The definition that names its pool.
+    job: Arc<Job>,
+    expiry: LostAfter,
+}
+
 impl Pass<'_, '_> {
-    /// Starts attempts on `node`, beside those that are `running` there.
+    /// Starts attempts on the server, and on the workers whose polls wait there.
     pub(crate) fn start_attempts(
         &mut self,
-        node: &Node,
-        running: &Running,
-        frequent: &Frequent,
-        mut free: FreeSlots,
+        local: Local<'_>,
+        workers: &mut WorkerPass,
     ) -> Result<(), Error> {
         // A job that has just given up a slot is at hand. Left waiting, it would take two steps for each run.
         let starts = STARTS_A_PASS + self.jobs_with_endings();
         let has_freed = self.free_slots()?;
         let mut queues = self.db.ready_queues()?;
-        let is_own = |queue: &ReadyQueue| queue.labels.is_subset(&node.labels);
         // A pool's slot that has come free may be of use only to another server.
         self.report.left_waiting |= has_freed
             && (queues.iter())
-                .any(|it| it.pool.is_some() && (free.unreserved() == 0 || !is_own(it)));
-        if free.count == 0 {
-            return Ok(());
+                .any(|it| it.pool.is_some() && (local.free.unreserved() == 0 || !local.takes(it)));
+        let wanted = match workers.has_polls() {
+            true => self.labels_wanted(&queues),
+            false => BTreeSet::new(),
+        };
+        let workers = workers.candidates(self.db, &wanted, local.node.lacks)?;
+        let mut takers = Takers { local, workers };
+        if takers.free() > 0 {
+            queues.retain(|queue| takers.take(queue));
+            let mut pools = self.reserve_pools(&queues, &takers)?;
+            self.claim_for_server(&mut takers.local, &queues, &pools, starts)?;
+            self.claim_for_workers(&takers.workers, &queues, &pools)?;
+            let taken = self.give_slots(&mut takers, &mut pools, starts)?;
+            let is_spent = taken.len() >= starts || takers.workers.is_spent();
+            self.has_more_to_start = (is_spent && takers.free() > 0)
+                || (takers.local).may_start_more(!taken.is_empty(), self.has_all_due);
+            self.store_slots(taken)?;
         }
-        queues.retain(is_own);
+        self.is_contended |= takers.workers.is_contended;
+        Ok(())
+    }
 
-        let mut pools = self.reserve_pools(&queues, node)?;
-        let most = free.count.min(STARTS_A_PASS);
-        let mut crowds = Crowds::new(running, frequent, free.reserved);
-        // A frequent job keeps a slot between its runs.
-        let mut kept = frequent.names().filter(|it| running.of(it) == 0).count();
-        let fronts = self.fronts(&queues, &pools, node, free, starts)?;
-        let waiting = self.count_waiting(&fronts, &pools, node, frequent);
-        // A crowd gets the reserve only if nothing is then left waiting.
-        let all_fit = self.has_all_due && waiting + kept <= free.count;
-        let mut has_left_holders = false;
-        for (queue, front) in queues.iter().zip(&fronts) {
-            let mut wanted = room_in(&pools, queue.pool.as_ref()).min(most);
-            if !all_fit && !front.is_empty() {
-                // Claiming more of a crowd than can start would cost each pass the size of the reserve.
-                let last_other = front
-                    .iter()
-                    .rposition(|it| !crowds.include(&it.name, it.since));
-                wanted = wanted.min(free.unreserved().max(last_other.unwrap_or(0) + 1));
-            }
-            has_left_holders |= self.claim_fairly(queue, node, running, wanted, free)?;
-        }
+    /// Each set of labels that some ready attempt needs.
+    fn labels_wanted(&self, queues: &[ReadyQueue]) -> BTreeSet<BTreeSet<String>> {
+        let machines = self.jobs.values().map(|claimed| &claimed.machine);
+        let ready = machines.filter(|it| it.ready_since().is_some());
+        let claimed = ready.map(|it| it.next_job().labels().into_owned());
+        claimed
+            .chain(queues.iter().map(|it| it.labels.clone()))
+            .collect()
+    }
 
-        let (mut turns, mut taken) = (Lineup::new(self.pool_holders(&pools)?), Vec::new());
-        let (mut has_held_back, mut has_met_crowd) = (false, false);
+    /// Starts the claimed jobs' attempts in their turns, for as long as there are slots.
+    fn give_slots(
+        &mut self,
+        takers: &mut Takers<'_>,
+        pools: &mut Pools,
+        starts: usize,
+    ) -> Result<Vec<Taken>, Error> {
+        let (mut turns, mut taken) = (Lineup::new(self.pool_holders(pools)?), Vec::new());
         for (name, claimed) in &self.jobs {
-            line_up(&mut turns, name, &claimed.machine, node, running.of(name));
+            let held = takers.local.running.of(name) + takers.workers.held_by(name);
+            if let Some(turn) = takers.turn(name, &claimed.machine, held) {
+                turns.push(turn, claimed.machine.job().pool.as_deref());
+            }
         }
-        // What a crowd kept out of this pass would have to queue behind all of it.
-        while free.count > 0
-            && taken.len() < starts + if has_met_crowd { free.reserved } else { 0 }
+        while takers.free() > 0
+            && taken.len() < starts + takers.local.extra_starts()
             && let Some(turn) = turns.pop()
             && let Some(claimed) = self.jobs.get_mut(turn.name())
         {
-            let job = claimed.machine.job().clone();
+            let (name, job) = (turn.name(), claimed.machine.job().clone());
             let room = job.pool.as_ref().and_then(|pool| pools.get_mut(pool));
             if room.as_deref() == Some(&0) {
                 claimed.waits_for_pool = true;
                 continue;
             }
-            let is_in_crowd = crowds.include(turn.name(), turn.since());
-            has_met_crowd |= is_in_crowd;
-            let holds_many = turn.held() > free.reserved / FREE_FOR_EACH_HELD;
-            if taken.len() >= starts && (is_in_crowd || holds_many) {
-                continue;
-            }
-            let has_kept_slot = turn.held() == 0 && frequent.contains(turn.name());
-            if !free.admits(turn.held())
-                || (is_in_crowd && !all_fit && free.unreserved() == 0)
-                || (free.count <= kept && !has_kept_slot)
-            {
-                has_held_back = true;
-                continue;
-            }
-            let Some(mut assignment) = claimed.machine.start_next(&node.name) else {
+            let Some((started, free)) = self.start_one(takers, &turn, taken.len() >= starts)?
+            else {
                 continue;
             };
+            taken.push(started);
             if let Some(room) = room {
                 *room -= 1;
             }
-            free.count -= 1;
-            kept -= usize::from(has_kept_slot);
-            if turn.held() == 0 {
-                crowds.add(turn.since());
-            }
-            assignment.is_in_crowd = is_in_crowd;
-            taken.push((assignment.id.clone(), job, assignment.expiry));
-            self.report.assignments.push(assignment);
-            let (name, priority) = (turn.name(), claimed.machine.job().priority);
-            self.refill(name, free.count)?;
-            if turns.has_priority_below(priority)
+            self.refill(name, free)?;
+            if turns.has_priority_below(job.priority)
                 && (self.jobs.get(name)).is_some_and(|it| may_have_more(&it.machine))
             {
                 self.claim_again(name)?;
             }
-            if let Some(claimed) = self.jobs.get(name) {
-                line_up(&mut turns, name, &claimed.machine, node, turn.held() + 1);
+            if let Some(claimed) = self.jobs.get(name)
+                && let Some(next) = takers.turn(name, &claimed.machine, turn.held() + 1)
+            {
+                turns.push(next, claimed.machine.job().pool.as_deref());
             }
         }
-        // Jobs that these starts have put out of the running may have been claimed in place of others.
-        let may_have_hidden = has_held_back && has_left_holders && !taken.is_empty();
-        // Only a pass that has all the due jobs can tell that a crowd fits.
-        let may_yet_fit = has_held_back && has_met_crowd && !self.has_all_due;
-        self.has_more_to_start =
-            (taken.len() >= starts || may_have_hidden || may_yet_fit) && free.count > 0;
-        let slots = taken.iter().map(|(attempt, job, expiry)| Slot {
-            attempt,
-            pool: job.pool.as_deref(),
-            expiry: *expiry,
-        });
-        self.db.take_slots(node.id, self.moment.now, slots)
+        Ok(taken)
     }
 
-    /// The unclaimed jobs at the front of each queue: enough to show whether they outnumber the free slots.
+    /// Starts the attempt of `turn` on a worker, or else on the server. Only that makes an `is_extra` start.
     ///
-    /// It looks only if this pass could get as far as the reserve.
-    fn fronts(
+    /// Also returns how many slots are left there.
+    fn start_one(
         &mut self,
-        queues: &[ReadyQueue],
-        pools: &BTreeMap<String, usize>,
-        node: &Node,
-        free: FreeSlots,
-        starts: usize,
-    ) -> Result<Vec<Vec<WaitingJob>>, Error> {
-        let is_near = free.reserved > 0 && free.unreserved() < starts;
-        let front = |queue: &ReadyQueue| {
-            let limit = room_in(pools, queue.pool.as_ref()).min(free.count + 1);
-            if !is_near || limit == 0 {
-                return Ok(Vec::new());
-            }
-            let mut jobs = self.db.first_waiting(queue, node.lacks, limit)?;
-            jobs.retain(|it| !self.jobs.contains_key(&it.name));
-            Ok(jobs)
+        Takers { local, workers }: &mut Takers<'_>,
+        turn: &Turn,
+        is_extra: bool,
+    ) -> Result<Option<(Taken, usize)>, Error> {
+        let Some(machine) = self.jobs.get_mut(turn.name()).map(|it| &mut it.machine) else {
+            return Ok(None);
         };
-        queues.iter().map(front).collect()
+        let worker = match is_extra || workers.is_spent() {
+            true => None,
+            false => workers.choose(self.db, turn.name(), machine.next_job())?,
+        };
+        let name = match &worker {
+            Some(worker) => &worker.name,
+            None if local.fits(machine.next_job()) && local.admits(turn, is_extra) => {
+                &local.node.name
+            }
+            None => return Ok(None),
+        };
+        let Some(mut assignment) = machine.start_next(name) else {
+            return Ok(None);
+        };
+        let mut taken = Taken {
+            id: assignment.id.clone(),
+            node: local.node.id,
+            job: machine.job().clone(),
+            expiry: assignment.expiry,
+        };
+        let is_on_worker = worker.is_some();
+        match worker {
+            Some(worker) if workers.is_left_to_server(&worker, &assignment) => {
+                machine.move_attempt(&assignment.id, &local.node.name);
+                self.report.assignments.push(assignment);
+            }
+            Some(worker) => {
+                taken.node = worker.id;
+                self.report.given_to_workers.push(assignment.due_at);
+                workers.give(self.db, &worker, assignment)?;
+            }
+            None => {
+                assignment.is_in_crowd = local.take(turn);
+                self.report.assignments.push(assignment);
+            }
+        }
+        let free = if is_on_worker {
+            workers.free()
+        } else {
+            local.free.count
+        };
+        Ok(Some((taken, free)))
     }
 
-    /// How many jobs could use a slot here, of those claimed and in `fronts`, but for the frequent ones.
-    fn count_waiting(
-        &self,
-        fronts: &[Vec<WaitingJob>],
-        pools: &BTreeMap<String, usize>,
-        node: &Node,
-        frequent: &Frequent,
-    ) -> usize {
-        let claimed = self.jobs.iter().filter(|(_, it)| {
-            ready_since(&it.machine, node).is_some()
-                && room_in(pools, it.machine.job().pool.as_ref()) > 0
-        });
-        let queued = fronts.iter().flatten().map(|it| &it.name);
-        let names = claimed.map(|(name, _)| name).chain(queued);
-        names.filter(|it| !frequent.contains(it)).count()
+    fn store_slots(&mut self, mut taken: Vec<Taken>) -> Result<(), Error> {
+        taken.sort_by_key(|it| it.node);
+        for on_node in taken.chunk_by(|a, b| a.node == b.node) {
+            let slots = on_node.iter().map(|it| Slot {
+                attempt: &it.id,
+                pool: it.job.pool.as_deref(),
+                expiry: it.expiry,
+            });
+            self.db
+                .take_slots(on_node[0].node, self.moment.now, slots)?;
+        }
+        Ok(())
     }
 
-    /// The free slots of each pool in which this server could start something.
+    /// The free slots of each pool in which this pass could start something.
     fn reserve_pools(
         &mut self,
         queues: &[ReadyQueue],
-        node: &Node,
-    ) -> Result<BTreeMap<String, usize>, Error> {
-        let machines = self.jobs.values().map(|claimed| &claimed.machine);
-        let claimed = machines
-            .filter(|it| it.job().pool.is_some() && ready_since(it, node).is_some())
-            .map(|it| &it.job().pool);
+        takers: &Takers<'_>,
+    ) -> Result<Pools, Error> {
+        let claimed = (self.jobs.iter())
+            .filter(|(_, it)| it.machine.job().pool.is_some())
+            .filter(|(name, it)| takers.turn(name, &it.machine, 0).is_some())
+            .map(|(_, it)| &it.machine.job().pool);
         let wanted = claimed.chain(queues.iter().map(|queue| &queue.pool));
         let wanted: BTreeSet<String> = wanted.flatten().cloned().collect();
         let pools = (self.db).reserve_pools(&wanted.iter().map(String::as_str).collect())?;
@@ -260,10 +259,7 @@ impl Pass<'_, '_> {
     }
 
     /// The jobs that hold a slot, on any server, of the pools for which several claimed jobs compete.
-    fn pool_holders(
-        &mut self,
-        pools: &BTreeMap<String, usize>,
-    ) -> Result<BTreeSet<JobName>, Error> {
+    fn pool_holders(&mut self, pools: &Pools) -> Result<BTreeSet<JobName>, Error> {
         let mut holders = BTreeSet::new();
         let mut rivals = BTreeMap::<&str, usize>::new();
         for claimed in self.jobs.values() {
@@ -278,88 +274,5 @@ impl Pass<'_, '_> {
             holders.extend(self.db.pool_holders(pool)?);
         }
         Ok(holders)
-    }
-
-    /// Claims the jobs that earlier passes left in a queue, and that could get its next `wanted` slots.
-    ///
-    /// Returns whether it left out any that hold slots and could have taken another.
-    fn claim_fairly(
-        &mut self,
-        queue: &ReadyQueue,
-        node: &Node,
-        running: &Running,
-        wanted: usize,
-        free: FreeSlots,
-    ) -> Result<bool, Error> {
-        if wanted == 0 {
-            return Ok(false);
-        }
-        let holders = match queue.pool {
-            Some(_) => Some(Holders::Anywhere),
-            None => (running.len() > 0).then_some(Holders::On(node.id)),
-        };
-        let priorities = self.claim_first(queue, node, holders, wanted)?;
-        let Some(holders) = holders.filter(|_| queue.pool.is_some() || free.admits(1)) else {
-            return Ok(false);
-        };
-        // Once there are enough that hold nothing, only a higher priority could pass them.
-        let above = (priorities.iter().min()).filter(|_| priorities.len() == wanted);
-        let holders = (self.db).waiting_holders(queue, node.lacks, holders, above.copied())?;
-        let mut turns: BinaryHeap<_> = (holders.into_iter())
-            .filter(|it| !self.jobs.contains_key(&it.name) && free.admits(running.of(&it.name)))
-            .map(|it| {
-                // In a pool it does not count how many they hold.
-                let held = queue
-                    .pool
-                    .as_ref()
-                    .map_or_else(|| running.of(&it.name), |_| 1);
-                Turn::new(it.name, it.priority, held, it.since)
-            })
-            .collect();
-        let mut left = wanted;
-        while left > 0 && !turns.is_empty() {
-            let first = Vec::from_iter(std::iter::from_fn(|| turns.pop()).take(left));
-            let claims = self.db.claim_if_free(first.iter().map(Turn::name))?;
-            left -= self.admit_waiting(claims)?.len();
-        }
-        Ok(!turns.is_empty())
-    }
-
-    /// Claims the first `wanted` jobs in a queue, `but_for` some that hold slots. Returns their priorities.
-    fn claim_first(
-        &mut self,
-        queue: &ReadyQueue,
-        node: &Node,
-        but_for: Option<Holders>,
-        wanted: usize,
-    ) -> Result<Vec<i32>, Error> {
-        let seeker = Seeker {
-            lacks: node.lacks,
-            but_for,
-            allow: None,
-        };
-        let claims = (self.db).claim_waiting(queue, seeker, wanted, &self.jobs)?;
-        self.admit_waiting(claims)
-    }
-
-    /// Loads a job's next runs now. By the next pass, a lower priority would have their slots.
-    fn claim_again(&mut self, name: &JobName) -> Result<(), Error> {
-        self.save_unreported([name])?;
-        let claims = self.db.claim_if_free([name])?;
-        self.admit_waiting(claims).map(drop)
-    }
-
-    /// Returns the priority of each job that could be read.
-    fn admit_waiting(&mut self, claims: Claims) -> Result<Vec<i32>, Error> {
-        let names: Vec<_> = claims.keys().cloned().collect();
-        self.admit_readable(claims)?;
-        let tick = |name| {
-            let machine = &mut self.jobs.get_mut(name)?.machine;
-            self.effort.tick(machine);
-            // It leaves its queue, and may have been claimed in place of a job that could start.
-            self.goes_on |= machine.is_under_maintenance() && machine.ready_since().is_none();
-            Some(machine.job().priority)
-        };
-        Ok(names.iter().filter_map(tick).collect())
     }
 }

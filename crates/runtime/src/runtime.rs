@@ -18,6 +18,7 @@ use crate::requests::Requests;
 use crate::source::LocalSource;
 use crate::spool::Cell;
 use crate::watchers::Watchers;
+use crate::workers::Steadiness;
 use crate::{Clock, Handle, Health, Metrics, Report, Scheduler, Unstored};
 
 /// Timers count neither a suspend nor a clock step, so the wall clock is read this often.
@@ -184,9 +185,13 @@ impl Runtime {
 
     fn run(&mut self) {
         let (mut last_seen, mut may_be_ahead) = (self.clock.now(), true);
+        let mut steadiness = Steadiness::default();
         while !self.has_drained() {
             let messages = self.await_messages();
-            let now = self.clock.now();
+            let (now, has_faltered) = steadiness.read(&*self.clock);
+            if has_faltered {
+                self.scheduler.workers.unsettle();
+            }
             let has_stepped = last_seen.duration_until(now).unsigned_abs() > ON_TIME;
             if has_stepped {
                 may_be_ahead |= now < last_seen;
@@ -286,12 +291,16 @@ impl Runtime {
 
     /// How long there is nothing to do.
     fn quiet(&self) -> Option<Duration> {
-        let for_requests = (!self.requests.is_empty()).then_some(Duration::ZERO);
+        let for_requests = self.has_requests().then_some(Duration::ZERO);
         (self.retry_after.or(for_requests)).or_else(|| self.alarm.quiet(&*self.clock))
     }
 
     fn needs_pass(&self, now: Timestamp) -> bool {
-        self.retry_after.is_some() || !self.requests.is_empty() || self.alarm.is_due(now)
+        self.retry_after.is_some() || self.has_requests() || self.alarm.is_due(now)
+    }
+
+    fn has_requests(&self) -> bool {
+        !self.requests.is_empty() || self.scheduler.workers.has_calls()
     }
 
     fn receive(&mut self, message: Message) {
@@ -300,7 +309,8 @@ impl Runtime {
                 Some(outdated) => request.answer(Err(&outdated.into())),
                 None => self.requests.push(request),
             },
-            Message::Wake => {}
+            Message::Worker(key, call) => self.scheduler.workers.push(key, call),
+            Message::Wake => self.scheduler.workers.doubt_slots(),
             Message::Ended(id, ending, cell) => {
                 self.reported.extend(cell);
                 self.scheduler.attempt_ended(id, ending);
@@ -368,7 +378,11 @@ impl Runtime {
         // A jobs file's new jobs are not in the report.
         self.steps_since_rest +=
             report.jobs.len() + usize::from(report.has_edits) * STEPS_OF_A_BURST;
-        self.source.handle.metrics.count(&report.notices);
+        let metrics = &self.source.handle.metrics;
+        metrics.count(&report.notices);
+        (report.given_to_workers.iter())
+            .for_each(|&due_at| metrics.attempt_started(due_at, report.at));
+        (report.ended_on_workers.iter()).for_each(|&(from, to)| metrics.attempt_ended(from, to));
 
         for assignment in &report.assignments {
             self.source.assign(

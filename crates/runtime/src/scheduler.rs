@@ -27,6 +27,7 @@ use crate::large_runs::LargeRuns;
 use crate::lease::{Admission, Holder, Permit};
 use crate::placement::FreeSlots;
 use crate::spool::{Leftover, Spool};
+use crate::workers::Workers;
 
 /// Due jobs are taken in batches, so the first attempts start while the next are being stored.
 const BATCH: usize = 128;
@@ -84,6 +85,12 @@ pub struct Report {
     pub has_alerts: bool,
     /// Whether an attempt is left waiting that another server might be able to start.
     pub left_waiting: bool,
+    /// When each attempt that was given to a worker fell due.
+    pub(crate) given_to_workers: Vec<Timestamp>,
+    /// The start and the end of each attempt whose result a worker has reported.
+    pub(crate) ended_on_workers: Vec<(Timestamp, Timestamp)>,
+    /// Whether it has freed a slot of a worker whose poll may wait at another server.
+    pub(crate) has_freed_worker: bool,
     /// Whether a job was added or changed.
     pub(crate) has_edits: bool,
     /// Whether a load is in force that some jobs have yet to follow.
@@ -148,6 +155,9 @@ pub struct Scheduler {
     /// Theirs, on PostgreSQL.
     permits: HashMap<AttemptId, Arc<Permit>>,
     frequent: Frequent,
+    pub(crate) workers: Workers,
+    /// When last seen, the store knew some worker.
+    has_workers: bool,
     maintenance: crate::maintenance::Known,
     /// Reports that have yet to be committed.
     endings: Vec<(AttemptId, Ending)>,
@@ -210,6 +220,8 @@ impl Scheduler {
             running: Running::default(),
             frequent: Frequent::new(FreeSlots::reserve_of(settings.max_running)),
             permits: HashMap::new(),
+            workers: Workers::default(),
+            has_workers: false,
             maintenance: Default::default(),
             spool: None,
             leftovers: Vec::new(),
@@ -283,6 +295,7 @@ impl Scheduler {
     /// Notes that nothing could be stored until `now`.
     pub(crate) fn missed(&mut self, now: Timestamp) {
         (self.listening_since, self.doubts_store) = (now, true);
+        self.workers.unsettle();
     }
 
     /// Does what is due at `now`, while other servers may do the same.

@@ -38,6 +38,7 @@ pub mod tokens;
 mod trigger;
 mod view;
 pub mod why;
+mod workers;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -79,6 +80,8 @@ pub struct Service {
     evaluations: Arc<Semaphore>,
     /// Held by the batch of triggers that waits for a pass.
     batch_turn: tokio::sync::Mutex<()>,
+    /// Those that workers' tasks have lately been given.
+    outputs: Arc<tokio::sync::Mutex<crate::inputs::Outputs>>,
     /// For reading.
     store: Store,
 }
@@ -93,6 +96,7 @@ impl Service {
             evaluations: Arc::new(Semaphore::new((processors / 2).max(2))),
             batch_turn: tokio::sync::Mutex::default(),
             handle,
+            outputs: Arc::default(),
             host_zone: config.host_zone,
             base_dir: config.base_dir,
             admin_token: config.admin_token.map(|secret| TokenHash::of(&secret)),

@@ -5,7 +5,6 @@ mod files;
 use std::collections::HashMap;
 use std::future::ready;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -17,12 +16,9 @@ use tocsin_worker::{RunPermit, Source};
 
 pub(crate) use self::files::Watched;
 use crate::handle::Message;
-use crate::inputs::{Held, Outputs};
+use crate::inputs::{Held, LINGER, Outputs};
 use crate::spool::{Cell, Cells, Entry};
 use crate::{Error, Handle, logs};
-
-/// Outputs are kept this long after a task has ended, for the task that follows it.
-const LINGER: Duration = Duration::from_secs(2);
 
 pub(crate) struct LocalSource {
     pub(crate) handle: Handle,

@@ -39,6 +39,7 @@ pub(crate) fn prune(store: &Store, now: Timestamp) -> Result<(), Error> {
     let trusted = store.write(|db| {
         let trusted = db.note_clock(now, |clock| clock.see(now))?.trusted(now);
         db.prune_maintenances(trusted)?;
+        db.prune_workers(trusted)?;
         db.find_failures()?;
         db.forget_notifiers(earlier(trusted, Absence::RUNS_KEPT))?;
         Ok::<_, Error>(trusted)

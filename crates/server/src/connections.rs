@@ -35,7 +35,9 @@ use self::stalls::WriteTimeout;
 use crate::Tls;
 
 const MOST_CONNECTIONS: u64 = 1024;
-/// Connections may take one in this many of the files that the process may open.
+/// The polls of workers that wait have this many places of their own.
+const MOST_WAITING: u64 = 16_384;
+/// Connections, and those polls, may each take one in this many of the files that the process may open.
 const SHARE: u64 = 4;
 /// Longer than the minute for which proxies commonly keep a connection idle, so that they close it first.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(75);
@@ -46,6 +48,7 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
     connections: usize,
+    waiting: usize,
     /// How long a client may take to send a head, to send a body, or to take more of an answer.
     timeout: Duration,
 }
@@ -58,6 +61,7 @@ impl Limits {
     fn for_files(files: u64) -> Self {
         Self {
             connections: (files / SHARE).clamp(1, MOST_CONNECTIONS) as usize,
+            waiting: (files / SHARE).min(MOST_WAITING) as usize,
             timeout: CLIENT_TIMEOUT,
         }
     }
@@ -71,9 +75,22 @@ enum Phase {
     Answering,
     /// Its answer has no end yet, as that of a followed log.
     Streaming(Instant),
+    /// Its request is held until there is something to say, as a worker's poll is.
+    Waiting(Instant),
 }
 
 type SharedPhase = watch::Sender<Phase>;
+
+/// The connection of a request, which is among its extensions.
+#[derive(Clone)]
+pub(crate) struct Connection(SharedPhase);
+
+impl Connection {
+    /// Says that the request is held from now until it is answered.
+    pub(crate) fn begin_to_wait(&self) {
+        self.0.send_replace(Phase::Waiting(Instant::now()));
+    }
+}
 
 /// The connections that are open.
 #[derive(Default)]
@@ -91,17 +108,26 @@ impl Open {
         Some(())
     }
 
-    /// Closes those that have been idle longest, until there are fewer than `limit`.
-    async fn make_room(&mut self, limit: usize) {
-        while self.tasks.len() >= limit {
-            self.longest_idle(limit).inspect(|task| task.abort());
+    /// Closes those that have been idle longest, until there is room for one more.
+    async fn make_room(&mut self, limits: Limits) {
+        while self.tasks.len() >= limits.connections {
+            let phases = self.phases.values();
+            let waiting = phases
+                .filter(|it| matches!(*it.1.borrow(), Phase::Waiting(_)))
+                .count();
+            if self.tasks.len() < limits.connections + waiting.min(limits.waiting) {
+                return;
+            }
+            let longest = self.longest_idle(limits.connections, waiting > limits.waiting);
+            longest.inspect(|task| task.abort());
             // Without one, look again shortly.
             let _ = tokio::time::timeout(GRACE / 4, self.next_closed()).await;
         }
     }
 
     /// Streams count as idle while they have more than half the places. Their clients can resume them.
-    fn longest_idle(&self, limit: usize) -> Option<&AbortHandle> {
+    /// So do requests that wait, if there are `too_many_waiting`.
+    fn longest_idle(&self, limit: usize, too_many_waiting: bool) -> Option<&AbortHandle> {
         let phases = || {
             self.phases
                 .values()
@@ -112,6 +138,7 @@ impl Open {
         let idle = phases().filter_map(|(task, phase)| match phase {
             Phase::Idle(since) => Some((since, task)),
             Phase::Streaming(since) if has_many_streams => Some((since, task)),
+            Phase::Waiting(since) if too_many_waiting => Some((since, task)),
             _ => None,
         });
         let (since, task) = idle.min_by_key(|&(since, _)| since)?;
@@ -136,7 +163,7 @@ pub(crate) async fn serve(
                 // This one pauses after a failure, such as a lack of descriptors.
                 (stream, _) = Listener::accept(&mut listener) => stream,
             };
-            open.make_room(limits.connections).await;
+            open.make_room(limits).await;
             let phase = SharedPhase::new(Phase::Idle(Instant::now()));
             let work = serve_connection(
                 stream,
@@ -220,11 +247,12 @@ async fn serve_requests(
 
 /// Answers one request, and keeps `phase` up to date. An error closes the connection.
 async fn answer(
-    request: Request<Incoming>,
+    mut request: Request<Incoming>,
     router: Router,
     phase: SharedPhase,
     timeout: Duration,
 ) -> io::Result<Response> {
+    request.extensions_mut().insert(Connection(phase.clone()));
     let request = request.map(|body| {
         phase.send_replace(Phase::Answering);
         if body.is_end_stream() {

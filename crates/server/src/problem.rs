@@ -14,6 +14,7 @@ pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 pub(crate) struct Problem {
     pub(crate) status: StatusCode,
     pub(crate) detail: String,
+    code: Option<&'static str>,
     /// The located faults of its body.
     faults: Vec<Fault>,
 }
@@ -23,6 +24,7 @@ impl Problem {
         Self {
             status,
             detail: detail.into(),
+            code: None,
             faults: Vec::new(),
         }
     }
@@ -44,12 +46,14 @@ impl Problem {
 impl From<ServiceError> for Problem {
     fn from(error: ServiceError) -> Self {
         let (detail, mut faults) = (error.to_string(), Vec::new());
+        let code = matches!(error, ServiceError::Refused(ErrorKind::UnknownWorker, _))
+            .then_some(tocsin_api::workers::UNKNOWN_WORKER);
         let status = match error {
             ServiceError::Refused(kind, _) => match kind {
                 ErrorKind::BadRequest => StatusCode::BAD_REQUEST,
                 ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
                 ErrorKind::Forbidden => StatusCode::FORBIDDEN,
-                ErrorKind::NotFound => StatusCode::NOT_FOUND,
+                ErrorKind::NotFound | ErrorKind::UnknownWorker => StatusCode::NOT_FOUND,
                 ErrorKind::Conflict => StatusCode::CONFLICT,
                 ErrorKind::Stale => StatusCode::PRECONDITION_FAILED,
                 ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
@@ -67,6 +71,7 @@ impl From<ServiceError> for Problem {
         Self {
             status,
             detail,
+            code,
             faults,
         }
     }
@@ -80,7 +85,7 @@ impl IntoResponse for Problem {
             title: status.canonical_reason().unwrap_or_default().into(),
             status: status.as_u16(),
             detail: self.detail,
-            code: None,
+            code: self.code.map(Into::into),
             span: self.faults.first().map(|first| first.span),
             errors: self.faults,
         };

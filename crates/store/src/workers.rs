@@ -151,6 +151,18 @@ impl Reader<'_> {
         })
     }
 
+    /// A worker's id and its last contact, even if its token has been revoked.
+    pub fn last_contact(
+        &mut self,
+        token: &str,
+        id: &WorkerId,
+    ) -> Result<Option<(NodeId, Timestamp)>> {
+        let sql = "SELECT id, contact_at FROM workers WHERE token = ?1 AND own_id = ?2";
+        self.first(sql, params![token, id.as_str()], |row| {
+            Ok((NodeId(row.number(0)?), row.time(1)?))
+        })
+    }
+
     /// How many workers of a token have not left, and have been in contact `since` then.
     pub fn workers_of(&mut self, token: &str, since: Timestamp) -> Result<usize> {
         let sql =

@@ -278,6 +278,31 @@ impl Secrets {
     }
 }
 
+impl Mask {
+    /// Hides the secrets that a server knows, in the output of an attempt that ran elsewhere.
+    ///
+    /// The arguments are as the fields of an [`Assignment`].
+    pub async fn of_server(
+        withheld: Arc<BTreeSet<String>>,
+        referred: Arc<BTreeSet<String>>,
+        notifier_files: &BTreeSet<tocsin_engine::EnvFiles>,
+    ) -> Self {
+        let of_notifiers = NotifierVariables::read(notifier_files).await;
+        of_notifiers.first_read().await;
+        let secrets = Secrets {
+            file: Variables::default(),
+            used: BTreeMap::new(),
+            attempt: None,
+            has_task: false,
+            owner: Owner::default(),
+            withheld,
+            referred,
+            of_notifiers,
+        };
+        secrets.mask()
+    }
+}
+
 /// What is wrong with each of `files` that an attempt could not read. This blocks, but not for long.
 pub fn file_faults(files: &[EnvFile]) -> Vec<Error> {
     let mut variables = Variables::default();

@@ -46,6 +46,16 @@ impl Machine {
         ))
     }
 
+    /// Records that an attempt which has just been started runs on another `node`.
+    pub fn move_attempt(&mut self, id: &AttemptId, node: &str) {
+        if self.is_running(id)
+            && let Some(run) = self.runs.edit(id.run.number)
+            && let Some(attempt) = run.edit_attempt(id.number as usize - 1)
+        {
+            attempt.node = node.into();
+        }
+    }
+
     /// Whether a run that is waiting has reached its time.
     pub(super) fn is_due(&self, run: &Run) -> bool {
         if run.notes.flow.is_some() {

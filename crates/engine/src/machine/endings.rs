@@ -154,7 +154,7 @@ pub(super) fn retry_time(
 ) -> Option<Timestamp> {
     let is_forgiven = |outcome| job.on_lost == OnLost::Rerun && outcome == Some(Outcome::Lost);
     if let Failed::Attempt(ending) | Failed::Task(ending, _) = &failed {
-        if is_forgiven(Some(ending.outcome)) {
+        if ending.is_undelivered || is_forgiven(Some(ending.outcome)) {
             return Some(now);
         } else if ending.forbids_retry() {
             return None;
@@ -165,7 +165,9 @@ pub(super) fn retry_time(
     let (policy, count, cursor): (&Option<Retry>, u32, &mut Option<Cursor>) = match failed {
         Failed::Attempt(_) => {
             let attempts = run.attempts.get(notes.earlier_attempts..)?.iter();
-            let count = attempts.filter(|it| !is_forgiven(it.outcome)).count();
+            let count = attempts
+                .filter(|it| !it.is_undelivered && !is_forgiven(it.outcome))
+                .count();
             (
                 &job.retry,
                 count.try_into().unwrap_or(u32::MAX),

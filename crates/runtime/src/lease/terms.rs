@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tocsin_worker::source::Allowance;
 use tocsin_worker::{Deadlines, Uptime, Worker};
 
 /// Each renewal leads to a pass, so this is also the longest that a lost signal delays anything.
@@ -40,13 +41,20 @@ impl Terms {
 
     /// For a lease that was asked for at `asked`. The database starts counting later, which is safe.
     pub(super) fn deadlines(self, asked: Uptime) -> Deadlines {
-        let tenth = self.length / 10;
-        let kill = self.length - tenth.min(WIDEST_MARGIN);
+        let times = times_within(self.length);
         Deadlines {
-            stop: asked + (kill - tenth.min(Worker::KILL_AFTER)),
-            kill: asked + kill,
+            stop: asked + times.stop,
+            kill: asked + times.kill,
         }
     }
+}
+
+/// When an attempt is stopped and killed, if others may give it up after `length`.
+pub(crate) fn times_within(length: Duration) -> Allowance {
+    let tenth = length / 10;
+    let kill = length - tenth.min(WIDEST_MARGIN);
+    let stop = kill - tenth.min(Worker::KILL_AFTER);
+    Allowance { stop, kill }
 }
 
 #[cfg(test)]

@@ -80,7 +80,7 @@ impl Scheduler {
         }
         let is_sooner = (report.wake_at)
             .is_some_and(|at| at < later(report.at, SOON) && before.is_none_or(|was| at < was));
-        if news && (is_sooner || report.left_waiting || self.draining) {
+        if news && (is_sooner || report.left_waiting || report.has_freed_worker || self.draining) {
             lease.send(Signal::Work);
         }
     }

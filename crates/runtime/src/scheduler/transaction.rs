@@ -1,16 +1,18 @@
 //! Making one pass, and taking in what it has committed.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tocsin_engine::{AttemptId, JobName, Moment};
+use tocsin_engine::{AttemptId, JobName, Moment, RunId};
 use tocsin_store::{Error, Renamed, Writer};
 
 use super::{BATCH, Report, Scheduler};
 use crate::Pass;
 use crate::large_runs::LargeRuns;
 use crate::lease::Permit;
-use crate::placement::FreeSlots;
+use crate::placement::{FreeSlots, Local};
+use crate::workers::WorkerPass;
 
 /// Definitions past this many are read again when needed, so idle jobs cost no memory.
 const CACHED_DEFINITIONS: usize = 2048;
@@ -45,8 +47,10 @@ impl Scheduler {
         access: Access<'_>,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
     ) -> Result<(T, Report), E> {
-        let result = match self.ensure_lease(now) {
-            Ok(()) => self.commit(now, access, work),
+        let lease = self.ensure_lease(now);
+        let mut workers = WorkerPass::new(std::mem::take(&mut self.workers), now);
+        let result = match lease {
+            Ok(()) => self.commit(now, access, &mut workers, work),
             Err(error) => Err(error.into()),
         };
         self.doubts_store = result.is_err();
@@ -58,6 +62,13 @@ impl Scheduler {
             lease.miss();
         }
         let (value, mut passed) = result?;
+        passed.report.wake_at = passed
+            .report
+            .wake_at
+            .into_iter()
+            .chain(workers.wake_at())
+            .min();
+        self.workers = workers.committed();
         self.endings.clear();
         self.forget_leftovers();
         self.is_restored = false;
@@ -81,6 +92,7 @@ impl Scheduler {
         &mut self,
         now: Timestamp,
         access: Access<'_>,
+        workers: &mut WorkerPass,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
     ) -> Result<(T, PassResult), E> {
         let store = self.store.clone();
@@ -91,10 +103,6 @@ impl Scheduler {
             || self.is_restored
             || self.is_loading;
         let mut work = Some(work);
-        let jobs = match access {
-            Access::Shared(jobs) => jobs,
-            Access::Exclusive => &[],
-        };
         // They come back only if all that the pass does to them is committed.
         let mut large_runs = std::mem::take(&mut self.large_runs);
         let mut transaction = |db: &mut Writer<'_>, is_alone: bool| {
@@ -108,7 +116,7 @@ impl Scheduler {
             let Some(work) = work.take_if(|_| is_alone || !self.is_loading) else {
                 return Ok(None);
             };
-            let (value, passed) = self.run_pass(db, now, jobs, &mut large_runs, work)?;
+            let (value, passed) = self.run_pass(db, now, access, &mut large_runs, workers, work)?;
             done = Some(passed);
             Ok::<_, E>(Some(value))
         };
@@ -135,6 +143,7 @@ impl Scheduler {
     fn fence(&mut self, db: &mut Writer<'_>) -> Result<(), Error> {
         let fence = db.fence(self.node.id)?;
         self.outdated = fence.outdated;
+        self.has_workers = fence.has_workers;
         self.is_loading = fence.is_loading && fence.outdated.is_none();
         self.draining |= self.outdated.is_some();
         match self.outdated {
@@ -147,10 +156,16 @@ impl Scheduler {
         &self,
         db: &mut Writer<'_>,
         now: Timestamp,
-        jobs: &[JobName],
+        access: Access<'_>,
         large_runs: &mut LargeRuns,
+        workers: &mut WorkerPass,
         work: impl FnOnce(&mut Pass<'_, '_>) -> Result<T, E>,
     ) -> Result<(T, PassResult), E> {
+        let jobs = match access {
+            Access::Shared(jobs) => jobs,
+            Access::Exclusive => &[],
+        };
+        let on_workers = self.begin_for_workers(db, workers)?;
         let renamed = self.renamed(db)?;
         let recovered = self.recover(db)?;
         let differences = self.reconcile(db, &renamed, now)?;
@@ -177,9 +192,14 @@ impl Scheduler {
         let lost = || differences.lost.iter().map(|(id, ending)| (id, ending));
         // All at once and so in name order, or two shared passes could wait for each other.
         let ended = results().chain(lost()).map(|(id, _)| &id.run.job);
-        pass.claim_all(ended.chain(jobs))?;
-        pass.claim_runs(results().map(|(id, _)| &id.run))?;
+        pass.claim_all(
+            ended
+                .chain(on_workers.iter().map(|run| &run.job))
+                .chain(jobs),
+        )?;
+        pass.claim_runs(results().map(|(id, _)| &id.run).chain(&on_workers))?;
         results().try_for_each(|(id, ending)| pass.end_attempt(id, ending))?;
+        workers.apply(&mut pass)?;
         if self.is_restored {
             // Before any retry policy hears of the attempts that were running in the backup.
             pass.follow_restore(&self.node.name)?;
@@ -198,10 +218,12 @@ impl Scheduler {
             pass.follow_upstreams()?;
         }
         let has_claimed = !pass.jobs.is_empty();
-        if schedules {
+        // Workers' attempts outlive a server, so one that drains still gives them out.
+        if schedules || (!self.is_preparing && workers.has_polls()) {
             let busy = self.running.len() + differences.confirmed.len();
-            let free = FreeSlots::new(self.max_running, busy);
-            pass.start_attempts(&self.node, &self.running, &self.frequent, free)?;
+            let free = FreeSlots::new(if schedules { self.max_running } else { 0 }, busy);
+            let local = Local::new(&self.node, &self.running, &self.frequent, free);
+            pass.start_attempts(local, workers)?;
         }
         let maintenance = pass.maintenance.clone();
         let (mut report, revisions) = pass.save()?;
@@ -217,9 +239,12 @@ impl Scheduler {
                 assignment.notifier_files = notifier_files.clone();
             }
         }
-        if self.lease.is_some() {
+        if self.lease.is_some() || self.has_workers {
             stops.iter().try_for_each(|id| db.ask_to_stop(id))?;
         }
+        // Tokens change only in an exclusive pass.
+        let is_exclusive = matches!(access, Access::Exclusive);
+        workers.save(db, self.doubts_store || is_exclusive || !stops.is_empty())?;
         if !stops.is_empty() {
             // This very pass may have renamed their job.
             let renamed = db.renamed_attempts()?;
@@ -233,13 +258,32 @@ impl Scheduler {
         }
         let passed = PassResult {
             permits: self.permit(&report.assignments, now),
-            has_news: has_claimed || !report.assignments.is_empty(),
+            has_news: has_claimed
+                || !report.assignments.is_empty()
+                || !report.given_to_workers.is_empty(),
             report,
             revisions,
             asked_stops: differences.stops,
             maintenance,
         };
         Ok((value, passed))
+    }
+
+    /// Locks the workers that this pass deals with, and returns the runs that it needs for them.
+    fn begin_for_workers(
+        &self,
+        db: &mut Writer<'_>,
+        workers: &mut WorkerPass,
+    ) -> Result<BTreeSet<RunId>, Error> {
+        if self.outdated.is_some() {
+            workers.turn_away();
+            return Ok(BTreeSet::new());
+        }
+        // They may have been given more since the backup, and no number may be used twice.
+        if self.is_restored && db.backup_time()?.is_some() {
+            db.forget_workers()?;
+        }
+        workers.begin(db, self.has_workers, self.doubts_store)
     }
 
     /// The new ids of the attempts that were started before their jobs were renamed, if this pass needs them.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tocsin_api as api;
+use tocsin_api::workers::WorkerId;
 use tocsin_api::{Delivery, Page, Role};
 use tocsin_engine::{JobName, Machine, Run, RunId};
 
@@ -13,6 +14,7 @@ use super::sliced::detached;
 use super::{
     Caller, ErrorKind, Restricted, Result, Service, alerts, backfill, define, events, failures,
     files, heartbeat, jobs, maintenance, queue, recover, runs, sessions, steps, tokens, trigger,
+    workers,
 };
 
 /// One kind of [`Change`], which knows the type of its answer.
@@ -94,6 +96,14 @@ changes! {
     Operator: AcknowledgeRun(RunId, api::RunAck) -> Run;
     /// Queues a test alert for the notifier of this name.
     Operator: TestNotifier(String) -> Option<Delivery>;
+    /// Registers a worker, or lets it begin to drain.
+    Worker: RegisterWorker(WorkerId, api::workers::Registration) -> api::workers::Registered;
+    /// Renews a worker's attempts, and waits for more. If the future is dropped, it takes none.
+    Worker: PollWork(WorkerId, api::workers::Poll) -> api::workers::Polled;
+    /// Stores the logs, checkpoints and results of a worker's attempts.
+    Worker: ReportWork(WorkerId, api::workers::Report) -> api::workers::Reported;
+    /// Ends a worker, and the attempts that it has not reported.
+    Worker: RemoveWorker(WorkerId, api::workers::Leave) -> ();
     /// Makes a token.
     Admin: CreateToken(api::NewToken) -> api::Issued;
     /// Revokes the token of this name.
@@ -159,6 +169,10 @@ impl Service {
             Change::AcknowledgeJob(AcknowledgeJob(job, word), to) => detached(failures::acknowledge_job(self.clone(), job, caller.clone(), word)).await.map(to),
             Change::AcknowledgeRun(AcknowledgeRun(run, word), to) => failures::acknowledge_run(self, run, caller, word).await.map(to),
             Change::TestNotifier(TestNotifier(name), to) => alerts::test(self, name).await.map(to),
+            Change::RegisterWorker(RegisterWorker(id, registration), to) => workers::register(self, caller, id, registration).await.map(to),
+            Change::PollWork(PollWork(id, poll), to) => workers::poll(self, caller, id, poll).await.map(to),
+            Change::ReportWork(ReportWork(id, report), to) => workers::report(self, caller, id, report).await.map(to),
+            Change::RemoveWorker(RemoveWorker(id, leave), to) => workers::leave(self, caller, id, leave).await.map(to),
             Change::CreateToken(CreateToken(token), to) => tokens::create(self, token).await.map(to),
             Change::RevokeToken(RevokeToken(name), to) => tokens::revoke(self, name).await.map(to),
             Change::SignIn(SignIn(), to) => sessions::begin(self, caller).await.map(to),

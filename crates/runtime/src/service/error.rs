@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Forbidden,
     /// What it names does not exist.
     NotFound,
+    /// The worker that it comes from has left, or has been forgotten.
+    UnknownWorker,
     /// What it names is in no state for it.
     Conflict,
     /// The job is not at the revision that the caller expected.

@@ -22,6 +22,7 @@ use tocsin_runtime::service::{AdminView, Caller, View};
 
 use super::json;
 use super::route::{API, Place, Route};
+use crate::connections::Connection;
 use crate::problem::{Problem, Result};
 use crate::site::Site;
 
@@ -43,7 +44,10 @@ pub(super) struct Call<R = View> {
     /// The path's `{name}` or `{id}`.
     pub(super) subject: String,
     pub(super) body: Map<String, Value>,
+    /// In place of `body`, on a route that reads that itself.
+    pub(super) raw_body: Vec<u8>,
     query: HashMap<String, String>,
+    connection: Option<Connection>,
 }
 
 impl Call {
@@ -97,10 +101,10 @@ impl<R> Call<R> {
         let subject = path.iter().next().map(|(_, value)| value.to_owned());
         let query = query(route, &parts.uri)?;
         // Nobody without a token makes the server hold a body.
-        let body = if caller.is_some() {
-            object(&bytes(body).await?)?
-        } else {
-            Map::new()
+        let (body, raw_body) = match (&caller, route.raw_body) {
+            (None, _) => Default::default(),
+            (Some(_), Some(most)) => (Map::new(), bytes(body, most).await?),
+            (Some(_), None) => (object(&bytes(body, MAX_BODY_BYTES).await?)?, Vec::new()),
         };
         if let Some(key) = body.keys().next().filter(|_| route.body.is_none()) {
             return Err(Problem::invalid(
@@ -115,8 +119,23 @@ impl<R> Call<R> {
             headers: parts.headers,
             subject: subject.unwrap_or_default(),
             body,
+            raw_body,
             query,
+            connection: parts.extensions.remove(),
         })
+    }
+
+    /// Waits for an answer that may be long in coming, without holding up other clients or a shutdown.
+    pub(super) async fn hold<T>(&self, answer: impl Future<Output = Result<T>>) -> Result<T> {
+        self.connection.iter().for_each(Connection::begin_to_wait);
+        let mut closing = self.site.closing.clone();
+        tokio::select! {
+            biased;
+            answer = answer => answer,
+            _ = closing.wait_for(|&closing| closing) => {
+                Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down"))
+            }
+        }
     }
 
     fn caller(&self) -> Result<&Caller> {
@@ -259,7 +278,7 @@ fn query(route: &Route, uri: &Uri) -> Result<HashMap<String, String>> {
     Ok(query)
 }
 
-async fn bytes(body: Body) -> Result<Vec<u8>> {
+async fn bytes(body: Body, most: usize) -> Result<Vec<u8>> {
     let read = async {
         let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
         while length <= MAX_DROPPED_BYTES
@@ -269,12 +288,12 @@ async fn bytes(body: Body) -> Result<Vec<u8>> {
                 Problem::bad_request(format!("the body cannot be read: {error}"))
             })?;
             length += chunk.len();
-            if length <= MAX_BODY_BYTES {
+            if length <= most {
                 bytes.extend_from_slice(&chunk);
             }
         }
-        if length > MAX_BODY_BYTES {
-            let detail = format!("expected a body of at most {} MiB", MAX_BODY_BYTES >> 20);
+        if length > most {
+            let detail = format!("expected a body of at most {} MiB", most >> 20);
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
         }
         Ok(bytes)

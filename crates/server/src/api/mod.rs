@@ -12,6 +12,7 @@ mod runs;
 
 mod server;
 mod shape;
+mod workers;
 
 use std::sync::Arc;
 

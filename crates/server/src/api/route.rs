@@ -38,6 +38,8 @@ pub(super) struct Route {
     pub(super) parameters: Vec<Parameter>,
     pub(super) body: Option<Shape>,
     pub(super) needs_body: bool,
+    /// Set if its handler reads the body itself: the most bytes that this may have.
+    pub(super) raw_body: Option<usize>,
     pub(super) answers: Vec<(StatusCode, Option<Shape>)>,
     pub(super) handler: Handler,
 }
@@ -80,6 +82,7 @@ impl Route {
             parameters: Vec::new(),
             body: None,
             needs_body: false,
+            raw_body: None,
             answers: Vec::new(),
             handler: Box::new(move |route, site, caller, request| {
                 Box::pin(
@@ -137,6 +140,13 @@ impl Route {
         Self {
             needs_body: true,
             ..self.may_take(body)
+        }
+    }
+
+    pub(super) fn takes_raw(self, body: Shape, most: usize) -> Self {
+        Self {
+            raw_body: Some(most),
+            ..self.takes(body)
         }
     }
 

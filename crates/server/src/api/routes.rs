@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use axum::http::Method;
+use tocsin_api::workers::{Poll, Polled, Registered, Registration, Report, Reported, Sizes};
 use tocsin_api::{
     Acknowledged, Backfill, Backfilled, CancelQueued, Cancelled, Delivery, Draft, File, FileRetry,
     Forgotten, Healthy, Issued, ItemPage, JobAck, JobGraph, JobView, MaintenanceView, NewApproval,
@@ -13,7 +14,7 @@ use tocsin_runtime::service::change::{self, Order};
 
 use super::route::Route;
 use super::shape::{Shape, of};
-use super::{files, jobs, maintenance, runs, server};
+use super::{files, jobs, maintenance, runs, server, workers};
 
 pub(super) static ALL: LazyLock<Vec<Route>> = LazyLock::new(|| {
     [
@@ -21,6 +22,7 @@ pub(super) static ALL: LazyLock<Vec<Route>> = LazyLock::new(|| {
         run_routes(),
         file_routes(),
         maintenance_routes(),
+        worker_routes(),
         server_routes(),
     ]
     .into_iter()
@@ -155,6 +157,21 @@ fn maintenance_routes() -> Vec<Route> {
             .gives(of::<MaintenanceView>()),
         Route::new(Method::POST, "/maintenance/{id}/end", "endMaintenance", "End a maintenance, or the open window of one that recurs", maintenance::end)
             .gives(of::<MaintenanceView>()),
+    ]
+}
+
+#[rustfmt::skip]
+fn worker_routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::PUT, "/workers/{id}", "registerWorker", "Register a worker, or let it begin to drain", workers::register)
+            .takes(of::<Registration>()).gives(of::<Registered>()),
+        Route::new(Method::POST, "/workers/{id}/poll", "pollWork", "Take attempts, and renew those that a worker has", workers::poll)
+            .takes(of::<Poll>()).gives(of::<Polled>()),
+        Route::new(Method::POST, "/workers/{id}/report", "reportWork", "Store logs, progress, checkpoints and results", workers::report)
+            .takes_raw(of::<Report>(), Sizes::LIMITS.report).gives(of::<Reported>()),
+        Route::new(Method::DELETE, "/workers/{id}", "removeWorker", "Leave, and give up the attempts that are not reported", workers::leave)
+            .query("received", "integer", "The highest attempt number that the worker has had. Later attempts cost their runs no try.")
+            .gives_nothing(),
     ]
 }
 

@@ -61,6 +61,7 @@ impl Server {
             router,
             Limits {
                 connections,
+                waiting: connections,
                 timeout,
             },
             closing,

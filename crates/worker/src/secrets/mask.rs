@@ -52,9 +52,14 @@ impl Mask {
 
     /// Masks a whole text, such as an error.
     pub fn text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.bytes(text.as_bytes())).into()
+    }
+
+    /// Masks a whole piece of output.
+    pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
         let mut stream = self.clone().stream();
-        stream.held = text.into();
-        String::from_utf8_lossy(&stream.finish()).into()
+        stream.held = bytes.into();
+        stream.finish()
     }
 
     /// A variable whose value is part of a key or string of `output`, or the whole of a number.
