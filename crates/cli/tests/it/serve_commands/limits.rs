@@ -49,7 +49,7 @@ fn a_command_and_its_children_get_their_settings_and_no_other_job_does() {
     );
     let before = output(&server, "plain");
     assert_eq!(output(&server, "set"), "19 0057 77 77\n");
-    assert_eq!(output(&server, "flow"), "19 0777 66\n");
+    assert_eq!(output(&server, "flow"), "==> own <==\n19 0777 66\n");
     assert_eq!(output(&server, "plain"), before);
 }
 

@@ -183,7 +183,7 @@ fn a_limit_that_makes_no_sense_is_refused() {
         "LimitNOFILE=-1",
     ] {
         let done = with(&format!("Service {setting}")).exits(1);
-        assert_eq!(job(&done.says("a.service:3:"))["enabled"], false);
+        assert_eq!(job(&done.says("a.service:4:"))["enabled"], false);
     }
 }
 
