@@ -69,7 +69,7 @@ pub struct JobView {
     pub last_success: Option<Timestamp>,
     /// Whether missed occurrences are still to run.
     pub catching_up: bool,
-    /// Whether it asks for labels that no active server has.
+    /// Whether no active server or worker can take it.
     pub stranded: bool,
     /// Set while it has an open failure.
     pub failing: Option<Failing>,

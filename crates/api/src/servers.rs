@@ -1,4 +1,4 @@
-//! The servers, and the alerts that they send.
+//! The servers and workers, and the alerts that servers send.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tocsin_engine::{Alert, DateTime, JobName, words};
 
-/// A server, and what it is doing.
+/// A server or a worker, and what it is doing.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Node")]
 pub struct NodeView {
@@ -20,11 +20,11 @@ pub struct NodeView {
     pub started_at: Timestamp,
     /// It runs the jobs whose `nodes` are all among these.
     pub labels: BTreeSet<String>,
-    /// Its release of Tocsin.
+    /// Its release.
     pub version: String,
     /// Whether it starts nothing more.
     pub draining: bool,
-    /// When its lease ends unless renewed, on the database's clock. Unset on SQLite.
+    /// When its lease ends unless renewed, on the database's clock. Unset on SQLite, and for a worker.
     #[schemars(with = "Option<DateTime>")]
     pub lease_until: Option<Timestamp>,
     /// How many attempts it runs.
@@ -36,9 +36,49 @@ pub struct NodeView {
     pub jobs_file_refused_at: Option<Timestamp>,
     /// One of its files that another server's has replaced, so that none of them is in force.
     pub superseded_file: Option<String>,
+    /// Whether it is a server that leaves every attempt to others.
+    #[serde(default)]
+    pub runs_nothing: bool,
+    /// Set if it is a worker.
+    #[serde(default)]
+    pub worker: Option<WorkerView>,
     /// It is the server that answers, and starts nothing.
     #[serde(skip)]
     pub is_failing: bool,
+}
+
+/// What only a worker has.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "NodeWorker")]
+pub struct WorkerView {
+    /// The name of its token.
+    pub token: String,
+    /// What it is built with, such as `python`.
+    pub client: String,
+    /// The handlers that it has registered.
+    pub handlers: Vec<String>,
+    /// Whether it takes the jobs that name no label.
+    pub default: bool,
+    /// Globs of the only jobs that it takes, if it has any.
+    pub allow: Option<Vec<String>>,
+    /// How many attempts it runs at once.
+    pub max_running: usize,
+    /// When it last asked for work.
+    #[schemars(with = "DateTime")]
+    pub last_contact: Timestamp,
+    /// Whether that is too long ago for one that is alive and can reach a server.
+    pub silent: bool,
+}
+
+impl NodeView {
+    /// `active`, `draining` or `silent`.
+    pub fn state(&self) -> &'static str {
+        match &self.worker {
+            Some(worker) if worker.silent => "silent",
+            _ if self.draining => "draining",
+            _ => "active",
+        }
+    }
 }
 
 /// The answer of a server that is scheduling.

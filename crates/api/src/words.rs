@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 /// How a stranded job's warning begins.
-pub const NO_SERVER_HAS: &str = "no active server has";
+pub const NO_TAKER: &str = "no active server or worker";
 
 pub use self::after::*;
 pub use self::conditions::*;

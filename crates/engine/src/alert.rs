@@ -61,7 +61,7 @@ words! {
         Reloaded = "reloaded",
         /// A holiday calendar runs out within 90 days.
         CalendarEnding = "calendar_ending",
-        /// No active server has a job's labels.
+        /// No active server or worker can take a job.
         Stranded = "stranded",
         /// The job no longer waits for one.
         Placeable = "placeable",
@@ -69,6 +69,10 @@ words! {
         ServerLost = "server_lost",
         /// A server of that name has joined since.
         ServerBack = "server_back",
+        /// A worker has fallen silent without leaving.
+        WorkerLost = "worker_lost",
+        /// It is heard again, or one of that name has started since.
+        WorkerBack = "worker_back",
         /// Earlier alerts never reached the notifier that gets this one.
         Undelivered = "undelivered",
         /// Someone asked for it.
@@ -92,6 +96,7 @@ impl AlertKind {
             Self::Returned => Some(Self::Absent),
             Self::Placeable => Some(Self::Stranded),
             Self::ServerBack => Some(Self::ServerLost),
+            Self::WorkerBack => Some(Self::WorkerLost),
             _ => None,
         }
     }

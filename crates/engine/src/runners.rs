@@ -2,7 +2,7 @@
 
 use std::ops::BitOr;
 
-use crate::Action;
+use crate::{Action, Job};
 
 /// A set of them. Its bits are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,8 +19,20 @@ impl Runners {
     pub const JAVASCRIPT: Self = Self(4);
     /// The `when` of a step.
     pub const CONDITIONS: Self = Self(8);
+    /// Room for an attempt of any kind, which a server that runs nothing lacks.
+    pub const SLOTS: Self = Self(1 << 28);
+    /// Actions with a secret written in them, which is never sent to a worker.
+    pub const SECRETS: Self = Self(1 << 30);
 
-    /// The name of each, which is that of its Cargo feature.
+    /// Those that `job` needs.
+    pub fn of_job(job: &Job) -> Self {
+        let if_so = |holds, one| if holds { one } else { Self::NONE };
+        Self::of(&job.action)
+            | if_so(job.heartbeat().is_none(), Self::SLOTS)
+            | if_so(job.holds_secret(), Self::SECRETS)
+    }
+
+    /// The name of each kind of action, which is that of its Cargo feature.
     pub fn names(self) -> Vec<&'static str> {
         let all = [
             (Self::COMMANDS, "commands"),

@@ -105,7 +105,7 @@ impl Pass<'_, '_> {
         }
         let may_recover = was_recovering || alerts.iter().any(|it| it.kind == AlertKind::Failed);
         if may_recover
-            && !self.db.is_late(job, &step.state, step.at)?
+            && !self.db.is_late(name, job, &step.state, step.at)?
             && let Some(recovery) = self.db.take_recovery(name)?
         {
             alerts.push(wording::recovery(name, step, &recovery));

@@ -163,7 +163,7 @@ pub struct Handle {
     pub(crate) lease: Option<Arc<Lease>>,
     /// Rung when there may be an alert to deliver.
     pub(crate) alert_bell: Arc<Notify>,
-    /// Rung when a job has been added or changed through this server.
+    /// Rung when a job has been added or changed through this server, or a worker token made.
     pub(crate) edit_bell: Arc<Notify>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) metrics: Arc<Metrics>,

@@ -188,7 +188,10 @@ impl Scheduler {
     pub fn join(store: Store, settings: &Settings, now: Timestamp) -> Result<Self, Error> {
         let mut new_node = NewNode::new(&settings.node);
         new_node.labels.clone_from(&settings.labels);
-        new_node.lacks = settings.lacks;
+        new_node.lacks = match settings.max_running {
+            0 => settings.lacks | Runners::SLOTS,
+            _ => settings.lacks,
+        };
         new_node.lease = settings.lease;
         let (seed, admission) = store.write(|db| {
             Ok::<_, Error>((db.seed(settings.seed)?, Admission::ask(db, &new_node, now)?))

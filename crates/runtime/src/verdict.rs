@@ -30,13 +30,15 @@ fn late_of(db: &mut Reader<'_>, stored: &StoredJob, now: Timestamp) -> Result<Op
             .map(|it| it.since),
         summary,
     };
-    Ok(match (db.stranded_by(job, &stored.state)?, delay) {
-        (Some(needs), _) => Some(late("stranded", what_is_missing(&needs))),
-        (None, Some(delay @ Delay { cause, .. })) => {
-            Some(late(cause.as_str(), words::delay(db, stored, delay, now)?))
-        }
-        (None, None) => None,
-    })
+    Ok(
+        match (db.stranded_by(name, job, &stored.state, now)?, delay) {
+            (Some(lack), _) => Some(late("stranded", what_is_missing(&lack))),
+            (None, Some(delay @ Delay { cause, .. })) => {
+                Some(late(cause.as_str(), words::delay(db, stored, delay, now)?))
+            }
+            (None, None) => None,
+        },
+    )
 }
 
 fn unreadable(job: &JobName, damage: &str) -> Late {
@@ -192,7 +194,7 @@ pub(crate) fn read_figures(
         if let Some(stored) = db.listed_job(&name)?
             && (stored.damage.is_some()
                 || stored.unreadable.is_some()
-                || db.is_late(&stored.definition.job, &stored.state, now)?)
+                || db.is_late(&name, &stored.definition.job, &stored.state, now)?)
         {
             late.push(name);
         }

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tocsin_engine::{Definition, Job, JobName, JobState, Origin, Runners, Window, WorkingDays};
+use tocsin_engine::{Definition, Job, JobName, JobState, Origin, Window, WorkingDays};
 use tocsin_schedule::Schedule;
 
 use crate::batch::{Batch, row};
 use crate::calendars::without_days;
 use crate::clock::zones_of;
 use crate::driver::{Row, Select, Value, params};
+use crate::labels::runners_of;
 use crate::prune::read_ahead;
 use crate::{Error, Reader, Result, Writer};
 
@@ -292,7 +293,7 @@ impl Writer<'_> {
                 Value::json(&without_days(&it.job))?,
                 it.inherited.as_str(),
                 runs_at_start(&it.job),
-                Runners::of(&it.job.action).bits(),
+                runners_of(&it.job),
                 calendar_of(&it.job),
                 days,
             ])

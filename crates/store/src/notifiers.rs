@@ -129,7 +129,7 @@ impl Writer<'_> {
         for (job, trouble, mut gate) in due {
             if let Some(end) = gate.held_end().filter(|it| it.kind == AlertKind::Recovered)
                 && let Some(Ok(Some(stored))) = end.job.as_ref().map(|name| self.job(name))
-                && self.is_late(&stored.definition.job, &stored.state, now)?
+                && self.is_late(&stored.name, &stored.definition.job, &stored.state, now)?
             {
                 // It is no longer true, for now.
                 end.at = now;

@@ -1,5 +1,7 @@
 //! How the jobs stand as a whole. Each answer comes from an index, however long the history is.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use tocsin_engine::{Job, JobName, JobState, ON_TIME, Run, RunState, earlier, later};
@@ -7,7 +9,7 @@ use tocsin_engine::{Job, JobName, JobState, ON_TIME, Run, RunState, earlier, lat
 use crate::driver::{Row, Select, Value, params};
 use crate::labels::jobs_with_needs;
 use crate::runs::{LISTED, RUN, listed_run};
-use crate::{Needs, Reader, Result};
+use crate::{Lack, Reader, Result};
 
 /// The condition of the index `runs_awaiting_approval`.
 pub(crate) const AWAITING_APPROVAL: &str = "awaits_approval = 1 AND lane IS NOT NULL";
@@ -23,15 +25,15 @@ pub(crate) fn push_late(select: &mut Select<'_>, now: Timestamp, stranded: Stran
          UNION ALL SELECT name FROM job_states WHERE dealt_until > ? AND removed = 0",
         params![now, earlier(now, ON_TIME), later(now, ON_TIME)],
     );
-    for (sql, labels) in stranded {
+    for (sql, rest, list) in stranded {
         select.sql += &sql;
-        select.push("AND labels = ?", &[labels]);
+        select.push(rest, &[list]);
     }
     select.push(") AS late GROUP BY name", params![]);
 }
 
-/// For each group of stranded jobs, the start of a clause that adds their names, and their labels.
-type Stranded = Vec<(String, Value<'static>)>;
+/// Clauses that add the names of the stranded jobs: the start of each, its rest, and a list for that.
+type Stranded = Vec<(String, &'static str, Value<'static>)>;
 
 fn name_and_time(row: Row<'_>) -> Result<(JobName, Timestamp)> {
     Ok((row.parse(0)?, row.time(1)?))
@@ -50,19 +52,31 @@ impl Reader<'_> {
 
     /// How many jobs are late at `now`, and the names of up to `limit`.
     pub fn late_jobs(&mut self, now: Timestamp, limit: usize) -> Result<(usize, Vec<JobName>)> {
-        let stranded = self.stranded()?;
+        let stranded = self.stranded(now)?;
         self.counted_names(limit, |select| push_late(select, now, stranded.clone()))
     }
 
     /// Whether one job is late at `now`.
-    pub fn is_late(&mut self, job: &Job, state: &JobState, now: Timestamp) -> Result<bool> {
-        Ok(state.delay(job, now).is_some() || self.stranded_by(job, state)?.is_some())
+    pub fn is_late(
+        &mut self,
+        name: &JobName,
+        job: &Job,
+        state: &JobState,
+        now: Timestamp,
+    ) -> Result<bool> {
+        Ok(state.delay(job, now).is_some() || self.stranded_by(name, job, state, now)?.is_some())
     }
 
-    /// What a job needs, if it has work to come that no server can take.
-    pub fn stranded_by(&mut self, job: &Job, state: &JobState) -> Result<Option<Needs>> {
+    /// What a job lacks, if it has work to come that nobody can take.
+    pub fn stranded_by(
+        &mut self,
+        name: &JobName,
+        job: &Job,
+        state: &JobState,
+        now: Timestamp,
+    ) -> Result<Option<Lack>> {
         match job.enabled || state.has_kept_labels() {
-            true => self.unmet_needs(job, state),
+            true => self.lack_of(name, job, state, now),
             false => Ok(None),
         }
     }
@@ -82,16 +96,34 @@ impl Reader<'_> {
             .flatten())
     }
 
-    pub(crate) fn stranded(&mut self) -> Result<Stranded> {
-        let nodes = self.nodes()?;
-        let (groups, table) = (self.label_groups(&nodes)?, jobs_with_needs(&nodes));
-        let clause = |needs: &Needs| {
-            let runners = needs.runners.bits();
-            let sql = format!(" UNION ALL SELECT job FROM {table} WHERE runners = {runners}");
-            Ok((sql, Value::json(&needs.labels)?))
+    /// Groups share clauses, since each handler makes a group and SQLite takes only 500.
+    pub(crate) fn stranded(&mut self, now: Timestamp) -> Result<Stranded> {
+        let takers = self.takers(now)?;
+        let (mut labels, mut names) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for group in self.label_groups(&takers)? {
+            match (group.lack, group.names) {
+                (None, _) => {}
+                (Some(_), Some(listed)) => names.extend(listed),
+                (Some(_), None) => (labels.entry(group.needs.runners.bits()).or_default())
+                    .push(serde_json::to_string(&group.needs.labels)?),
+            }
+        }
+        let items = match self.is_shared() {
+            true => "SELECT json_array_elements_text(CAST(CAST(? AS TEXT) AS json)))",
+            false => "SELECT value FROM json_each(?))",
         };
-        let stranded = groups.iter().filter(|group| group.is_stranded(&nodes));
-        stranded.map(|group| clause(&group.needs)).collect()
+        let (table, mut clauses) = (jobs_with_needs(&takers), Vec::new());
+        for (runners, labels) in labels {
+            let sql = format!(
+                " UNION ALL SELECT job FROM {table} WHERE runners = {runners} AND labels IN ("
+            );
+            clauses.push((sql, items, Value::json(&labels)?));
+        }
+        if !names.is_empty() {
+            let sql = " UNION ALL SELECT name FROM job_states WHERE name IN (";
+            clauses.push((sql.into(), items, Value::json(&names)?));
+        }
+        Ok(clauses)
     }
 
     fn counted_names(

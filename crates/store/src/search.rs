@@ -71,7 +71,7 @@ impl JobSearch {
                 "SELECT name FROM job_states WHERE open_failures > 0",
                 params![],
             ),
-            JobsThat::AreLate(now) => push_late(&mut select, now, db.stranded()?),
+            JobsThat::AreLate(now) => push_late(&mut select, now, db.stranded(now)?),
             JobsThat::AwaitApproval => {
                 select.push("SELECT job FROM runs WHERE", params![]);
                 select.push(AWAITING_APPROVAL, params![]);

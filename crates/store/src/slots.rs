@@ -75,6 +75,15 @@ impl Reader<'_> {
             attempt,
         )
     }
+
+    /// How many attempts each server and worker runs, for those that run any.
+    pub fn running_by_node(&mut self) -> Result<BTreeMap<NodeId, usize>> {
+        let sql = "SELECT node, count(*) FROM places GROUP BY node";
+        let all = self.all(sql, params![], |row| {
+            Ok((NodeId(row.number(0)?), row.number(1)?))
+        })?;
+        Ok(all.into_iter().collect())
+    }
 }
 
 impl Writer<'_> {

@@ -24,6 +24,13 @@ impl Reader<'_> {
         self.first(sql, params![hash], token)
     }
 
+    /// Whether a worker could register.
+    pub fn has_worker_token(&mut self) -> Result<bool> {
+        let sql = "SELECT 1 FROM tokens WHERE role = ?1 LIMIT 1";
+        let found = self.first(sql, params![Role::Worker.as_str()], |_| Ok(()))?;
+        Ok(found.is_some())
+    }
+
     /// Up to `limit` tokens whose names sort after `after`.
     pub fn tokens(&mut self, after: &str, limit: usize) -> Result<Vec<Token>> {
         let sql = "SELECT name, role, created_at, job, takes FROM tokens WHERE name > ?1 ORDER BY name LIMIT ?2";

@@ -209,12 +209,11 @@ impl Builder {
     }
 
     /// The most attempts to run at once. The last tenth is for jobs that have few running. The default is 1,000.
+    ///
+    /// With 0 it schedules, alerts and serves, and leaves every attempt to workers and other processes.
     pub fn max_running(mut self, most: usize) -> Self {
         self.settings.max_running = most;
-        match most {
-            0 => self.refuse(Error::invalid("expected a `max_running` of at least 1")),
-            _ => self,
-        }
+        self
     }
 
     /// The IANA zone of jobs that name none. The default is the host's.

@@ -5,7 +5,6 @@ mod service;
 pub(super) mod systemd;
 mod token;
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -82,9 +81,9 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease)]
     lease: Duration,
 
-    /// The most attempts to run at once; others wait, by priority
-    #[arg(long, value_name = "N", default_value = "1000", value_parser = input::at_least_one::<NonZeroUsize>)]
-    max_running: NonZeroUsize,
+    /// The most attempts to run at once; others wait, by priority. With 0, workers and other servers run them all
+    #[arg(long, value_name = "N", default_value = "1000", value_parser = max_running)]
+    max_running: usize,
 
     /// The form of the server's own log, on standard error
     #[arg(long, value_name = "FORMAT", default_value = "text")]
@@ -101,6 +100,11 @@ pub(super) fn drain(text: &str) -> Result<Duration, String> {
     } else {
         input::duration(text)
     }
+}
+
+fn max_running(text: &str) -> Result<usize, &'static str> {
+    text.parse()
+        .map_err(|_| "expected a whole number, at least 0")
 }
 
 fn lease(text: &str) -> Result<Duration, String> {

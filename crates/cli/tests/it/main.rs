@@ -37,6 +37,7 @@ mod maintenance;
 mod manual;
 mod mistakes;
 mod nightly;
+mod no_slots;
 mod params;
 mod poller;
 mod process;

@@ -96,7 +96,7 @@ fn a_word_for_an_instant_gets_no_talk_of_digits() {
 fn a_run_names_the_handler_that_it_waits_for() {
     let server = Server::start("[jobs.a]\nhandler = 'report'\n");
     server.post("/jobs/a/runs", json!({}));
-    let cause = "stranded: no active server has the handler `report`";
+    let cause = "stranded: no active server or worker has the handler `report`";
     server.client(&["runs"]).exits(0).prints(cause);
 }
 
@@ -105,7 +105,7 @@ fn a_run_that_no_server_can_take_says_so() {
     let server = Server::start("[jobs.a]\nnoop = true\nnodes = ['gpu']\n[jobs.b]\nnoop = true\n");
     server.post("/jobs/a/runs", json!({}));
     server.post("/jobs/b/runs", json!({ "delay": "1h" }));
-    let cause = "stranded: no active server has the label `gpu`";
+    let cause = "stranded: no active server or worker has the label `gpu`";
     server.client(&["runs", "a-1"]).exits(0).prints(cause);
     let list = server.client(&["runs"]).exits(0).prints(cause).stdout;
     assert_eq!(list.matches("stranded").count(), 1, "{list}");

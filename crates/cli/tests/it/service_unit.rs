@@ -1,4 +1,4 @@
-//! The server as a service of systemd.
+//! The server and the worker as services of systemd.
 
 use std::fs;
 use std::os::linux::net::SocketAddrExt;
@@ -13,6 +13,7 @@ use crate::server::{Server, folder_with};
 use crate::support::finish;
 
 const UNIT: &str = include_str!("../../../../packaging/tocsin.service");
+const WORKER_UNIT: &str = include_str!("../../../../packaging/tocsin-worker.service");
 
 #[test]
 fn systemd_reads_the_unit_as_one_that_outlasts_a_late_database_and_a_killed_job() {
@@ -31,6 +32,31 @@ fn systemd_reads_the_unit_as_one_that_outlasts_a_late_database_and_a_killed_job(
         .prints("RestartSec: 5s");
     let (head, _) = UNIT.split_once("[Service]").unwrap();
     assert!(head.contains("\nStartLimitIntervalSec=0\n"));
+}
+
+#[test]
+fn the_workers_unit_shares_nothing_with_the_servers_and_does_not_follow_its_restarts() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tocsin-worker.service");
+    let unit = WORKER_UNIT.replace("/usr/bin/tocsin", env!("CARGO_BIN_EXE_tocsin"));
+    fs::write(&path, unit).unwrap();
+    let mut verify = Command::new("systemd-analyze");
+    verify.args(["verify", "--man=no"]).arg(path);
+    assert_eq!(finish(&mut verify).exits(0).stderr, "");
+    let dump = finish(verify.env("SYSTEMD_LOG_LEVEL", "debug")).prints("KillMode: mixed");
+    let ties = dump
+        .stdout
+        .lines()
+        .filter(|it| it.contains(": tocsin.service"));
+    let ties = Vec::from_iter(ties.filter_map(|it| it.split_whitespace().next()));
+    assert_eq!(ties, ["After:", "References:"]);
+    for key in ["User=", "StateDirectory=", "EnvironmentFile="] {
+        let [own, servers] = [WORKER_UNIT, UNIT].map(|unit| {
+            let value = unit.lines().find_map(|it| it.strip_prefix(key));
+            value.unwrap().trim_start_matches('-')
+        });
+        assert_ne!(own, servers);
+    }
 }
 
 #[test]

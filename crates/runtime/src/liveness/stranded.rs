@@ -1,52 +1,100 @@
-//! Telling of the jobs that no server can take.
+//! Telling of the jobs that no server or worker can take.
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-use tocsin_api::words::NO_SERVER_HAS;
+use tocsin_api::words::NO_TAKER;
 use tocsin_engine::{Action, Alert, AlertKind};
-use tocsin_store::{Error as StoreError, LabelGroup, Needs};
+use tocsin_store::{Error as StoreError, LabelGroup, Lack, Needs, Takers};
 use tracing::{info, warn};
 
+use super::Missing;
 use crate::{Error, Handle, Pass};
 
 /// Jobs in one transaction.
 const BATCH: usize = 128;
 
-/// `missing` holds the needs that no server meets, and since when.
-pub(super) async fn review(
-    handle: &Handle,
-    missing: &mut BTreeMap<Needs, Instant>,
-    grace: Duration,
-) -> Result<(), Error> {
-    let read = handle.with_store(|store| {
-        store.read(|db| {
-            let nodes = db.nodes()?;
-            Ok::<_, StoreError>((db.label_groups(&nodes)?, nodes))
-        })
-    });
-    let (groups, nodes) = read.await?;
-    let before = std::mem::take(missing);
-    for group in groups {
-        let is_news = if group.is_stranded(&nodes) {
-            let since = before.get(&group.needs).copied();
-            let since = since.unwrap_or_else(Instant::now);
-            missing.insert(group.needs.clone(), since);
-            !group.is_told && since.elapsed() >= grace
-        } else {
-            group.is_told
-        };
-        let mut has_more = is_news;
-        while has_more {
-            let group = group.clone();
-            has_more = handle.act(move |pass| Ok(pass.tell_of(&group)?)).await?;
-        }
-    }
-    Ok(())
+#[derive(Default)]
+pub(super) struct Review {
+    /// By labels, since the runners of a group change with workers that have nothing to do with it.
+    missing: Missing<(BTreeSet<String>, Lack)>,
 }
 
-/// What a job lacks, in words: "no active server has the label `gpu`".
-pub fn what_is_missing(Needs { labels, runners }: &Needs) -> String {
+impl Review {
+    /// Returns whether all has been told that there is to tell, as long as `takers` stay.
+    pub(super) async fn look(
+        &mut self,
+        handle: &Handle,
+        takers: &Takers,
+        grace: Duration,
+    ) -> Result<bool, Error> {
+        let all = takers.clone();
+        let groups = handle.with_store(move |store| store.read(|db| db.label_groups(&all)));
+        let groups = groups.await?;
+        let (before, mut is_settled) = (std::mem::take(&mut self.missing), true);
+        for group in groups {
+            let is_due = match &group.lack {
+                None if group.is_told => true,
+                None => continue,
+                // Its time must not count for a job beside it, whose worker is only restarting.
+                Some(_) if group.is_told && group.names.is_some() => continue,
+                Some(lack) => {
+                    let key = (group.needs.labels.clone(), lack.clone());
+                    let waited = self.missing.note(key, &before);
+                    if group.is_told {
+                        continue;
+                    }
+                    waited >= grace
+                }
+            };
+            is_settled &= is_due && tell(handle, group, takers).await?;
+        }
+        Ok(is_settled)
+    }
+}
+
+/// Returns false if `takers` have changed meanwhile, which leaves the rest to the next look.
+async fn tell(handle: &Handle, mut group: LabelGroup, takers: &Takers) -> Result<bool, Error> {
+    let names = group.names.take();
+    let mut batches = names.as_ref().map(|names| names.chunks(BATCH));
+    loop {
+        if let Some(batches) = &mut batches {
+            let Some(batch) = batches.next() else {
+                return Ok(true);
+            };
+            group.names = Some(batch.to_vec());
+        }
+        let (part, takers) = (group.clone(), takers.clone());
+        match handle
+            .act(move |pass| Ok(pass.tell_of(&part, &takers)?))
+            .await?
+        {
+            None => return Ok(false),
+            Some(told) if told < BATCH && batches.is_none() => return Ok(true),
+            Some(_) => {}
+        }
+    }
+}
+
+/// What a job lacks, in words: "no active server or worker has the label `gpu`".
+pub fn what_is_missing(lack: &Lack) -> String {
+    let reason = match lack {
+        Lack::Needs(needs) => return format!("{NO_TAKER} has {}", in_words(needs)),
+        Lack::DefaultWorker => {
+            return format!(
+                "{NO_TAKER} takes jobs without labels; start a worker whose token was made with `--default`"
+            );
+        }
+        Lack::Secret => {
+            "a secret is written in it, and is never sent to a worker; refer to it as `${NAME}`"
+        }
+        Lack::Permission => "the `--allow` of each worker that fits leaves it out",
+        Lack::Features => "the workers that fit need a newer release to read it",
+    };
+    format!("{NO_TAKER} can take it: {reason}")
+}
+
+fn in_words(Needs { labels, runners }: &Needs) -> String {
     let handlers = labels
         .iter()
         .filter_map(|it| it.strip_prefix(Action::HANDLER_LABEL));
@@ -63,32 +111,35 @@ pub fn what_is_missing(Needs { labels, runners }: &Needs) -> String {
         [name] => Some(format!("the {noun} `{name}`")),
         _ => Some(format!("all the {noun}s `{}`", names.join("`, `"))),
     });
-    format!("{NO_SERVER_HAS} {}", Vec::from_iter(lacks).join(" and "))
+    Vec::from_iter(lacks).join(" and ")
 }
 
 impl Pass<'_, '_> {
-    /// Tells of some of a group's jobs, unless things have changed. Returns whether there may be more.
-    fn tell_of(&mut self, group: &LabelGroup) -> Result<bool, StoreError> {
-        let nodes = self.db.nodes()?;
-        let is_stranded = group.is_stranded(&nodes);
-        if is_stranded == group.is_told {
-            return Ok(false);
+    /// Tells of some of a group's jobs, and returns how many. `None` if `takers` have changed.
+    fn tell_of(
+        &mut self,
+        group: &LabelGroup,
+        takers: &Takers,
+    ) -> Result<Option<usize>, StoreError> {
+        let now = self.now();
+        if self.db.takers(now)? != *takers {
+            return Ok(None);
         }
-        let jobs = self.db.jobs_in(group, &nodes, BATCH)?;
+        let jobs = self.db.jobs_in(group, takers, BATCH)?;
         for job in &jobs {
-            let mut alert = if is_stranded {
-                let summary = format!("{job} cannot run: {}", what_is_missing(&group.needs));
+            let mut alert = if let Some(lack) = &group.lack {
+                let summary = format!("{job} cannot run: {}", what_is_missing(lack));
                 warn!("{summary}");
-                Alert::new(AlertKind::Stranded, self.now(), &summary)
+                Alert::new(AlertKind::Stranded, now, &summary)
             } else {
                 let summary = format!("{job} no longer waits for a server");
                 info!("{summary}");
-                Alert::new(AlertKind::Placeable, self.now(), &summary)
+                Alert::new(AlertKind::Placeable, now, &summary)
             };
             alert.job = Some(job.clone());
             self.raise_alert(alert)?;
-            self.db.set_stranded(job, is_stranded)?;
+            self.db.set_stranded(job, group.lack.is_some())?;
         }
-        Ok(jobs.len() == BATCH)
+        Ok(Some(jobs.len()))
     }
 }

@@ -44,7 +44,7 @@ fn view(
     let clock = state
         .ahead_of(now)
         .map(|until| words::clock_set_back(until, &zone));
-    let lack = lack_of_server(db, &stored)?;
+    let lack = lack_of_server(db, &stored, now)?;
     let JobVerdict {
         failing,
         late,

@@ -6,8 +6,10 @@ use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
+use tocsin_api::NodeView;
 use tocsin_store::{Error, Reader};
 
+use super::nodes;
 use super::status::MAX_LISTED;
 use crate::Health;
 use crate::service::{ErrorKind, Result, View, in_turn};
@@ -69,7 +71,8 @@ fn stored(db: &mut Reader<'_>, now: Timestamp, registry: &mut Registry) -> Resul
     );
     let (running, next_wake) = (db.running_attempts()?, db.next_wake()?);
     let nodes = db.nodes()?;
-    let groups = db.label_groups(&nodes)?;
+    let (takers, workers) = (db.takers(now)?, nodes::workers(db, now)?);
+    let groups = db.label_groups(&takers)?;
     let age = |since: Option<Timestamp>| {
         since.map_or(0.0, |since| {
             since.duration_until(now).as_secs_f64().max(0.0)
@@ -96,9 +99,10 @@ fn stored(db: &mut Reader<'_>, now: Timestamp, registry: &mut Registry) -> Resul
     let help = "Servers that hold a lease, and are not draining";
     let active = nodes.iter().filter(|node| !node.draining);
     gauges.one("servers", help, active.count() as f64);
-    let stranded = groups.iter().filter(|group| group.is_stranded(&nodes));
+    gauges.of_workers(&workers);
+    let stranded = groups.iter().filter(|group| group.lack.is_some());
     let stranded: usize = stranded.map(|group| group.jobs).sum();
-    let help = "Enabled jobs that no server can take";
+    let help = "Enabled jobs that no server or worker can take";
     gauges.one("stranded_jobs", help, stranded as f64);
 
     gauges.one("jobs", "Jobs that are defined", jobs.len() as f64);
@@ -152,6 +156,20 @@ impl Gauges<'_> {
         let late = late.iter().map(|job| (job, 1));
         self.by(JOB, "job_late", "1 for each job that is late", late);
     }
+
+    fn of_workers(&mut self, workers: &[NodeView]) {
+        let in_state = |state| workers.iter().filter(move |it| it.state() == state);
+        let states = ["active", "draining", "silent"];
+        let counts = states.map(|state| (state, in_state(state).count() as i64));
+        self.by("state", "workers", "Workers that have not left", counts);
+        let slots = in_state("active").filter_map(|it| Some(it.worker.as_ref()?.max_running));
+        let help = "How many attempts the active workers can run at once";
+        self.one("worker_slots", help, slots.sum::<usize>() as f64);
+        let running: usize = workers.iter().map(|it| it.running).sum();
+        let help = "Attempts under way on workers";
+        self.one("worker_running_attempts", help, running as f64);
+    }
+
     fn one(&mut self, name: &str, help: &str, value: f64) {
         self.0.register(name, help, ConstGauge::new(value));
     }

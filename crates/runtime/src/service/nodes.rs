@@ -1,8 +1,9 @@
-//! The servers, and the jobs that none of them can take.
+//! The servers and workers, and the jobs that none of them can take.
 
-use tocsin_api::{NodeView, Page};
-use tocsin_engine::JobName;
-use tocsin_store::{NodeId, Reader, StoredJob};
+use jiff::Timestamp;
+use tocsin_api::{NodeView, Page, WorkerView};
+use tocsin_engine::{Action, JobName};
+use tocsin_store::{Error, NodeId, Reader, StoredJob, Worker, WorkerFate};
 
 use crate::Health;
 use crate::liveness::what_is_missing;
@@ -38,6 +39,8 @@ pub(crate) fn all(db: &mut Reader<'_>) -> Result<Vec<NodeView>> {
             watching,
             jobs_file_refused_at: refused.get(&node.name).copied(),
             superseded_file: superseded.get(&node.name).cloned(),
+            runs_nothing: node.runs_nothing(),
+            worker: None,
             is_failing: false,
         });
     }
@@ -45,10 +48,67 @@ pub(crate) fn all(db: &mut Reader<'_>) -> Result<Vec<NodeView>> {
     Ok(views)
 }
 
-/// The servers, and what they cannot do.
+/// The workers that have not left, by name. One that was killed and started again is left out.
+pub(crate) fn workers(db: &mut Reader<'_>, now: Timestamp) -> Result<Vec<NodeView>, Error> {
+    let mut workers = db.workers()?;
+    if workers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (running, lost) = (db.running_by_node()?, db.lost_workers()?);
+    workers.retain(|worker| {
+        let is_replaced = (lost.get(&worker.id)).is_some_and(|it| it.fate == WorkerFate::Replaced);
+        !is_replaced || worker.is_present(now) || running.contains_key(&worker.id)
+    });
+    let views = workers.into_iter().map(|worker| {
+        let running = running.get(&worker.id).copied().unwrap_or(0);
+        view_of(worker, running, now)
+    });
+    let mut views = Vec::from_iter(views);
+    views.sort_by_cached_key(cursor);
+    Ok(views)
+}
+
+fn view_of(worker: Worker, running: usize, now: Timestamp) -> NodeView {
+    let silent = !worker.is_present(now);
+    let mut labels = worker.abilities.labels;
+    let handlers = labels
+        .iter()
+        .filter_map(|it| it.strip_prefix(Action::HANDLER_LABEL));
+    let handlers = handlers.map(Into::into).collect();
+    labels.retain(|it| !it.starts_with(Action::HANDLER_LABEL));
+    NodeView {
+        id: worker.id.0,
+        name: worker.name,
+        started_at: worker.started_at,
+        labels,
+        version: worker.version,
+        draining: worker.draining,
+        lease_until: None,
+        running,
+        watching: Vec::new(),
+        jobs_file_refused_at: None,
+        superseded_file: None,
+        runs_nothing: false,
+        worker: Some(WorkerView {
+            token: worker.token,
+            client: worker.client,
+            handlers,
+            default: worker.abilities.default,
+            allow: worker.abilities.allow,
+            max_running: worker.max_running,
+            last_contact: worker.contact_at,
+            silent,
+        }),
+        is_failing: false,
+    }
+}
+
+/// The servers and workers, and what they cannot do.
 pub struct Cluster {
     /// Those that hold a lease, by name.
     pub servers: Vec<NodeView>,
+    /// Those that have not left, by name.
+    pub workers: Vec<NodeView>,
     /// Some of the enabled jobs that none of them can take, and why.
     pub stranded: Vec<(JobName, String)>,
     /// Why this server starts nothing. Its record cannot say so if it cannot write.
@@ -60,8 +120,9 @@ impl View {
     pub async fn cluster(&self, limit: usize) -> Result<Cluster> {
         let (service, handle) = (&self.service, &self.service.handle);
         let fault = service.health().await.err().map(|error| error.to_string());
-        let (mut servers, stranded) = service
-            .read(move |db| Ok((all(db)?, stranded(db, limit)?)))
+        let now = service.now();
+        let (mut servers, workers, stranded) = service
+            .read(move |db| Ok((all(db)?, workers(db, now)?, stranded(db, now, limit)?)))
             .await?;
         let fault = fault.filter(|_| handle.health() != Health::Draining);
         for server in &mut servers {
@@ -69,14 +130,21 @@ impl View {
         }
         Ok(Cluster {
             servers,
+            workers,
             stranded,
             fault,
         })
     }
 
-    /// The servers that hold a lease, by name.
+    /// The servers that hold a lease and the workers, by name.
     pub async fn nodes(&self, after: String, limit: usize) -> Result<Page<NodeView>> {
-        let mut views = self.service.read(all).await?;
+        let now = self.service.now();
+        let both = self
+            .service
+            .read(move |db| Ok((all(db)?, workers(db, now)?)));
+        let (mut views, workers) = both.await?;
+        views.extend(workers);
+        views.sort_by_cached_key(cursor);
         views.retain(|view| cursor(view) > after);
         Ok(Page::cut(views, limit, cursor))
     }
@@ -87,24 +155,25 @@ pub(crate) fn standstill(
     db: &mut Reader<'_>,
     stored: &StoredJob,
     health: &Health,
+    now: Timestamp,
 ) -> Result<Option<String>> {
     match health {
         Health::Failing(_) => Ok(Some("the database is failing".into())),
-        Health::Working => Ok(lack_of_server(db, stored)?),
+        Health::Working => Ok(lack_of_server(db, stored, now)?),
         _ if db.is_shared() && db.nodes()?.iter().any(|node| !node.draining) => {
-            Ok(lack_of_server(db, stored)?)
+            Ok(lack_of_server(db, stored, now)?)
         }
         _ => Ok(Some("the server is shutting down".into())),
     }
 }
 
-/// Up to `limit` of the enabled jobs that no server can take, and why.
-pub(crate) fn stranded(db: &mut Reader<'_>, limit: usize) -> Result<Vec<(JobName, String)>> {
-    let (nodes, mut jobs) = (db.nodes()?, Vec::new());
-    for group in db.label_groups(&nodes)? {
-        if jobs.len() < limit && group.is_stranded(&nodes) {
-            let names = db.jobs_in(&group, &nodes, limit - jobs.len())?.into_iter();
-            jobs.extend(names.map(|name| (name, what_is_missing(&group.needs))));
+/// Up to `limit` of the enabled jobs that nobody can take, and why.
+fn stranded(db: &mut Reader<'_>, now: Timestamp, limit: usize) -> Result<Vec<(JobName, String)>> {
+    let (takers, mut jobs) = (db.takers(now)?, Vec::new());
+    for group in db.label_groups(&takers)? {
+        if let Some(lack) = group.lack.as_ref().filter(|_| jobs.len() < limit) {
+            let names = db.jobs_in(&group, &takers, limit - jobs.len())?.into_iter();
+            jobs.extend(names.map(|name| (name, what_is_missing(lack))));
         }
     }
     jobs.sort();

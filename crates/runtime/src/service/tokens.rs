@@ -58,7 +58,7 @@ pub(crate) async fn create(service: &Service, request: NewToken) -> Result<Issue
         return Err(ServiceError::invalid("/job", message));
     }
     let token = new_secret();
-    service
+    let issued = service
         .change(move |pass| {
             if let Some(job) = &job
                 && pass.revision(job)?.is_none()
@@ -83,7 +83,12 @@ pub(crate) async fn create(service: &Service, request: NewToken) -> Result<Issue
             }
             Ok(Issued { record, token })
         })
-        .await
+        .await?;
+    if role == Role::Worker {
+        // From now on jobs can become stranded, or stop being so, without an edit.
+        service.handle.edit_bell.notify_one();
+    }
+    Ok(issued)
 }
 
 pub(crate) async fn revoke(service: &Service, name: String) -> Result<()> {

@@ -153,7 +153,7 @@ impl BlockingView {
     pub fn warnings(&self, job: &ShownJob) -> Result<Vec<String>> {
         let warnings = jobs::schedule_warnings(&job.stored.definition.job);
         self.store().read(|db| {
-            let lack = lack_of_server(db, &job.stored)?;
+            let lack = lack_of_server(db, &job.stored, self.0.service.now())?;
             Ok(warnings
                 .chain(lack)
                 .chain(jobs::late_rename(db, &job.stored)?)

@@ -129,8 +129,8 @@ impl<'a> Case<'a> {
             maintenances: store.read(|db| db.maintenances())?,
             zone,
             now,
-            standstill: store.read(|db| nodes::standstill(db, stored, health))?,
-            slot: store.read(|db| slot_wait(db, stored))?,
+            standstill: store.read(|db| nodes::standstill(db, stored, health, now))?,
+            slot: store.read(|db| slot_wait(db, stored, now))?,
         })
     }
 

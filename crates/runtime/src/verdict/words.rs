@@ -1,10 +1,11 @@
 //! A job's failures and delays in words.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tocsin_api::words::{
-    between, counted, how_it_failed, how_to_mend, instant, shortfall, waits_for,
+    between, counted, how_it_failed, how_to_mend, instant, listed, shortfall, waits_for,
 };
 use tocsin_engine::{Cause, Delay, Run, RunId, RunState, Straggler, later};
 use tocsin_store::{Error, OpenFailure, Reader, StoredJob};
@@ -13,21 +14,54 @@ use super::readable_run;
 
 use crate::liveness::what_is_missing;
 
-/// Why no server can take a job, if none can.
+/// Why no server or worker can take a job, if none can.
 pub(crate) fn lack_of_server(
     db: &mut Reader<'_>,
     stored: &StoredJob,
+    now: Timestamp,
 ) -> Result<Option<String>, Error> {
-    let needs = db.unmet_needs(&stored.definition.job, &stored.state)?;
-    Ok(needs.as_ref().map(what_is_missing))
+    let lack = db.lack_of(&stored.name, &stored.definition.job, &stored.state, now)?;
+    Ok(lack.as_ref().map(what_is_missing))
+}
+
+/// "for a slot on the worker `db`", unless a server can take the job.
+fn worker_wait(
+    db: &mut Reader<'_>,
+    stored: &StoredJob,
+    now: Timestamp,
+) -> Result<Option<String>, Error> {
+    let (job, is_kept) = (&stored.definition.job, stored.state.has_kept_labels());
+    let labels = stored.state.labels(job);
+    if (db.nodes()?.iter()).any(|node| node.takes(&labels) && (is_kept || node.fits(job))) {
+        return Ok(None);
+    }
+    let mut workers = db.workers()?;
+    workers.retain(|worker| {
+        let able = &worker.abilities;
+        let is_kept_for_it = is_kept && able.takes(&labels) && able.allows(&stored.name);
+        worker.is_active(now) && (is_kept_for_it || (!is_kept && able.fits(&stored.name, job)))
+    });
+    let names = BTreeSet::from_iter(workers.iter().map(|it| format!("`{}`", it.name)));
+    let which = match names.len() {
+        1 => "the worker",
+        _ => "one of the workers",
+    };
+    Ok(listed(names.iter()).map(|names| format!("for a slot on {which} {names}")))
 }
 
 /// Where a job's attempts find no room: "for a place in the pool `db`".
-pub(crate) fn slot_wait(db: &mut Reader<'_>, stored: &StoredJob) -> Result<String, Error> {
+pub(crate) fn slot_wait(
+    db: &mut Reader<'_>,
+    stored: &StoredJob,
+    now: Timestamp,
+) -> Result<String, Error> {
     if let Some(name) = &stored.definition.job.pool
         && (db.pool_gauges()?.iter()).any(|pool| pool.name == *name && pool.running >= pool.size)
     {
         return Ok(format!("for a place in the pool `{name}`"));
+    }
+    if let Some(wait) = worker_wait(db, stored, now)? {
+        return Ok(wait);
     }
     let mut wait = "for a place under the server's limit on running attempts".to_owned();
     if db.holds_slot(&stored.name)? {
@@ -105,13 +139,13 @@ pub(super) fn delay(
         Cause::Overlap { skipped } => {
             format!(
                 "{subject} is still {}; {} skipped",
-                doing(db, stored, run.as_ref())?,
+                doing(db, stored, run.as_ref(), now)?,
                 counted(skipped, "occurrence")
             )
         }
         Cause::Stuck => format!(
             "{subject} is stuck, and still {}",
-            doing(db, stored, run.as_ref())?
+            doing(db, stored, run.as_ref(), now)?
         ),
         Cause::Deadline => {
             let deadline = stored.definition.job.deadline.as_ref();
@@ -133,7 +167,7 @@ pub(super) fn delay(
             format!(
                 "{subject} waits for {}, which is {}",
                 id(by),
-                doing(db, stored, other.as_ref())?
+                doing(db, stored, other.as_ref(), now)?
             )
         }
         Cause::Upstream => {
@@ -144,11 +178,11 @@ pub(super) fn delay(
                 what.as_deref().unwrap_or("other jobs")
             )
         }
-        Cause::Slot => format!("{subject} waits {}", slot_wait(db, stored)?),
+        Cause::Slot => format!("{subject} waits {}", slot_wait(db, stored, now)?),
         Cause::Backlog => match run {
             Some(run) => format!(
                 "missed occurrences wait for {subject}, which is {}",
-                doing(db, stored, Some(&run))?
+                doing(db, stored, Some(&run), now)?
             ),
             None => "it is catching up on missed occurrences".into(),
         },
@@ -161,12 +195,17 @@ pub(super) fn delay(
 }
 
 /// What a run that is in the way of others is doing.
-fn doing(db: &mut Reader<'_>, stored: &StoredJob, run: Option<&Run>) -> Result<String, Error> {
+fn doing(
+    db: &mut Reader<'_>,
+    stored: &StoredJob,
+    run: Option<&Run>,
+    now: Timestamp,
+) -> Result<String, Error> {
     let Some(run) = run else {
         return Ok("unfinished".into());
     };
     Ok(match (run.state(), Straggler::awaited(run.stragglers())) {
-        (RunState::Queued, _) => format!("queued {}", slot_wait(db, stored)?),
+        (RunState::Queued, _) => format!("queued {}", slot_wait(db, stored, now)?),
         (state, Some(awaited)) => format!("{state}, and {awaited}"),
         (state, None) => state.to_string(),
     })

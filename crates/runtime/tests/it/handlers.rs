@@ -2,7 +2,7 @@
 
 use tocsin_engine::{Action, RunState, Runners};
 use tocsin_runtime::{Settings, what_is_missing};
-use tocsin_store::Needs;
+use tocsin_store::{Lack, Needs};
 
 use crate::world::{World, job};
 
@@ -25,11 +25,11 @@ fn only_a_process_with_the_handler_starts_the_job() {
 fn a_missing_handler_is_named_as_one() {
     let labels = ["gpu", "handler:report", "nas"].map(String::from).into();
     assert_eq!(
-        what_is_missing(&Needs {
+        what_is_missing(&Lack::Needs(Needs {
             labels,
             runners: Runners::NONE
-        }),
-        "no active server has the handler `report` and all the labels `gpu`, `nas`"
+        })),
+        "no active server or worker has the handler `report` and all the labels `gpu`, `nas`"
     );
 }
 
@@ -47,6 +47,9 @@ fn a_job_whose_runner_is_missing_is_late_and_says_which() {
     let late = Vec::from_iter(late.iter().map(|it| (&*it.cause, &*it.summary)));
     assert_eq!(
         late,
-        [("stranded", "no active server has the runner `http`")]
+        [(
+            "stranded",
+            "no active server or worker has the runner `http`"
+        )]
     );
 }

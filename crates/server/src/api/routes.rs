@@ -182,7 +182,7 @@ fn server_routes() -> Vec<Route> {
             .takes(of::<PreviewRequest>()).gives(of::<Preview>()),
         Route::new(Method::GET, "/status", "getStatus", "Say whether all is well, and what is failing or late", server::status)
             .gives(of::<Verdict>()),
-        Route::new(Method::GET, "/nodes", "listNodes", "List the servers that use the database", server::nodes)
+        Route::new(Method::GET, "/nodes", "listNodes", "List the servers and the workers", server::nodes)
             .lists(of::<Page<NodeView>>()),
         Route::new(Method::GET, "/alerts", "listAlerts", "List alerts and their delivery, newest first", server::alerts)
             .query("notifier", "string", "Only this notifier's alerts.")

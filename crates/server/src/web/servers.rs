@@ -1,4 +1,4 @@
-//! The servers that are alive, and the jobs that none of them can take.
+//! The servers and workers, and the jobs that none of them can take.
 
 use std::sync::Arc;
 
@@ -17,6 +17,9 @@ use crate::site::Site;
 /// A server's watched jobs are named up to this many.
 const MAX_WATCHED: usize = 5;
 
+/// And so are a worker's handlers.
+const MAX_HANDLERS: usize = 20;
+
 pub(super) fn routes() -> Router<Arc<Site>> {
     Router::new().route("/servers", get(show))
 }
@@ -26,6 +29,7 @@ pub(super) fn routes() -> Router<Arc<Site>> {
 struct Servers {
     page: Page,
     servers: Vec<NodeView>,
+    workers: Vec<NodeView>,
     stranded: Vec<(JobName, String)>,
     /// Why this server starts nothing. Its record cannot say so if it cannot write.
     fault: Option<String>,
@@ -34,12 +38,14 @@ struct Servers {
 async fn show(Visit { page, view }: Visit) -> Result<Response, PageError> {
     let Cluster {
         servers,
+        workers,
         stranded,
         fault,
     } = view.cluster(MAX_ENTRIES).await?;
     Ok(page.clone().render(Servers {
         page,
         servers,
+        workers,
         stranded,
         fault,
     }))

@@ -17,6 +17,7 @@ mod locks;
 mod logs;
 mod metrics;
 mod nesting;
+mod nodes;
 mod overview;
 mod pages;
 mod params;

@@ -22,6 +22,8 @@ CREATE TABLE node_files (
 
 -- Which jobs the workers of a token may take, as JSON. Null for the other roles.
 ALTER TABLE tokens ADD COLUMN takes TEXT;
+-- The silent workers of which an alert has told, or that one of the same name has replaced.
+CREATE TABLE lost_workers (id BIGINT PRIMARY KEY, name TEXT NOT NULL, contact_at BIGINT NOT NULL, replaced BIGINT NOT NULL);
 
 -- The digests of the paths from which the stored jobs have been loaded.
 CREATE TABLE jobs_paths (digest TEXT PRIMARY KEY);

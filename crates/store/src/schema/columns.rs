@@ -3,12 +3,13 @@
 //! A damaged row keeps the defaults, and whoever reads it is told.
 
 use serde::Deserialize;
-use tocsin_engine::{Job, JobName, Runners, StepRecord, StepState, Trigger};
+use tocsin_engine::{Job, JobName, StepRecord, StepState, Trigger};
 
 use crate::batch::{Batch, row};
 use crate::clock::zones_of;
 use crate::driver::{Row, params};
 use crate::jobs::{calendar_of, days_of, runs_at_start};
+use crate::labels::runners_of;
 use crate::{Result, Writer};
 
 pub(super) fn fill_from_jobs(db: &mut Writer<'_>) -> Result<()> {
@@ -45,7 +46,7 @@ pub(super) fn fill_from_jobs(db: &mut Writer<'_>) -> Result<()> {
         db.execute_batch(
             &JOBS,
             jobs().zip(digests).map(|((name, job), days)| {
-                let runners = Runners::of(&job.action).bits();
+                let runners = runners_of(&job);
                 row![name, runs_at_start(job), runners, calendar_of(job), days]
             }),
         )?;

@@ -39,7 +39,7 @@ impl Abilities {
         Self {
             labels: grant.labels.into_iter().chain(handlers).collect(),
             default: grant.default,
-            lacks: lacked.fold(Runners::NONE, |all, (_, one)| all | one),
+            lacks: lacked.fold(Runners::SECRETS, |all, (_, one)| all | one),
             allow: registration.allow.clone(),
             reads: registration.reads.clone(),
             runs,
@@ -62,7 +62,7 @@ impl Abilities {
 
     /// Whether it may be given the attempts of `job`.
     pub fn fits(&self, name: &JobName, job: &Job) -> bool {
-        self.takes(&job.labels()) && !self.lacks.are_needed_by(&job.action) && self.allows(name)
+        self.takes(&job.labels()) && !self.lacks.meet(Runners::of_job(job)) && self.allows(name)
     }
 
     /// Whether it has listed `kind` in its `runs`.

@@ -13,4 +13,5 @@ mod pruning;
 mod recipients;
 mod runs;
 mod servers;
+mod stranded;
 mod work;

@@ -233,7 +233,6 @@ async fn mistakes_are_refused_with_their_places() {
         ),
         (memory().timezone("Mars/Olympus"), "timezone:1:1: "),
         (memory().lease(Duration::ZERO), "a lease of at least 1s"),
-        (memory().max_running(0), "`max_running` of at least 1"),
     ];
     for (builder, expected) in cases {
         let error = builder.start().await.unwrap_err();

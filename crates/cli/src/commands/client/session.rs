@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use tocsin_api::JobView;
-use tocsin_api::words::NO_SERVER_HAS;
+use tocsin_api::words::NO_TAKER;
 use tocsin_config::{Diagnostic, printable};
 
 use crate::client::{Address, Answer, Client, DEFAULT_URL};
@@ -69,7 +69,7 @@ impl Session {
     pub(super) fn lack_of_server(&self, job: &str) -> Option<String> {
         let ask = || {
             let job = self.client.get::<JobView>(&["jobs", job]).ok()?;
-            (job.warnings.into_iter()).find(|it| it.starts_with(NO_SERVER_HAS))
+            (job.warnings.into_iter()).find(|it| it.starts_with(NO_TAKER))
         };
         let mut known = self.stranded.borrow_mut();
         known.entry(job.into()).or_insert_with(ask).clone()

@@ -48,7 +48,7 @@ pub(super) async fn serve(args: Serve) -> Result<(), Failure> {
         },
     };
     let mut builder = (server.builder().node(&node).lease(args.lease))
-        .max_running(args.max_running.get())
+        .max_running(args.max_running)
         .web(listener, token);
     builder = args.labels.iter().fold(builder, tocsin::Builder::label);
     builder = args.jobs.iter().fold(builder, tocsin::Builder::jobs_file);

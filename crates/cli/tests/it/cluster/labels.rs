@@ -14,7 +14,7 @@ use crate::server::Server;
 use crate::support::tocsin;
 
 const TRAIN: &str = "[jobs.train]\nnoop = true\nnodes = ['gpu']\n";
-const LACK: &str = "no active server has the label `gpu`";
+const LACK: &str = "no active server or worker has the label `gpu`";
 
 #[test]
 fn a_stranded_job_says_so_everywhere_and_alerts_once() {
@@ -28,7 +28,7 @@ fn a_stranded_job_says_so_everywhere_and_alerts_once() {
     b.client(&["jobs"]).exits(0).prints("stranded").says(LACK);
     b.client(&["why", "train"]).prints("is queued").prints(LACK);
     for page in ["/", "/jobs/train", "/servers"] {
-        let lack = "no active server has the label <code>gpu</code>";
+        let lack = "no active server or worker has the label <code>gpu</code>";
         assert!(b.page(page).contains(lack), "{page}");
     }
     assert!(b.metrics().contains("tocsin_stranded_jobs 1"));
@@ -70,7 +70,7 @@ fn on_sqlite_a_stranded_job_alerts_at_once_and_an_edit_or_a_label_mends_it() {
     });
     assert_eq!(
         second,
-        "render cannot run: no active server has all the labels `big`, `gpu`"
+        "render cannot run: no active server or worker has all the labels `big`, `gpu`"
     );
     assert_eq!(define(json!({"noop": true})), 200);
     assert_eq!(

@@ -1,7 +1,7 @@
 //! What servers record about labels, watched folders, jobs files and chores.
 
 use tocsin_engine::{Action, Http, Runners, Watch};
-use tocsin_store::{NewNode, NodeId, Store};
+use tocsin_store::{Lack, NewNode, NodeId, Store, Takers};
 
 use crate::support::*;
 
@@ -31,16 +31,24 @@ fn jobs_are_grouped_by_their_labels(store: &Store) {
     }
     add(store, "anywhere", &manual());
     write(store, |db| db.set_stranded(&name("b"), true));
-    let groups = read(store, |db| db.label_groups(&[]));
+    let groups = read(store, |db| db.label_groups(&Takers::default()));
     let found: Vec<_> = groups.iter().map(|it| (it.is_told, it.jobs)).collect();
     assert_eq!(found, [(false, 2), (true, 1)]);
     assert_eq!(
-        texts(read(store, |db| db.jobs_in(&groups[0], &[], 9))),
+        texts(read(store, |db| db.jobs_in(
+            &groups[0],
+            &Takers::default(),
+            9
+        ))),
         ["a", "c"]
     );
-    assert!(groups[0].is_stranded(&read(store, |db| db.nodes())));
+    let lack = || {
+        let takers = read(store, |db| db.takers(at("09:00")));
+        read(store, |db| db.label_groups(&takers)).remove(0).lack
+    };
+    assert!(lack().is_some());
     admit(store, &["gpu"]);
-    assert!(!groups[0].is_stranded(&read(store, |db| db.nodes())));
+    assert_eq!(lack(), None);
 }
 
 fn a_job_is_stranded_while_no_server_has_its_runner(store: &Store) {
@@ -65,16 +73,17 @@ fn a_job_is_stranded_while_no_server_has_its_runner(store: &Store) {
     // Each job in a group: whether it is stranded, and whether that has been told.
     let standing = || {
         sorted(read(store, |db| {
-            let (nodes, mut found) = (db.nodes()?, Vec::new());
-            for group in db.label_groups(&nodes)? {
-                for job in db.jobs_in(&group, &nodes, 9)? {
+            let (takers, mut found) = (db.takers(at("09:00"))?, Vec::new());
+            for group in db.label_groups(&takers)? {
+                for job in db.jobs_in(&group, &takers, 9)? {
                     let stored = db.job(&job)?.expect("a job");
-                    let needs = db.stranded_by(&stored.definition.job, &stored.state)?;
-                    assert_eq!(
-                        needs.as_ref(),
-                        group.is_stranded(&nodes).then_some(&group.needs)
-                    );
-                    let runners = needs.map(|it| it.runners.names()).unwrap_or_default();
+                    let lack =
+                        db.stranded_by(&job, &stored.definition.job, &stored.state, at("09:00"))?;
+                    assert_eq!(lack, group.lack);
+                    let runners = match lack {
+                        Some(Lack::Needs(needs)) => needs.runners.names(),
+                        _ => Vec::new(),
+                    };
                     found.push(format!("{job} {runners:?} {}", group.is_told));
                 }
             }
