@@ -19,7 +19,7 @@ mod succession;
 pub use address::Address;
 pub use error::Error;
 pub use remote::{Remote, Settings};
-pub use servers::{Access, Servers};
+pub use servers::{Access, Request, RequestError, Servers};
 pub use spool::Spool;
 
 /// A name that no other worker has.

@@ -2,6 +2,7 @@
 
 mod client;
 mod failure;
+mod request;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use tocsin_worker::Uptime;
 use tokio::time::{Instant, sleep_until};
 
 pub(crate) use self::failure::{Backoff, Failure, Kind};
+pub use self::request::{Request, RequestError};
 use crate::{Address, Error};
 
 /// How long a server usually gets before the next is asked as well.

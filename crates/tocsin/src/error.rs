@@ -6,7 +6,7 @@ use tocsin_config::{Diagnostic, Severity};
 use tocsin_runtime::StartError;
 use tocsin_runtime::service::{self, ServiceError};
 
-/// Why a scheduler did not start, or did not do what it was asked.
+/// Why a scheduler, a worker or a client did not start, or did not do what it was asked.
 ///
 /// It shows one line for each fault, with its place and a likely fix. It quotes nothing that may be
 /// a secret.
@@ -39,7 +39,9 @@ pub enum ErrorKind {
     NotFound,
     /// The job or run is in no state for it.
     Conflict,
-    /// The database or the machine has failed, or the scheduler has stopped.
+    /// A server does not accept the token, or not for this.
+    Denied,
+    /// The database, the machine or the way to a server has failed, or the scheduler has stopped.
     Unavailable,
 }
 

@@ -1,6 +1,6 @@
 //! The program's own functions, as the actions of jobs and steps.
 
-mod attempt;
+pub(crate) mod attempt;
 mod names;
 mod permanent;
 mod run;
@@ -14,6 +14,7 @@ use serde_json::Value;
 use tocsin_engine::{Action, Ending};
 use tocsin_worker::source::BoxFuture;
 use tocsin_worker::{Context, Runner};
+use tokio::runtime::Handle;
 
 pub use self::permanent::Permanent;
 pub use self::run::{Cancelled, Event, Run, RunError};
@@ -29,7 +30,7 @@ pub type BoxError = Box<dyn Error + Send + Sync>;
 /// | It | The attempt |
 /// |---|---|
 /// | Returns `Ok(output)` | Succeeds. The output is stored as JSON |
-/// | Returns an output of more than 1 MiB | Succeeds, and its record says that the output was not kept |
+/// | Returns an output of more than 1 MiB | Succeeds, and its record says that the output was not kept. In a `Worker` it fails, and is not retried |
 /// | Returns an output that JSON cannot hold | Fails, and is not retried, since its work is done |
 /// | Returns `Err(error)` | Fails, with the first 1,000 bytes of the error and its sources. The log has all |
 /// | Returns a [`Permanent`] error, or a [`RunError::WrongType`] | Fails in the same way, and is not retried |
@@ -113,9 +114,14 @@ impl Handlers {
         self.0.insert(name.into(), function).is_none()
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
     /// The labels of a process that has these handlers.
     pub(crate) fn labels(&self) -> impl Iterator<Item = String> {
-        (self.0.keys()).map(|name| format!("{}{name}", Action::HANDLER_LABEL))
+        self.names()
+            .map(|name| format!("{}{name}", Action::HANDLER_LABEL))
     }
 }
 
@@ -130,6 +136,6 @@ impl Runner for Handlers {
     }
 
     async fn run(&self, function: &Function, context: Context<'_>) -> Ending {
-        attempt::run(function.clone(), context).await
+        attempt::run(function.clone(), context, &Handle::current(), None).await
     }
 }

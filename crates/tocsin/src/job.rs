@@ -175,10 +175,18 @@ impl Job {
     }
 
     /// As a jobs file of its own.
-    pub(crate) fn into_source(mut self) -> Result<Source, Error> {
-        let place = format!("job {}", self.name);
+    pub(crate) fn into_source(self) -> Result<Source, Error> {
+        let (name, table) = self.into_table()?;
+        Ok(Source::generated(
+            format!("job {name}"),
+            job_as_toml(&name, &table),
+        ))
+    }
+
+    /// Its name and its table.
+    pub(crate) fn into_table(mut self) -> Result<(String, Map<String, Value>), Error> {
         if let Some(fault) = self.fault {
-            return Err(Error::invalid(format!("{place}: {fault}")));
+            return Err(Error::invalid(format!("job {}: {fault}", self.name)));
         }
         if !tocsin_config::ACTIONS
             .iter()
@@ -189,9 +197,6 @@ impl Job {
         }
         // The order of the calls must not make it another definition.
         self.table.sort_keys();
-        Ok(Source::generated(
-            place,
-            job_as_toml(&self.name, &self.table),
-        ))
+        Ok((self.name, self.table))
     }
 }

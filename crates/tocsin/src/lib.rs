@@ -43,6 +43,7 @@
 //! | `javascript` | JavaScript actions, and `http` |
 //! | `mail` | Alerts by mail |
 //! | `commands` | Commands as actions and notifiers, with `Builder::commands` |
+//! | `remote` | `Worker`, which runs handlers for a server, and `Client`, which calls its API |
 //! | `web` | The REST API, the pages and the metrics, with `Builder::web` |
 
 mod builder;
@@ -56,6 +57,8 @@ mod host;
 pub mod internal;
 mod job;
 mod journal;
+#[cfg(feature = "remote")]
+mod remote;
 mod scheduler;
 pub mod testing;
 
@@ -72,6 +75,8 @@ pub use self::commands::Commands;
 pub use self::error::{Error, ErrorKind};
 pub use self::handler::{BoxError, Cancelled, Event, Handler, Permanent, Run, RunError};
 pub use self::job::{CatchUp, Job};
+#[cfg(feature = "remote")]
+pub use self::remote::{Client, ClientBuilder, Worker, WorkerBuilder};
 pub use self::scheduler::{
     AttemptRecord, Batch, Maintenance, RunRecord, Scheduler, Status, Trigger, Trouble,
 };

@@ -70,12 +70,12 @@ pub struct Scheduler {
     end: watch::Receiver<Option<Result<(), Error>>>,
 }
 
-fn job_name(name: &str) -> Result<JobName, Error> {
+pub(crate) fn job_name(name: &str) -> Result<JobName, Error> {
     let invalid = |error| Error::invalid(format!("{name:?} is no job's name: {error}"));
     name.parse().map_err(invalid)
 }
 
-fn typed<T: DeserializeOwned>(id: &RunId, output: Value) -> Result<T, Error> {
+pub(crate) fn typed<T: DeserializeOwned>(id: &RunId, output: Value) -> Result<T, Error> {
     serde_path_to_error::deserialize(output).map_err(|error| {
         Error::invalid(format!("the output of run {id} has another type: {error}"))
     })

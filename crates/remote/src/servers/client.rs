@@ -16,6 +16,8 @@ use crate::{Address, Error};
 /// Under the 5 s after which many proxies hang up, so that no request meets a closing connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// Whom to trust. This blocks, to read certificates.
 pub(super) fn trust(access: &Access) -> Result<ClientConfig, Error> {
     // The process's default provider is for the program to choose, so this client has its own.
@@ -58,6 +60,7 @@ pub(super) fn for_address(address: &Address, trust: &ClientConfig) -> Result<Cli
     let mut client = Client::builder()
         .tls_backend_preconfigured(trust.clone())
         .user_agent(concat!("tocsin/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT)
         .redirect(redirect::Policy::none());
     // A proxy that is set for the jobs' sake could read the token, and answer with commands.

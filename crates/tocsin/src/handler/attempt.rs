@@ -3,9 +3,10 @@
 use std::error::Error;
 use std::time::Duration;
 
-use tocsin_engine::{Ending, Outcome};
+use tocsin_engine::{Ending, Outcome, RunId};
 use tocsin_worker::source::answered;
 use tocsin_worker::{Context, Log};
+use tokio::runtime::Handle;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -16,12 +17,24 @@ use super::{Cancelled, Function, Returned};
 /// How long a handler that must end at once gets to reach an `await`, where it can be dropped.
 const LAST_WAIT: Duration = Duration::from_secs(1);
 
+/// The same where a server goes on without it, which leaves a tenth of its `lost_after`.
+const ALARM_AFTER: Duration = Duration::from_millis(250);
+
 /// A chain of sources can be a loop.
 const MAX_SOURCES: usize = 32;
 
 type Joined = Result<Returned, JoinError>;
 
-pub(super) async fn run(function: Function, mut context: Context<'_>) -> Ending {
+/// Is told of a handler that still blocks its thread when it must be gone.
+pub(crate) type Alarm<'a> = &'a (dyn Fn(&RunId) + Sync);
+
+/// Calls `function` on `runtime`. With an `alarm`, the attempt does not end before the function has.
+pub(crate) async fn run(
+    function: Function,
+    mut context: Context<'_>,
+    runtime: &Handle,
+    alarm: Option<Alarm<'_>>,
+) -> Ending {
     let (began, limit) = (Instant::now(), context.assignment.timeout);
     let mut stop = context.stop.clone();
     let (run, link) = tokio::select! {
@@ -34,7 +47,7 @@ pub(super) async fn run(function: Function, mut context: Context<'_>) -> Ending 
     };
     // A task of its own, so that a handler which blocks or panics cannot keep its attempt from being watched.
     let mut task = JoinSet::new();
-    task.spawn(async move { function(run).await });
+    task.spawn_on(async move { function(run).await }, runtime);
     let stopped = tokio::select! {
         biased;
         Some(joined) = task.join_next() => return link.close(|log| ending(joined, log)),
@@ -58,8 +71,15 @@ pub(super) async fn run(function: Function, mut context: Context<'_>) -> Ending 
         joined = tokio::select! {
             biased;
             joined = task.join_next() => joined,
-            () = stop.forced() => timeout(LAST_WAIT, task.join_next()).await.ok().flatten(),
+            () = stop.forced() => {
+                let wait = alarm.map_or(LAST_WAIT, |_| ALARM_AFTER);
+                timeout(wait, task.join_next()).await.ok().flatten()
+            }
         };
+    }
+    if let Some(alarm) = alarm.filter(|_| joined.is_none()) {
+        alarm(&context.assignment.id.run);
+        joined = task.join_next().await;
     }
     // A handler that never learnt that it should stop has done all its work, which must not be repeated.
     let may_succeed = !link.has_noticed();
@@ -91,6 +111,10 @@ fn ending(joined: Joined, mut log: Log<'_>) -> Ending {
     let (cause, is_permanent) = match joined {
         Ok(Ok(output)) => return log.succeed(output),
         Ok(Err(error)) => (describe(&*error), sources(&*error).any(is_mark)),
+        Err(error) if error.is_cancelled() => {
+            log.finish();
+            return Ending::because(Outcome::Lost, "its program's Tokio runtime has stopped");
+        }
         Err(error) => (abrupt(error), false),
     };
     log.line(&cause);

@@ -72,7 +72,7 @@ pub struct Trouble {
 }
 
 impl RunRecord {
-    pub(super) fn of(run: tocsin_engine::Run) -> Self {
+    pub(crate) fn of(run: tocsin_engine::Run) -> Self {
         let state = run.state();
         let attempts = run.attempts.into_iter().map(|it| AttemptRecord {
             started_at: it.started_at,

@@ -26,7 +26,7 @@ const MAX_KEY_BYTES: usize = 255;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Trigger {
-    pub(super) job: String,
+    pub(crate) job: String,
     payload: Result<Value, Error>,
     params: Result<Params, Error>,
     occurrence: Option<Timestamp>,
@@ -111,7 +111,7 @@ impl Trigger {
     }
 
     /// The request as the service takes it, and its key.
-    pub(super) fn parts(&self) -> Result<(NewRun, Option<String>), Error> {
+    pub(crate) fn parts(&self) -> Result<(NewRun, Option<String>), Error> {
         check_key(self.key.as_deref())?;
         let run = NewRun {
             payload: Some(self.payload.clone()?).filter(|it| !it.is_null()),

@@ -5,4 +5,5 @@ mod handlers;
 mod lifecycle;
 mod owners;
 mod programs;
+mod remote;
 mod sharing;
