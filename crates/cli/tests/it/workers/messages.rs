@@ -94,7 +94,7 @@ fn an_earlier_release_is_not_given_what_it_cannot_read() {
         true
     }
     let jobs = job("old", ON_WORKER, "true")
-        + &format!("[jobs.new]\n{ON_WORKER}\njavascript = 'console.log(1)'");
+        + &format!("[jobs.new]\n{ON_WORKER}\njavascript.source = 'console.log(1)'");
     on_both_databases(&jobs, |fleet| {
         let server = fleet.server();
         let _old = through(&meddler(fleet, without_scripts, |_, _| true), fleet, &[]);
