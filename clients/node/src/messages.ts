@@ -11,6 +11,8 @@ export interface LinkData {
   registration: { name: string; version: string; client: string; max_running: number; handlers: string[] };
   drain: number;
   endProcess: boolean;
+  /** The memory of a `Backlog`. */
+  backlog: SharedArrayBuffer;
 }
 
 /** What started a run that waits for an event. */

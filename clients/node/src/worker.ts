@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { Worker as Thread } from "node:worker_threads";
 
+import { Backlog } from "./backlog.js";
 import { Call } from "./call.js";
 import { ApiError, TocsinError } from "./errors.js";
 import { EXIT_STATUS, type FromLink, type LinkData, type Start, type ToLink } from "./messages.js";
@@ -37,12 +38,13 @@ export interface WorkerOptions extends ConnectionOptions {
  * kept, while a handler blocks the event loop.
  */
 export class Worker {
-  readonly #data: LinkData;
+  readonly #data: Omit<LinkData, "backlog">;
   readonly #signals: readonly NodeJS.Signals[];
   readonly #warn: (text: string) => void;
   readonly #handlers = new Map<string, Handler>();
   readonly #calls = new Map<number, Call>();
   #link: Thread | undefined;
+  #backlog = new Backlog();
   #uncalled = 0;
 
   /** Takes `TOCSIN_TOKEN` out of the environment, so that no child process inherits it. */
@@ -78,8 +80,10 @@ export class Worker {
     if (this.#link) throw new TocsinError("the worker is running already");
     if (this.#handlers.size === 0) throw new TocsinError("the worker has no handler");
     this.#data.registration.handlers = [...this.#handlers.keys()];
+    this.#backlog = new Backlog();
+    const workerData: LinkData = { ...this.#data, backlog: this.#backlog.memory };
     // The program's loaders and preloaded modules have no business there.
-    const link = new Thread(join(__dirname, "link", "main.js"), { workerData: this.#data, execArgv: [], env: {} });
+    const link = new Thread(join(__dirname, "link", "main.js"), { workerData, execArgv: [], env: {} });
     this.#link = link;
     const stop = (): void => this.stop();
     for (const signal of this.#signals) process.on(signal, stop);
@@ -108,7 +112,11 @@ export class Worker {
     this.#tell({ type: "drain" });
   }
 
-  readonly #tell = (message: ToLink): void => this.#link?.postMessage(message);
+  readonly #tell = (message: ToLink): void => {
+    if (!this.#link) return;
+    this.#backlog.add(message);
+    this.#link.postMessage(message);
+  };
 
   #hear(message: Exclude<FromLink, { type: "done" }>): void {
     switch (message.type) {

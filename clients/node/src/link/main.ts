@@ -2,6 +2,7 @@
 
 import { parentPort, workerData } from "node:worker_threads";
 
+import { Backlog } from "../backlog.js";
 import { ApiError } from "../errors.js";
 import type { LinkData, ToLink } from "../messages.js";
 import { Servers } from "../servers.js";
@@ -10,8 +11,12 @@ import { Session } from "./session.js";
 
 async function work(data: LinkData): Promise<void> {
   const servers = new Servers(data.settings);
+  const backlog = new Backlog(data.backlog);
   let session = new Session(servers, data);
-  parentPort?.on("message", (message: ToLink) => session.hear(message));
+  parentPort?.on("message", (message: ToLink) => {
+    backlog.remove(message);
+    session.hear(message);
+  });
   while (await session.run()) session = new Session(servers, data);
 }
 

@@ -59,6 +59,7 @@ export class Session {
     this.#forgetDeadline();
     if (isForgotten(this.#failure)) {
       warn("the server has forgotten this worker, which has stopped its attempts");
+      await sleep(backoff(4));
       return this.#state === "working";
     }
     if (this.#reporter) await this.#leave();
