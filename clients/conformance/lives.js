@@ -127,7 +127,8 @@ export const lives = {
   },
 
   async "a handler that the token does not allow is named, and the worker fails"(fleet) {
-    const program = await fleet.start({ handlers: ["echo", "large*"] });
+    await fleet.token(["echo", "large*"]);
+    const program = await fleet.start();
     assert.notEqual(await program.exit(), 0);
     assert.match(program.output, /not-json/);
     assert.match(program.output, /token/);
@@ -140,6 +141,31 @@ export const lives = {
     assert.notEqual(await program.exit(), 0);
     assert.match(program.output, /token/);
     assert.deepEqual(gate.story(), ["start 1", "told 1"]);
+  },
+
+  async "a worker that the server has forgotten stops its functions, and registers anew"(fleet, relay) {
+    await fleet.start({ url: relay.url });
+    const { gate } = await fleet.hold({ handler: "heed", lost_after: "20s" });
+    const headers = { authorization: `Bearer ${await fleet.token()}` };
+    assert.ok((await fetch(fleet.server.url + relay.requests[0].path, { method: "DELETE", headers })).ok);
+    await gate.noted("told 1");
+    assert.equal(await fleet.server.output(await fleet.trigger({ handler: "echo" }, "anew")), "anew");
+  },
+
+  async "an attempt that never reached a worker that leaves costs no try"(fleet, relay) {
+    let isClaimed = false;
+    relay.loses = ({ path }, answer) => {
+      const hasStart = path.endsWith("/poll") && JSON.parse(answer).start?.length > 0;
+      isClaimed ||= hasStart;
+      return hasStart;
+    };
+    const program = await fleet.start({ url: relay.url });
+    const id = await fleet.trigger({ handler: "describe" });
+    await until("the claim", () => isClaimed);
+    program.signal("SIGTERM");
+    assert.equal(await program.exit(), 0);
+    await fleet.start();
+    assert.equal((await fleet.server.output(id)).id, id);
   },
 
   async "on TERM a worker finishes what it has, and takes nothing more"(fleet, relay) {
@@ -195,8 +221,22 @@ export const restarts = {
     }
   },
 
+  async "a worker that drains while its server is away delivers its result first"(fleet) {
+    const program = await fleet.start();
+    const { id, gate } = await fleet.hold({ handler: "heed" });
+    await fleet.server.kill();
+    program.signal("SIGTERM");
+    await gate.goesOn(0.2);
+    gate.open();
+    await gate.noted("end 1");
+    await fleet.server.start();
+    assert.equal(await program.exit(), 0);
+    assert.equal((await fleet.server.run(id)).state, "succeeded");
+  },
+
   async "a worker waits for a server that is away at its start"(fleet, relay) {
     const id = await fleet.trigger({ handler: "echo" }, "late");
+    await fleet.token();
     await fleet.server.kill();
     await fleet.start({ url: relay.url });
     await until("a second try", () => relay.requests.length > 1);

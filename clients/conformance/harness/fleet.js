@@ -37,14 +37,21 @@ export class Fleet {
     this.#language = language;
   }
 
-  /** @param {{ url?: string, concurrency?: number, drain?: number, handlers?: string[] }} options */
-  async start({ url = this.server.url, concurrency = 10, drain = 30, handlers } = {}) {
+  /**
+   * Makes its token, if it has none yet.
+   * @param {string[]} [handlers]
+   */
+  async token(handlers) {
+    return (this.#token ||= await this.server.workerToken(this.label, handlers));
+  }
+
+  /** @param {{ url?: string, concurrency?: number, drain?: number }} options */
+  async start({ url = this.server.url, concurrency = 10, drain = 30 } = {}) {
     const command = PROGRAMS[this.#language];
     for (const file of command) assert.ok(existsSync(file), `${file} is missing; scripts/test makes it`);
-    this.#token ||= await this.server.workerToken(this.label, handlers);
     const program = new Process(command, {
       TOCSIN_URL: url,
-      TOCSIN_TOKEN: this.#token,
+      TOCSIN_TOKEN: await this.token(),
       CONFORMANCE_CONCURRENCY: String(concurrency),
       CONFORMANCE_DRAIN: String(drain),
     });

@@ -130,7 +130,7 @@ describe("a client", () => {
   it("trusts a private authority only when it is told to, as a worker does", async (context) => {
     const [caFile, key] = ["cert.pem", "key.pem"].map((name) => join(folder(), name));
     const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test";
-    const names = ["-addext", "subjectAltName=IP:127.0.0.1"];
+    const names = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"];
     execFileSync("openssl", [...request.split(" "), ...names, "-out", caFile, "-keyout", key], { stdio: "pipe" });
     const secure = await new Server(["--tls-cert", caFile, "--tls-key", key]).start();
     context.after(() => secure.kill());

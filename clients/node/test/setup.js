@@ -44,16 +44,13 @@ export async function work(context, server, handler, { job: definition, ...optio
   const job = server.name();
   const client = clientOf(server);
   await client.define(job, { handler: job, ...definition });
-  /** @type {string[]} */
-  const warnings = [];
   const token = await server.workerToken(job, [job]);
-  const onWarning = (/** @type {string} */ text) => warnings.push(text);
-  const worker = new Worker({ url: server.url, token, handleSignals: false, onWarning, ...options });
+  const worker = new Worker({ url: server.url, token, handleSignals: false, onWarning() {}, ...options });
   const running = worker.handler(job, handler).run();
   context.after(() => {
     worker.stop();
     return running;
   });
   const call = async (/** @type {unknown} */ payload = null) => client.wait((await client.trigger(job, { payload })).id);
-  return { job, client, worker, running, warnings, call };
+  return { job, client, worker, running, call };
 }

@@ -1,7 +1,6 @@
 // What is particular to Node's worker. The conformance suite has the rest.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
 
@@ -167,34 +166,18 @@ describe("a worker", { concurrency: 4 }, () => {
     assert.ok(relay.connections < 10);
   });
 
-  it("stops its attempts when the server has forgotten it, and registers anew", async (context) => {
-    const relay = await relayTo(context, server);
-    const job = server.name();
-    const token = await server.workerToken(job);
-    const handler = async (/** @type {import("tocsin").Run} */ run) => {
-      if (run.attempt > 1) return;
-      const stopped = once(run.signal, "abort");
-      const headers = { authorization: `Bearer ${token}` };
-      await fetch(server.url + relay.requests[0].path, { method: "DELETE", headers });
-      await stopped;
-    };
-    const options = { url: relay.url, token, job: { retry: { attempts: 2, backoff: "10ms" }, lost_after: "20s" } };
-    const { call, warnings } = await work(context, server, handler, options);
-    assert.deepEqual((await call()).attempts.map((it) => it.outcome), ["lost", "succeeded"]);
-    await until("the warning", () => warnings.some((text) => text.includes("forgotten")));
-  });
-
   it("rejects with the server's refusal, and can be stopped before any server answers", async (context) => {
-    const options = { url: server.url, token: server.token, handleSignals: false, onWarning() {} };
+    const options = { url: server.url, token: server.token, handleSignals: false };
     const refusal = await new Worker(options).handler("a", () => {}).run().catch((it) => it);
     assert.ok(refusal instanceof ApiError);
     assert.equal(refusal.status, 403);
 
     const relay = await relayTo(context, server);
     relay.refuses = () => 503;
-    const worker = new Worker({ ...options, url: relay.url }).handler("a", () => {});
-    const running = worker.run();
-    await until("a second try", () => relay.requests.length > 1);
+    let warning = "";
+    const worker = new Worker({ ...options, url: relay.url, onWarning: (text) => (warning = text) });
+    const running = worker.handler("a", () => {}).run();
+    assert.match(await until("a warning", () => warning), /503; trying again/);
     worker.stop();
     await running;
   });
