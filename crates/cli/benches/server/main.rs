@@ -14,12 +14,14 @@ mod pages;
 mod peer;
 mod pipelines;
 mod process;
+mod queues;
 mod server;
 mod site;
 mod table;
 mod takeover;
 mod throughput;
 mod turns;
+mod workers;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -28,6 +30,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// A name, what it measures, and the minutes after which it counts as stuck.
 type Section = (&'static str, fn() -> Result<()>, u64);
@@ -47,6 +51,8 @@ const SECTIONS: &[Section] = &[
     ("neighbours", neighbours::run, 15),
     ("growth", growth::run, 15),
     ("pipelines", pipelines::run, 6),
+    ("queues", queues::run, 10),
+    ("workers", workers::run, 3),
 ];
 
 static DIVISOR: LazyLock<NonZeroUsize> = LazyLock::new(|| {

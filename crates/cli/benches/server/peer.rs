@@ -6,11 +6,9 @@ use std::process::{ChildStdout, Stdio};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::Result;
 use crate::process::{Process, tethered};
 use crate::turns::{STAMP, Start, Turns};
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+use crate::{ROOT, Result};
 
 pub(crate) struct Peer {
     pub(crate) process: Process,

@@ -6,9 +6,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, Response};
 use reqwest::redirect::Policy;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::Result;
@@ -110,20 +110,27 @@ impl Server {
     }
 
     pub(crate) fn put(&self, path: &str, body: &Value) -> Result<()> {
-        self.send(Method::PUT, path, body)
+        self.send(Method::PUT, path, body).map(drop)
     }
 
     pub(crate) fn post(&self, path: &str, body: &Value) -> Result<()> {
-        self.send(Method::POST, path, body)
+        self.send(Method::POST, path, body).map(drop)
     }
 
-    fn send(&self, method: Method, path: &str, body: &Value) -> Result<()> {
+    /// Makes a token for workers with the handler `task`.
+    pub(crate) fn worker_token(&self) -> Result<String> {
+        let wanted = json!({"name": "workers", "role": "worker", "handlers": ["task"]});
+        let issued: Value = self.send(Method::POST, "/tokens", &wanted)?.json()?;
+        Ok(issued["token"].as_str().ok_or("no token")?.into())
+    }
+
+    fn send(&self, method: Method, path: &str, body: &Value) -> Result<Response> {
         let request = (self.http).request(method, format!("{}/api/v1{path}", self.url));
         let answer = request.bearer_auth(TOKEN).json(body).send()?;
         if !answer.status().is_success() {
             return Err(answer.text()?.into());
         }
-        Ok(())
+        Ok(answer)
     }
 
     pub(crate) fn text(&self, path: &str) -> Result<String> {
