@@ -5,6 +5,8 @@ use serde_json::json;
 
 use crate::process::eventually;
 use crate::server::{Server, folder_with};
+use crate::support::command;
+use crate::workers::harness::working;
 
 const JOBS: &str = r#"
 notify = ["pager"]
@@ -50,4 +52,51 @@ fn it_schedules_and_alerts_and_says_what_its_jobs_wait_for() {
     let server = server.restart(Signal::TERM);
     server.run_in("boot", "succeeded");
     pages(&server, "stranded boot\nplaceable boot\n");
+}
+
+#[test]
+fn a_default_worker_runs_its_jobs_and_is_listed_beside_it() {
+    let server = Server::start_in(folder_with(JOBS), |serve| {
+        serve.args(["--max-running", "0"]);
+    });
+    let create = |flags: &str| {
+        let line = format!("token create local {flags}");
+        server.client(&Vec::from_iter(line.split(' ')))
+    };
+    create("--role worker").exits(2).says("could take no job");
+    create("--role operator --label db")
+        .exits(2)
+        .says("expected the role worker");
+    let token = create("--role worker --default --label db --handler pay-*")
+        .exits(0)
+        .stdout;
+    (server.client(&["token", "list"]).exits(0))
+        .prints("worker for label db, jobs without labels, handler pay-*");
+
+    let mut worker = command(&["worker", "--node", "beside", "--max-running", "3"]);
+    worker
+        .env("TOCSIN_URL", &server.url)
+        .env("TOCSIN_TOKEN", token.trim());
+    let worker = working(worker.env("XDG_STATE_HOME", server.path("worker")));
+    assert_eq!(
+        server.run_in("boot", "succeeded")["attempts"][0]["node"],
+        "beside"
+    );
+    server.client(&["status"]).exits(0).prints("All is well");
+    let nodes = server
+        .client(&["nodes"])
+        .exits(0)
+        .prints("LAST CONTACT")
+        .stdout;
+    let row = nodes.lines().last().unwrap().split_whitespace().take(5);
+    assert_eq!(
+        Vec::from_iter(row),
+        ["beside", "active", "db,(default)", "-", "0/3"]
+    );
+
+    worker.signal(Signal::TERM);
+    worker.wait().exits(0);
+    assert!(!server.client(&["nodes"]).stdout.contains("WORKER"));
+    assert_eq!(server.get("/jobs/boot")["stranded"], true);
+    assert!(!server.process.stderr().contains("cannot run"));
 }

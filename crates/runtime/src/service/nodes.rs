@@ -96,7 +96,8 @@ fn view_of(worker: Worker, running: usize, now: Timestamp) -> NodeView {
             default: worker.abilities.default,
             allow: worker.abilities.allow,
             max_running: worker.max_running,
-            last_contact: worker.contact_at,
+            // A contact is stored a moment ahead, to save writes.
+            last_contact: worker.contact_at.min(now),
             silent,
         }),
         is_failing: false,
