@@ -6,7 +6,7 @@ mod request;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -167,6 +167,7 @@ impl Servers {
         let (count, first) = (self.count(), self.0.current.load(Ordering::Relaxed));
         let patience = call.patience
             + Duration::from_secs_f64(call.body.len() as f64 / SLOWEST_BYTES_A_SECOND);
+        let is_arriving = &AtomicBool::new(false);
         let (mut waiting, mut failure) = (FuturesUnordered::new(), None::<Failure>);
         let tries = count.max(FEWEST_TRIES);
         for turn in 0..tries {
@@ -176,14 +177,26 @@ impl Servers {
                 Some((_, at_once)) => (patience, at_once),
                 None => (patience, &call.body),
             };
-            waiting.push(async move { (index, self.send(index, call, body.clone()).await) });
+            waiting.push(async move {
+                (
+                    index,
+                    self.send(index, call, body.clone(), is_arriving).await,
+                )
+            });
             // The last has no other to wait for.
-            let until = Instant::now() + wait * if turn + 1 == tries { 2 } else { 1 };
+            let mut until = Instant::now() + wait * if turn + 1 == tries { 2 } else { 1 };
             loop {
                 let (index, answer) = tokio::select! {
                     biased;
                     Some(done) = waiting.next() => done,
-                    () = sleep_until(until) => break,
+                    () = sleep_until(until) => {
+                        // A large answer on a slow link would otherwise be asked for again and again.
+                        if !is_arriving.swap(false, Ordering::Relaxed) {
+                            break;
+                        }
+                        until = Instant::now() + patience;
+                        continue;
+                    }
                 };
                 let failed = match answer {
                     Ok(reply) => {
@@ -218,6 +231,7 @@ impl Servers {
         index: usize,
         call: &Call,
         body: Bytes,
+        is_arriving: &AtomicBool,
     ) -> Result<Reply<T>, Failure> {
         let (address, client) = &self.0.all[index];
         let mut url = address.route(&Vec::from_iter(call.path.iter().map(String::as_str)));
@@ -237,6 +251,7 @@ impl Servers {
                 return Err(Failure::unanswered(address, cause));
             }
             bytes.extend(chunk);
+            is_arriving.store(response.status().is_success(), Ordering::Relaxed);
         }
         if !response.status().is_success() {
             return Err(Failure::of_status(address, response.status(), &bytes));
@@ -246,5 +261,42 @@ impl Servers {
             Failure::unanswered(address, format!("its answer cannot be read: {error}"))
         })?;
         Ok(Reply { body, sent })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_answer_that_keeps_arriving_is_waited_for() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let access = Access {
+            addresses: Address::list(&format!("http://{}", listener.local_addr().unwrap()))
+                .unwrap(),
+            token: "token".into(),
+            ca_file: None,
+            allows_plain_http: false,
+        };
+        // It answers only the first request, and takes longer than all the tries together.
+        std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept()?;
+            BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .find(String::is_empty);
+            stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 51\r\n\r\n")?;
+            for _ in 0..50 {
+                std::thread::sleep(Duration::from_millis(50));
+                stream.write_all(b" ")?;
+            }
+            stream.write_all(b"7")
+        });
+        let call = Call::new(Method::GET, "worker", &[]).patience(Duration::from_millis(500));
+        let reply = Servers::new(&access).unwrap().ask::<u8>(&call).await;
+        assert_eq!(reply.unwrap().body, 7);
     }
 }

@@ -1,5 +1,6 @@
 //! The servers, as a worker on another machine sees them.
 
+mod inputs;
 mod starts;
 
 use std::collections::HashMap;
@@ -16,6 +17,7 @@ use tocsin_worker::source::{Allowance, Answer, Inputs, LogUpdate, Order, Orders,
 use tocsin_worker::watch::{Finding, KnownFile, Wanted, WatchId};
 use tokio::sync::watch;
 
+use self::inputs::SharedInputs;
 use self::starts::Permit;
 use crate::clock::Clock;
 use crate::outbox::{Outbox, Unsent};
@@ -42,6 +44,7 @@ pub(crate) struct HttpSource {
     /// Where relative paths start.
     pub(crate) cwd: PathBuf,
     allow: Option<Vec<String>>,
+    inputs: SharedInputs,
     /// The attempts whose results have not come. A call about any other is a repeat, and does nothing.
     running: watch::Sender<HashMap<AttemptId, Running>>,
 }
@@ -69,6 +72,7 @@ impl HttpSource {
             phase: watch::Sender::default(),
             cwd,
             allow,
+            inputs: SharedInputs::default(),
             running: watch::Sender::default(),
         }
     }

@@ -89,7 +89,7 @@ impl HttpSource {
             number: start.number,
             outbox: outbox.clone(),
             permit,
-            inputs: start.inputs,
+            inputs: self.inputs.share(&id.run, start.inputs),
             checkpoint: start.checkpoint_error.map_or(Ok(start.checkpoint), Err),
         };
         (self.running).send_modify(|it| _ = it.insert(id.clone(), running));

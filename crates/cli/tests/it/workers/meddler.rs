@@ -12,6 +12,20 @@ pub(super) fn meddler(
     ask: impl Fn(&Request, &mut Value) -> bool + Send + Sync + 'static,
     tell: impl Fn(&Request, &mut Value) -> bool + Send + Sync + 'static,
 ) -> Site {
+    let pass = passage(fleet, ask, tell);
+    Site::start(move |request, _| pass(request))
+}
+
+/// What a [`meddler`] answers to a request.
+pub(super) fn passage<A, T>(
+    fleet: &Fleet,
+    ask: A,
+    tell: T,
+) -> impl Fn(&Request) -> Option<String> + use<A, T>
+where
+    A: Fn(&Request, &mut Value) -> bool,
+    T: Fn(&Request, &mut Value) -> bool,
+{
     let server = fleet.server_url();
     let client = Client::builder()
         .no_proxy()
@@ -34,5 +48,5 @@ pub(super) fn meddler(
         };
         tell(request, &mut body).then(|| answer(status, "", &body.to_string()))?
     };
-    Site::start(move |request, _| Some(pass(request).unwrap_or_default()))
+    move |request| Some(pass(request).unwrap_or_default())
 }

@@ -8,11 +8,12 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::harness::{Fleet, ON_WORKER, RETRIED, on_both_databases, working};
-use super::meddler::meddler;
+use super::meddler::{meddler, passage};
 use crate::cluster::harness::{attempts, list};
-use crate::cluster::witness::job;
+use crate::cluster::witness::{job, step};
 use crate::process::Running;
-use crate::site::{Request, Site};
+use crate::site::{Request, Site, answer};
+use crate::watchdog::lives;
 
 fn through(site: &Site, fleet: &Fleet, args: &[&str]) -> Running {
     working(
@@ -145,4 +146,40 @@ fn allow_holds_even_against_a_server_that_ignores_it() {
         .ended(&run)
         .is("failed", "--allow does not match `other`");
     assert!(fleet.starts("other").is_empty());
+}
+
+#[test]
+fn a_proxy_that_takes_only_small_reports_costs_no_log_and_no_outcome() {
+    let large = "seq 30000; printf '\"%030000d\"' 0 > $TOCSIN_OUTPUT";
+    let jobs = format!("[jobs.flow]\n{ON_WORKER}\n") + &step("flow", "only", "", large);
+    let fleet = Fleet::sqlite(&jobs);
+    let server = fleet.server();
+    let pass = passage(&fleet, |_, _| true, |_, _| true);
+    let site = Site::start(move |request, _| match request.body.len() {
+        ..20_000 => pass(request),
+        _ => answer(413, "", "too large"),
+    });
+    let _worker = through(&site, &fleet, &[]);
+    let ended = server.carry_out("flow").succeeds();
+    assert_eq!(ended.log.lines().count(), 30000);
+    assert!(ended.run.to_string().contains("the server refused it"));
+}
+
+#[test]
+fn a_worker_that_the_database_has_forgotten_stops_its_commands_and_begins_anew() {
+    let jobs = job("long", ON_WORKER, "gate never") + &job("next", ON_WORKER, "true");
+    let fleet = Fleet::sqlite(&jobs);
+    fleet.server().stop(Signal::TERM);
+    std::fs::copy(fleet.path("tocsin.db"), fleet.path("backup")).unwrap();
+    let server = fleet.server();
+    let worker = fleet.worker("w1");
+    server.trigger_run("long");
+    let start = fleet.start("long", 1);
+    server.stop(Signal::TERM);
+    std::fs::rename(fleet.path("backup"), fleet.path("tocsin.db")).unwrap();
+
+    let server = fleet.server();
+    worker.shows("begins anew");
+    server.carry_out("next").succeeds();
+    assert!(!lives(start.pid) && server.runs("long").is_empty());
 }
