@@ -148,8 +148,13 @@ export const lives = {
     const { gate } = await fleet.hold({ handler: "heed", lost_after: "20s" });
     const headers = { authorization: `Bearer ${await fleet.token()}` };
     assert.ok((await fetch(fleet.server.url + relay.requests[0].path, { method: "DELETE", headers })).ok);
-    await gate.noted("told 1");
-    assert.equal(await fleet.server.output(await fleet.trigger({ handler: "echo" }, "anew")), "anew");
+    // The attempt is lost already, so Rust drops the function without telling it. In any language it must be gone.
+    const next = await fleet.hold({ handler: "heed" });
+    const notes = gate.notes();
+    await next.gate.goesOn(0.5);
+    assert.deepEqual(gate.notes(), notes);
+    next.gate.open();
+    assert.equal(await fleet.server.output(next.id), "done");
   },
 
   async "an attempt that never reached a worker that leaves costs no try"(fleet, relay) {

@@ -1,12 +1,14 @@
 // What is particular to Node's worker. The conformance suite has the rest.
 
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
 
 import { ApiError, Cancelled, Permanent, Worker } from "tocsin";
 
-import { Process, until } from "../../conformance/harness/process.js";
+import { folder, Process, until } from "../../conformance/harness/process.js";
 import { clientOf, relayTo, serve, work } from "./setup.js";
 
 /** @import { TestContext } from "node:test" */
@@ -51,6 +53,17 @@ describe("a worker", { concurrency: 4 }, () => {
     const { program, relay } = await stubborn(context, "spin", { wrapper, job: { lost_after: "3s" } });
     relay.isCut = true;
     assert.equal(await program.exit(), 70);
+    assert.match(program.output, /ending the process.*out of touch/);
+  });
+
+  it("counts the time for which its machine was suspended", async (context) => {
+    const uptime = join(folder(), "uptime");
+    writeFileSync(uptime, "1000.00 0.00\n");
+    const mount = ["sh", "-c", 'mount --bind "$0" /proc/uptime && exec "$@"', uptime];
+    const wrapper = ["unshare", process.getuid?.() === 0 ? "-m" : "-rm", ...mount];
+    const { program } = await stubborn(context, "wait", { wrapper, job: { lost_after: "1h" } });
+    writeFileSync(uptime, "9000.00 0.00\n", { flag: "r+" });
+    assert.notEqual(await program.exit(), 0);
     assert.match(program.output, /ending the process.*out of touch/);
   });
 

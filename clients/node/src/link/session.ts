@@ -8,12 +8,15 @@ import { at, backoff, now } from "../time.js";
 import { Attempt, GRACE } from "./attempt.js";
 import { endProcess, tell, warn } from "./program.js";
 import { isAboutTheBody, type Limits, type Refusal, Reporter } from "./reporter.js";
+import { Suspends } from "./suspends.js";
 
 /** The seconds for which a poll may be held, and in which a server must answer once it has no reason to wait. */
 const WAIT = 30;
 const PATIENCE = 10;
 /** The seconds for which a worker tries to say that it leaves. */
 const FAREWELL = 3;
+/** The seconds that a function has to return, when its run may already have been tried again. */
+const LAST_GRACE = 1;
 /** The seconds that the program has to exit by itself, before it is killed. */
 const EXIT_TIME = 0.1;
 
@@ -33,7 +36,10 @@ export class Session {
   readonly #attempts = new Map<number, Attempt>();
   /** Aborted once the server has nothing more to say or hear. */
   readonly #talk = new AbortController();
+  readonly #suspends = new Suspends();
   #reporter: Reporter | undefined;
+  /** When the latest poll was sent. */
+  #sent = 0;
   #received = 0;
   /** The milliseconds from `now()` to the server's clock. */
   #offset = 0;
@@ -100,23 +106,23 @@ export class Session {
   }
 
   async #poll(): Promise<void> {
-    let sent = 0;
     const orders = await this.#insist<Orders>(() => {
       const stopping = [...this.#attempts.values()].filter((it) => it.stopped).map((it) => it.number);
       const quarter = this.#shortestAllowance() / 4;
       const wait = Math.min(WAIT, quarter);
       const body = JSON.stringify({ received: this.#received, stopping, wait });
-      sent = now();
+      this.#countSuspends();
+      this.#sent = now();
       return { method: "POST", path: `${this.#path}/poll`, body, timeout: wait + Math.min(PATIENCE, quarter) };
     });
     this.#setClock(orders.now);
+    this.#countSuspends();
     const arrived = now();
-    const contact = Math.min(sent + orders.held, arrived);
+    const contact = Math.min(this.#sent + orders.held, arrived);
     for (const { number, reason } of orders.stop ?? []) {
       const attempt = this.#attempts.get(number);
       if (reason === "cancelled") attempt?.stop(reason);
-      // Its successor may be running already.
-      else attempt?.cutOff("the server has given the attempt up", 1);
+      else attempt?.cutOff("the server has given the attempt up", LAST_GRACE);
     }
     for (const allowance of orders.extend ?? []) this.#attempts.get(allowance.number)?.allow(allowance);
     const unrenewed = new Set(orders.stop?.map((it) => it.number));
@@ -204,6 +210,17 @@ export class Session {
     return shortest;
   }
 
+  /** The server's clock has gone on meanwhile, so every deadline is that much nearer. */
+  #countSuspends(): void {
+    const seconds = this.#suspends.take();
+    if (seconds === 0) return;
+    this.#sent -= seconds;
+    for (const attempt of this.#attempts.values()) {
+      attempt.stopAt -= seconds;
+      attempt.killAt -= seconds;
+    }
+  }
+
   /** Gives a running attempt up, if it had gone too long without a renewal at `time`. */
   #lapse(attempt: Attempt, time: number): void {
     if (attempt.ending || attempt.isCutOff || time < attempt.stopAt) return;
@@ -213,8 +230,10 @@ export class Session {
 
   #keepDeadlines(): void {
     this.#forgetDeadline();
+    this.#countSuspends();
     const time = now();
-    let next = Infinity;
+    // No timer tells of a suspend, so it is looked for every second.
+    let next = this.#attempts.size > 0 ? time + 1 : Infinity;
     for (const attempt of this.#attempts.values()) {
       if (attempt.ending) continue;
       this.#lapse(attempt, time);
@@ -253,7 +272,8 @@ export class Session {
     if (this.#talk.signal.aborted) return;
     this.#talk.abort();
     this.#failure = error;
-    for (const attempt of this.#attempts.values()) attempt.cutOff(error instanceof Error ? error.message : String(error));
+    const why = error instanceof Error ? error.message : String(error);
+    for (const attempt of this.#attempts.values()) attempt.cutOff(why, isForgotten(error) ? LAST_GRACE : GRACE);
     this.#keepDeadlines();
     this.#finishIfDone();
   }
