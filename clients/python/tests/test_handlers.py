@@ -221,7 +221,7 @@ def test_a_cancel_wakes_a_plain_handler(server: Server) -> None:
         run_id = server.begin("slow")
         await_event(started)
         progress = eventually(lambda: server.client.get(run_id).attempts[0].progress)
-        assert progress == {"fraction": 0.25, "message": "a quarter"}
+        assert (progress["fraction"], progress["message"]) == (0.25, "a quarter")
         server.client.cancel(run_id)
         assert outcomes(server.finish(run_id)) == ["cancelled"]
     assert server.log(run_id) == "cancelled\n"

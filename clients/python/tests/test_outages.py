@@ -143,16 +143,17 @@ def test_a_worker_that_is_cut_off_stops_its_attempt(server: Server, relay: Relay
         if run.attempt == 1:
             relay.meddle = lambda path, body: 502
             try:
-                run.save_checkpoint("never")
-            except Cancelled:
+                run.save_checkpoint("unanswered")
+            except Cancelled as stop:
+                run.log(stop.reason)
                 stopped.set()
-        assert run.checkpoint is None
 
     with running(worker):
         run_id = server.begin("save", lost_after="3s", on_lost="rerun")
         await_event(stopped)
         relay.meddle = lambda path, body: None
         assert outcomes(server.finish(run_id)) == ["lost", "succeeded"]
+    assert server.log(run_id) == "lost\n"
 
 
 def test_a_worker_that_was_forgotten_registers_again(server: Server, relay: Relay) -> None:

@@ -21,13 +21,19 @@ class Log:
         self._written += len(data)
 
     def pieces(self, most: int) -> list[tuple[int, bytes]]:
-        """The first `most` bytes, each stretch with its offset."""
-        found = []
-        for offset, part in self._parts():
-            if data := bytes(part[:most]):
-                found.append((offset, data))
-                most -= len(data)
-        return found
+        """Up to `most` bytes from the start, each stretch with its offset.
+
+        They end with a line where they can, since the server masks each stretch by itself.
+        """
+        (start, head), (tail_start, tail) = self._parts()
+        data = bytes(head[:most] + tail[: max(most - len(head), 0)])
+        if len(data) < len(self):
+            data = data[: data.rfind(b"\n") + 1] or data
+        if start + len(head) == tail_start:
+            stretches = [(start, data)]
+        else:
+            stretches = [(start, data[: len(head)]), (tail_start, data[len(head) :])]
+        return [it for it in stretches if it[1]]
 
     def forget(self, end: int) -> None:
         """Drops all before the offset `end`."""
