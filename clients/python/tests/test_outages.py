@@ -156,6 +156,23 @@ def test_a_worker_that_is_cut_off_stops_its_attempt(server: Server, relay: Relay
     assert server.log(run_id) == "lost\n"
 
 
+def test_a_silent_server_leaves_time_for_the_next(server: Server, relay: Relay) -> None:
+    worker = server.worker([relay.url, server.url], end_process=False)
+    over = threading.Event()
+
+    @worker.handler("long")
+    def long(run: Run) -> None:
+        relay.meddle = lambda path, body: 502 if over.wait() else None
+        run.sleep(7)
+
+    with running(worker):
+        try:
+            run = server.finish(server.begin("long", lost_after="6s"))
+        finally:
+            over.set()
+    assert outcomes(run) == ["succeeded"]
+
+
 def test_a_worker_that_was_forgotten_registers_again(server: Server, relay: Relay) -> None:
     token = server.token()
     worker = Worker(relay.url, token=token)

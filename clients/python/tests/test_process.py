@@ -86,8 +86,8 @@ def test_a_frozen_worker_does_not_go_on(server: Server, program: Start) -> None:
     assert outcomes(server.finish(run_id)) == ["lost"]
     worker.process.send_signal(signal.SIGCONT)
     status, stderr = worker.exit()
-    # Both watchdogs are due.
-    assert status in (1, 70)
+    # Both watchdogs are due, and `faulthandler` may crash on the stack of a thread that runs.
+    assert status in (70, 1, -signal.SIGSEGV, -signal.SIGBUS)
     assert "tocsin" in stderr or "Timeout" in stderr
 
 

@@ -126,7 +126,7 @@ class Servers:
         path: str,
         body: object = None,
         *,
-        timeout: float = 30,
+        timeout: float,
         key: str | None = None,
         reuse: bool = True,
     ) -> Any:

@@ -30,7 +30,7 @@ class Link:
         self._path = f"/workers/{secrets.token_hex(16)}"
         self._is_down = False
 
-    def call(self, method: str, route: str, body: object, timeout: float = 30) -> Any:
+    def call(self, method: str, route: str, body: object, timeout: float = 10) -> Any:
         return self._servers.call(method, self._path + route, body, timeout=timeout)
 
     def insist(
