@@ -161,7 +161,8 @@ fn a_proxy_that_takes_only_small_reports_costs_no_log_and_no_outcome() {
     });
     let _worker = through(&site, &fleet, &[]);
     let ended = server.carry_out("flow").succeeds();
-    assert_eq!(ended.log.lines().count(), 30000);
+    let numbers: String = (1..=30000).map(|it| format!("{it}\n")).collect();
+    assert!(ended.log == format!("==> only <==\n{numbers}"));
     assert!(ended.run.to_string().contains("the server refused it"));
 }
 
