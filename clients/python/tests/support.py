@@ -158,7 +158,8 @@ class Program:
         self._folder = server.folder
         self._stderr = server.folder / "program.log"
         command = [sys.executable, str(HERE / "program.py"), json.dumps(options)]
-        variables = os.environ | {"TOCSIN_URL": url, "TOCSIN_TOKEN": server.token("program")}
+        self.token = server.token("program")
+        variables = os.environ | {"TOCSIN_URL": url, "TOCSIN_TOKEN": self.token}
         with self._stderr.open("w") as stderr:
             self.process = subprocess.Popen(command, cwd=self._folder, env=variables, stderr=stderr)
 

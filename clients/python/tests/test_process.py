@@ -58,6 +58,18 @@ def test_a_function_that_outlives_its_attempt_ends_the_process(
     assert (server.folder / "told").exists()
 
 
+def test_a_function_ends_with_its_process_once_the_server_forgets_the_worker(
+    server: Server, relay: Relay, program: Start
+) -> None:
+    worker = program()
+    server.begin("stubborn", lost_after="forever")
+    worker.await_note("started")
+    server.api("DELETE", relay.seen[0][0].removeprefix("/api/v1"), token=worker.token)
+    status, stderr = worker.exit()
+    assert status == 70
+    assert "the worker cannot go on" in stderr
+
+
 def test_the_process_can_be_spared(server: Server, relay: Relay, program: Start) -> None:
     worker = program(end_process=False)
     run_id = server.begin("stubborn", lost_after="2s")

@@ -13,7 +13,9 @@ from ._outbox import Outbox
 from ._time import format_instant
 
 GRACE = 10.0
-"""How long a function has to return once its attempt has been given up."""
+"""How long a function has to return once its worker has given its attempt up."""
+SHORT_GRACE = 1.0
+"""The same once a server has, so that the next attempt may be running already."""
 
 
 @dataclass(frozen=True)
@@ -133,9 +135,9 @@ class Attempt:
             if self.interrupt and self.is_running:
                 self.interrupt()
 
-    def give_up(self, cause: str, now: float) -> None:
+    def give_up(self, cause: str, gone_by: float) -> None:
         """Stops it as lost, and bounds the wait for its function."""
-        self._grace_ends_at = min(self._grace_ends_at, now + GRACE)
+        self._grace_ends_at = min(self._grace_ends_at, gone_by)
         self.cause = self.cause or cause
         self.stop("lost")
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _watchdog
-from ._attempt import GRACE, Attempt, Ending, Limits
+from ._attempt import GRACE, SHORT_GRACE, Attempt, Ending, Limits
 from ._calls import Calls
 from ._errors import Unreachable
 from ._http import Servers
@@ -95,8 +95,9 @@ class Session:
             if not self._link.closed.is_set():
                 self._error = error
                 self._link.closed.set()
+                grace = SHORT_GRACE if is_forgotten(error) else GRACE
                 for attempt in self._attempts.values():
-                    self._lose(attempt, f"the worker cannot go on: {error}")
+                    self._lose(attempt, f"the worker cannot go on: {error}", grace)
         self._shutdown.wake.put(None)
 
     def _supervise(self) -> float | None:
@@ -108,7 +109,7 @@ class Session:
             for attempt in running:
                 attempt.check(now)
                 if drain_ends_at is not None and now >= drain_ends_at:
-                    attempt.give_up("the worker was shut down", now)
+                    attempt.give_up("the worker was shut down", now + GRACE)
                 if self._may_exit and now >= attempt.gone_by() - _watchdog.LEAD:
                     _watchdog.end_process(_last_words(attempt))
             self._arm_watchdog()
@@ -198,7 +199,7 @@ class Session:
                 elif stops[number] == "cancelled":
                     attempt.stop("cancelled")
                 else:
-                    self._lose(attempt, _GIVEN_UP)
+                    self._lose(attempt, _GIVEN_UP, SHORT_GRACE)
             # An answer may come so late that its attempts must not begin.
             for attempt in new:
                 if attempt.reason:
@@ -213,9 +214,9 @@ class Session:
             attempt.end(ending, clock())
             self._arm_watchdog()
 
-    def _lose(self, attempt: Attempt, cause: str) -> None:
+    def _lose(self, attempt: Attempt, cause: str, grace: float) -> None:
         attempt.lapse(cause)
-        attempt.give_up(cause, clock())
+        attempt.give_up(cause, clock() + grace)
 
     def _report_forever(self) -> None:
         while not self._link.closed.is_set():
@@ -232,7 +233,7 @@ class Session:
 
     def _lost(self, number: int) -> None:
         with self._lock:
-            self._lose(self._attempts[number], _GIVEN_UP)
+            self._lose(self._attempts[number], _GIVEN_UP, SHORT_GRACE)
 
     def _reported(self, number: int) -> None:
         with self._lock:
