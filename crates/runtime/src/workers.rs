@@ -3,13 +3,14 @@
 //! All that matters about a worker is in the store. In memory there are only the calls that wait for
 //! a pass, and the polls that wait for an attempt.
 
+mod calls;
 mod candidates;
 mod expiry;
 mod polls;
 mod reports;
 mod start;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -19,6 +20,8 @@ use tocsin_store::{Error, FoundWorker, Worker, WorkerClaim, Writer};
 use tocsin_worker::secrets::Mask;
 use tokio::sync::oneshot;
 
+use self::calls::Calls;
+pub(crate) use self::calls::WEIGHT_A_PASS;
 pub(crate) use self::candidates::Candidates;
 use self::expiry::Expiry;
 pub(crate) use self::expiry::Steadiness;
@@ -27,12 +30,6 @@ pub(crate) use self::polls::{ANSWER_BYTES, NewPoll, Orders};
 pub(crate) use self::reports::Item;
 pub(crate) use self::start::StoredStart;
 use crate::Pass;
-
-/// A pass takes no further call once it has this much work, which is counted as [`Item::weight`] does.
-pub(crate) const WEIGHT_A_PASS: usize = 1000;
-
-/// That of locking a worker and reading its claims.
-const CALL_WEIGHT: usize = 8;
 
 /// Names a worker: the hash of its token, and the id that it has given itself.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,13 +55,6 @@ pub(crate) enum Call {
 }
 
 impl Call {
-    fn weight(&self) -> usize {
-        match self {
-            Self::Report(items, ..) => CALL_WEIGHT + items.iter().map(Item::weight).sum::<usize>(),
-            Self::Poll(_) | Self::Leave(..) => CALL_WEIGHT,
-        }
-    }
-
     fn reject(self, why: Rejection) {
         // Whoever asked may have stopped waiting.
         match self {
@@ -78,7 +68,7 @@ impl Call {
 /// What a scheduler keeps of workers between passes.
 #[derive(Default)]
 pub(crate) struct Workers {
-    calls: VecDeque<(Key, Call)>,
+    calls: Calls,
     polls: BTreeMap<Key, Waiting>,
     /// How many polls were left when those without a client were last dropped.
     polls_kept: usize,
@@ -89,7 +79,7 @@ pub(crate) struct Workers {
 
 impl Workers {
     pub(crate) fn push(&mut self, key: Key, call: Call) {
-        self.calls.push_back((key, call));
+        self.calls.push(key, call);
     }
 
     pub(crate) fn has_calls(&self) -> bool {
@@ -180,13 +170,7 @@ impl WorkerPass {
         has_workers: bool,
         doubts_store: bool,
     ) -> Result<BTreeSet<RunId>, Error> {
-        let mut weight = 0;
-        while weight < WEIGHT_A_PASS
-            && let Some((key, call)) = self.kept.calls.pop_front()
-        {
-            weight += call.weight();
-            self.calls.push((key, call));
-        }
+        self.calls = self.kept.calls.take();
         let silent = (self.kept.expiry).find_silent(db, self.now, has_workers, doubts_store)?;
         let callers = self.calls.iter().map(|(key, _)| key);
         for key in BTreeSet::from_iter(callers.chain(&silent)) {

@@ -245,6 +245,9 @@ impl Scheduler {
         // Tokens change only in an exclusive pass.
         let is_exclusive = matches!(access, Access::Exclusive);
         workers.save(db, self.doubts_store || is_exclusive || !stops.is_empty())?;
+        if is_exclusive && self.has_workers {
+            workers.follow_revocations(db)?;
+        }
         if !stops.is_empty() {
             // This very pass may have renamed their job.
             let renamed = db.renamed_attempts()?;

@@ -200,6 +200,14 @@ impl Held {
 }
 
 impl WorkerPass {
+    /// Lets the attempts of revoked tokens expire, if they never would. No report of them can come.
+    pub(crate) fn follow_revocations(&mut self, db: &mut Writer<'_>) -> Result<(), Error> {
+        if db.shorten_revoked_claims(FOREVER, SHORTEST_DEFAULT)? {
+            self.kept.expiry.expect(self.now);
+        }
+        Ok(())
+    }
+
     /// Ends the attempts of silent workers, but for those that this pass has heard of.
     pub(super) fn mark_lost(&mut self, pass: &mut Pass<'_, '_>) -> Result<(), Error> {
         let cause = "its worker was silent for longer than its `lost_after`";

@@ -245,6 +245,11 @@ impl WorkerPass {
             let Some(waiting) = self.kept.polls.get_mut(key) else {
                 continue;
             };
+            // An answer is a contact, which would renew the attempts of a worker that may be dead.
+            if waiting.poll.reply.is_closed() {
+                self.kept.polls.remove(key);
+                continue;
+            }
             let answer = match held {
                 Ok(held) => held.orders(db, waiting, self.now)?.map(Ok),
                 Err(why) => Some(Err(*why)),

@@ -31,6 +31,7 @@ mod overlap;
 mod permits;
 mod pools;
 mod positions;
+mod protocol;
 mod queues;
 mod retry;
 mod slots;

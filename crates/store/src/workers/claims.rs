@@ -208,6 +208,13 @@ impl Writer<'_> {
         self.execute_batch(&SAVE, rows).map(drop)
     }
 
+    /// Gives the allowance `to` to the claims of revoked tokens that have `from` or more. Says whether there were any.
+    pub fn shorten_revoked_claims(&mut self, from: Duration, to: Duration) -> Result<bool> {
+        let sql = "UPDATE worker_claims SET allowance = ?2 WHERE allowance >= ?1 \
+            AND (SELECT (SELECT name FROM tokens WHERE hash = workers.token) FROM workers WHERE id = worker) IS NULL";
+        Ok(self.execute(sql, params![millis(from), millis(to)])? > 0)
+    }
+
     /// Deletes the claims of these workers and numbers.
     pub fn drop_worker_claims(
         &mut self,
