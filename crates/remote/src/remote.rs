@@ -15,6 +15,9 @@ use crate::source::{HttpSource, Phase};
 use crate::succession::Succession;
 use crate::{Error, Servers, Spool};
 
+/// How long a handler has to learn that its attempt is lost, when the next may be running already.
+const TO_NOTICE: Duration = Duration::from_secs(1);
+
 /// What a worker is, and whom it works for.
 #[non_exhaustive]
 pub struct Settings {
@@ -187,6 +190,11 @@ async fn work(
                 tracing::warn!(
                     "the servers have given this worker up; it stops all, and begins anew"
                 );
+                if !registration.handlers.is_empty() {
+                    // Only a function that is told can stop the threads and tasks that it has started.
+                    source.stop_running(Stop::Gently(Outcome::Lost));
+                    tokio::time::sleep(TO_NOTICE).await;
+                }
                 source.stop_running(Stop::Now(Outcome::Lost));
                 session.outbox.discard();
                 source.idle().await;

@@ -7,3 +7,4 @@ mod meddler;
 mod messages;
 mod outages;
 mod stops;
+mod usage;

@@ -68,9 +68,6 @@ fn connect(builder: WorkerBuilder, host: Handle, end: End) -> Result<Remote, Err
     let mut settings = Settings::new(builder.node, builder.connection.open()?);
     settings.max_running = builder.max_running;
     settings.handlers = builder.handlers.names().cloned().collect();
-    if cfg!(feature = "conditions") {
-        settings.runs.push("conditions".into());
-    }
     let handlers = builder.handlers;
     let mut worker = tocsin_worker::Worker::new(Output::Stored).with(OnHost {
         handlers,
