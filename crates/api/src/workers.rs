@@ -4,6 +4,7 @@
 
 mod poll;
 mod report;
+mod watches;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -16,6 +17,7 @@ use tocsin_engine::{DateTime, Workflow, inline_schema};
 
 pub use self::poll::*;
 pub use self::report::*;
+pub use self::watches::*;
 
 /// The `code` of the problem that answers a worker which has left, or has been forgotten.
 pub const UNKNOWN_WORKER: &str = "unknown_worker";

@@ -32,7 +32,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value;
-use tocsin_engine::{CatchUp, Job, Keep, WrittenPaths};
+use tocsin_engine::{CatchUp, Job, Keep};
 
 pub use self::after::{loop_of_jobs, upstream_pointer};
 pub use self::label::{parse_handler_glob, parse_label};
@@ -151,9 +151,9 @@ fn read_leniently(table: &Value, context: &JobContext, faults: &mut Faults) -> O
     script::check_schedule(&spec, job.schedule.as_ref(), faults);
 
     job.env_file = spec.env_file.resolve(&context.base_dir);
-    job.paths = WrittenPaths::of(&job, table);
     let of_steps = spec.steps.get().into_iter().flat_map(steps::Steps::secrets);
     job.secrets = variables::names(&spec.secrets).chain(of_steps).collect();
+    job.prepare_for_workers(table);
     references::check(table, &job, faults);
     job.timeout = spec.timeout.get().map(|timeout| timeout.0);
     job.jitter = spec.jitter.value().unwrap_or_default();

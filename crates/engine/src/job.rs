@@ -50,6 +50,9 @@ pub struct Job {
     /// The variables that it, or one of its steps, declares to be secret.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub secrets: BTreeSet<String>,
+    /// See [`Job::holds_secret`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) holds_secret: bool,
     /// The files that it polls for, or whose arrival it waits for.
     pub watch: Option<Watch>,
     /// The only sender whose events it takes.
@@ -122,6 +125,7 @@ impl Job {
             env_file: EnvFiles::default(),
             paths: None,
             secrets: BTreeSet::new(),
+            holds_secret: false,
             watch: None,
             source: None,
             timeout: None,

@@ -230,6 +230,13 @@ impl Job {
 
     /// Whether a secret is written in one of its actions, so that no worker may be given it.
     pub fn holds_secret(&self) -> bool {
-        self.actions().any(|it| holds_secret(it, &self.secrets))
+        self.holds_secret
+    }
+
+    /// Sets `paths` and `holds_secret`, once all else has been read from `table`.
+    pub fn prepare_for_workers(&mut self, table: &Value) {
+        self.paths = WrittenPaths::of(self, table);
+        let holds = self.actions().any(|it| holds_secret(it, &self.secrets));
+        self.holds_secret = holds;
     }
 }

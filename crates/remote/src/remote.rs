@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tocsin_api::workers::Registration;
+use tocsin_api::workers::{Registration, WATCH_FEATURE};
 use tocsin_engine::{Outcome, portable};
 use tocsin_worker::source::Order;
 use tocsin_worker::{Stop, Worker};
@@ -63,7 +63,12 @@ impl Settings {
             handlers: self.handlers.iter().cloned().collect(),
             runs: self.runs.iter().cloned().collect(),
             allow: self.allow.clone(),
-            reads: Some(portable::features().map(Into::into).collect()),
+            reads: Some(
+                portable::features()
+                    .chain([WATCH_FEATURE])
+                    .map(Into::into)
+                    .collect(),
+            ),
             draining: false,
         }
     }

@@ -41,6 +41,8 @@ pub(crate) struct Session {
     received: u64,
     /// The attempts whose stop has arrived.
     stopping: BTreeSet<u64>,
+    /// The `watches` of the last answer.
+    watch_news: u64,
     backoff: Backoff,
     /// How many polls in a row were answered at once, and brought nothing.
     idle_polls: u64,
@@ -62,6 +64,7 @@ impl Session {
             registration,
             received: 0,
             stopping: BTreeSet::new(),
+            watch_news: 0,
             backoff: Backoff::default(),
             idle_polls: 0,
             trouble: None,
@@ -113,6 +116,7 @@ impl Session {
             biased;
             failure = outbox.deliver(&source) => Err(failure),
             drained = self.poll_until_drained() => drained,
+            never = source.keep_watches(&outbox.worker) => match never {},
             () = out_of_time => Ok(()),
         }
     }
@@ -156,6 +160,7 @@ impl Session {
             received: self.received,
             stopping: self.stopping.iter().copied().collect(),
             wait: Seconds::default(),
+            watches: Some(self.watch_news),
         };
         let at_once = poll.clone();
         if !is_last && self.trouble.is_none() {
@@ -174,6 +179,7 @@ impl Session {
             start,
             stop,
             extend,
+            watches,
         } = reply.body;
         // Counted from before the request, so that a slow answer cannot stretch a permit.
         let contact = Uptime::now().min(reply.sent + held.0);
@@ -183,6 +189,10 @@ impl Session {
             tracing::info!("{} answers", source.servers.current());
         }
         source.begin(&self.outbox, start, &mut self.received, contact);
+        if let Some(news) = watches.filter(|it| *it != self.watch_news) {
+            self.watch_news = news;
+            source.watching.bell.notify_one();
+        }
         source.lengthen(&extend);
         source.heed(&stop, contact);
         self.stopping.retain(|it| self.outbox.has(*it));

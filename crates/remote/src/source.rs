@@ -2,6 +2,7 @@
 
 mod inputs;
 mod starts;
+mod watches;
 
 use std::collections::HashMap;
 use std::future::ready;
@@ -19,6 +20,7 @@ use tokio::sync::watch;
 
 use self::inputs::SharedInputs;
 use self::starts::Permit;
+use self::watches::Watching;
 use crate::clock::Clock;
 use crate::outbox::{Outbox, Unsent};
 use crate::{Servers, Spool};
@@ -34,7 +36,7 @@ pub(crate) enum Phase {
     Stopping,
 }
 
-/// No call waits for a server, but that which saves a checkpoint.
+/// No call waits for a server, but that which saves a checkpoint, and those of watchers.
 pub(crate) struct HttpSource {
     pub(crate) servers: Servers,
     pub(crate) spool: Option<Spool>,
@@ -43,6 +45,7 @@ pub(crate) struct HttpSource {
     pub(crate) phase: watch::Sender<Phase>,
     /// Where relative paths start.
     pub(crate) cwd: PathBuf,
+    pub(crate) watching: Watching,
     allow: Option<Vec<String>>,
     inputs: SharedInputs,
     /// The attempts whose results have not come. A call about any other is a repeat, and does nothing.
@@ -71,6 +74,7 @@ impl HttpSource {
             orders: Orders::default(),
             phase: watch::Sender::default(),
             cwd,
+            watching: Watching::default(),
             allow,
             inputs: SharedInputs::default(),
             running: watch::Sender::default(),
@@ -222,11 +226,16 @@ impl Source for HttpSource {
         at_once(())
     }
 
-    fn files<'a>(&'a self, _: &'a WatchId, _: &'a Wanted) -> Answer<'a, Vec<KnownFile>> {
-        at_once(Vec::new())
+    fn files<'a>(&'a self, id: &'a WatchId, wanted: &'a Wanted) -> Answer<'a, Vec<KnownFile>> {
+        Box::pin(async { Ok(self.known_files(id, wanted).await.unwrap_or_default()) })
     }
 
-    fn found<'a>(&'a self, _: &'a WatchId, _: u64, _: &'a Finding) -> Answer<'a, Option<usize>> {
-        at_once(None)
+    fn found<'a>(
+        &'a self,
+        id: &'a WatchId,
+        _: u64,
+        finding: &'a Finding,
+    ) -> Answer<'a, Option<usize>> {
+        Box::pin(async { Ok(self.tell_finding(id, finding).await) })
     }
 }

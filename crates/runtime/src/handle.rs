@@ -165,6 +165,8 @@ pub struct Handle {
     pub(crate) alert_bell: Arc<Notify>,
     /// Rung when a job has been added or changed through this server, or a worker token made.
     pub(crate) edit_bell: Arc<Notify>,
+    /// Changes when there may be other folders for workers to watch. It is 0 while no job has `watch`.
+    pub(crate) watch_news: watch::Sender<u64>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) metrics: Arc<Metrics>,
 }

@@ -150,6 +150,10 @@ impl Drop for Holder {
 }
 
 impl Lease {
+    pub(crate) fn length(&self) -> Duration {
+        self.terms.length
+    }
+
     /// The database's clock.
     pub(crate) fn node_id(&self) -> tocsin_store::NodeId {
         self.state.lock().node.id

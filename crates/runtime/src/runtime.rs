@@ -123,6 +123,7 @@ impl Runtime {
             outdated: outdated_receiver,
             lease: lease.clone(),
             unstored: Arc::default(),
+            watch_news: watch::Sender::default(),
             messages: sender,
             message_bell: clock.is_virtual().then(Arc::default),
             health: health_receiver,

@@ -14,7 +14,7 @@ use tocsin_worker::source::{Allowance, Answer, Inputs, LogUpdate, Order, Orders,
 use tocsin_worker::watch::{Finding, KnownFile, Wanted, WatchId};
 use tocsin_worker::{RunPermit, Source};
 
-pub(crate) use self::files::Watched;
+pub(crate) use self::files::{Watched, act_on, selects};
 use crate::handle::Message;
 use crate::inputs::{Held, LINGER, Outputs};
 use crate::spool::{Cell, Cells, Entry};

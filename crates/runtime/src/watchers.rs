@@ -14,8 +14,9 @@ use tocsin_worker::watch::{Duty, WatchId};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
+pub(crate) use self::claims::stored;
 use crate::source::{LocalSource, Watched};
-use crate::{JobUpdate, Report};
+use crate::{Handle, JobUpdate, Report};
 
 /// This server's watchers. Its own passes are followed at once, and other servers' by [`claims`].
 pub(crate) struct Watchers {
@@ -24,6 +25,8 @@ pub(crate) struct Watchers {
     claimant: Option<JoinHandle<()>>,
     /// Rung when there may be files to claim.
     claim_bell: Arc<Notify>,
+    /// Whether a job with `watch` has been in a pass since the last edit.
+    has_seen_watch: bool,
 }
 
 struct Tasks {
@@ -53,7 +56,7 @@ impl Drop for Watcher {
 }
 
 /// What a job needs watched, if anything.
-fn duty(JobUpdate { name, job, state }: &JobUpdate, number: u64) -> Option<Duty> {
+pub(crate) fn duty(JobUpdate { name, job, state }: &JobUpdate, number: u64) -> Option<Duty> {
     let watch = (job.watch.as_ref()).filter(|_| job.enabled && state.is_defined())?;
     let (polls, start) = (job.gate().is_some(), job.start.unwrap_or(Timestamp::MIN));
     Some(Duty {
@@ -92,7 +95,9 @@ impl Watchers {
         if claimant.is_none() {
             for name in store.read(|db| db.watching_jobs())? {
                 if let Some(update) = store.read(|db| claims::stored(db, name))? {
-                    tasks.lock().update(&update);
+                    let mut tasks = tasks.lock();
+                    tasks.update(&update);
+                    tasks.source.handle.announce_watches();
                 }
             }
         }
@@ -100,6 +105,7 @@ impl Watchers {
             tasks,
             claimant,
             claim_bell,
+            has_seen_watch: false,
         })
     }
 
@@ -125,7 +131,11 @@ impl Watchers {
                 watcher.ask();
             }
         }
+        self.has_seen_watch |= report.jobs.iter().any(|it| it.job.watch.is_some());
         if report.has_edits {
+            if std::mem::take(&mut self.has_seen_watch) {
+                tasks.source.handle.announce_watches();
+            }
             self.claim_bell.notify_one();
         }
     }
@@ -136,6 +146,15 @@ impl Watchers {
         let mut tasks = self.tasks.lock();
         tasks.node = None;
         tasks.keep_only(|_| false);
+    }
+}
+
+impl Handle {
+    /// Ends the polls of the workers that watch, so that they ask what there is for them.
+    fn announce_watches(&self) {
+        // Counted from the time, so that a restart does not repeat a number.
+        let now = u64::try_from(self.now().as_millisecond()).unwrap_or_default();
+        self.watch_news.send_modify(|it| *it = now.max(*it + 1));
     }
 }
 
@@ -163,7 +182,8 @@ impl Tasks {
     }
 
     fn update(&mut self, update: &JobUpdate) {
-        let node = (self.node.as_ref()).filter(|node| !node.draining && node.fits(&update.job));
+        let runs = |node: &&Node| !node.draining && !node.runs_nothing() && node.fits(&update.job);
+        let node = self.node.as_ref().filter(runs);
         let Some((mut duty, node)) = duty(update, self.count + 1).zip(node) else {
             self.running.remove(&update.name);
             return;

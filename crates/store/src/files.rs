@@ -188,6 +188,22 @@ impl Reader<'_> {
         Ok(count.unwrap_or_default())
     }
 
+    /// Up to `limit` of a job's records from the cursor `after` on, which is empty at first, and the next cursor.
+    pub fn files_after(
+        &mut self,
+        job: &JobName,
+        after: &str,
+        limit: usize,
+    ) -> Result<(Vec<FileRecord>, Option<String>)> {
+        let sql =
+            "SELECT hash, record FROM files WHERE job = ?1 AND hash > ?2 ORDER BY hash LIMIT ?3";
+        let rows = self.all(sql, params![job, after, limit], |row| {
+            Ok((row.text(0)?.to_owned(), row.json(1).ok()))
+        })?;
+        let next = rows.get(limit.saturating_sub(1)).map(|it| it.0.clone());
+        Ok((rows.into_iter().filter_map(|it| it.1).collect(), next))
+    }
+
     /// Hands `each` those of a job's records that have this presence.
     pub fn each_file(
         &mut self,

@@ -96,7 +96,7 @@ pub use store::{Reader, Store, Writer};
 pub use tags::Tag;
 pub use tocsin_api::{Delivery, DeliveryState, Grant, Role, Token};
 pub use tocsin_engine::{Definition, Origin, fold_tag};
-pub use watchers::WatchClaim;
+pub use watchers::{LastFinding, WatchClaim, Watcher};
 pub use work::Work;
 pub use workers::{Abilities, ClaimState, FoundWorker, Silence, Worker, WorkerClaim, WorkerNews};
 

@@ -2,7 +2,7 @@
 
 mod columns;
 mod files;
-mod paths;
+mod portable;
 mod zones;
 
 use crate::driver::{Backend, params};
@@ -66,10 +66,10 @@ pub(crate) fn migrate(db: &mut Writer<'_>) -> Result<()> {
         }
         if done + 1 == 3 {
             db.migrate_calendars()?;
+            portable::migrate(db)?;
             columns::fill_from_jobs(db)?;
             columns::fill_from_runs(db)?;
             zones::migrate(db)?;
-            paths::migrate(db)?;
             db.fold_tags()?;
             db.find_failures()?;
             files::migrate(db)?;

@@ -1,8 +1,12 @@
-//! Which jobs watch files, and which server watches for each.
+//! Which jobs watch files, and which server or worker watches for each.
+
+mod workers;
 
 use std::collections::BTreeSet;
 use tocsin_engine::{JobName, Runners};
 
+use self::workers::Hold;
+pub use self::workers::{LastFinding, Watcher};
 use crate::batch::Batch;
 use crate::driver::{Row, params};
 use crate::jobs::Jobs;
@@ -19,6 +23,8 @@ pub struct WatchClaim {
     labels: BTreeSet<String>,
     runners: Runners,
     node: Option<NodeId>,
+    /// Set once a worker has claimed it.
+    hold: Option<Hold>,
 }
 
 impl WatchClaim {
@@ -30,6 +36,11 @@ impl WatchClaim {
     /// Whether `node` may claim it.
     pub fn is_open_to(&self, node: NodeId, nodes: &[Node]) -> bool {
         self.holder(nodes).is_none() && (nodes.iter()).any(|it| it.id == node && self.fits(it))
+    }
+
+    /// What decides who may watch.
+    pub fn needs(&self) -> (&JobName, &BTreeSet<String>, u32) {
+        (&self.job, &self.labels, self.runners.bits())
     }
 
     fn fits(&self, node: &Node) -> bool {
@@ -45,10 +56,21 @@ impl Reader<'_> {
 
     /// Who watches for each job that has `watch`.
     pub fn watch_claims(&mut self) -> Result<Vec<WatchClaim>> {
-        let sql = "SELECT job, version, defined_labels, node, runners FROM watchers \
+        let sql = "SELECT job, version, defined_labels, node, runners, term, held_until, \
+            (SELECT 1 FROM workers WHERE term IS NOT NULL AND id = node AND has_left = 0 AND draining = 0 \
+                AND (SELECT 1 FROM tokens WHERE hash = workers.token) IS NOT NULL) FROM watchers \
             JOIN job_states ON job_states.name = job JOIN jobs ON jobs.name = job";
         self.all(sql, params![], |row| {
+            let is_active = row.optional(7, Row::number::<i64>)?.is_some();
+            let hold = row
+                .optional(5, Row::number)?
+                .zip(row.optional(6, Row::time)?);
             Ok(WatchClaim {
+                hold: hold.map(|(term, until)| Hold {
+                    term,
+                    until,
+                    is_active,
+                }),
                 job: row.parse(0)?,
                 version: row.number(1)?,
                 labels: row.json(2)?,

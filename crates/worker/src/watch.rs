@@ -22,4 +22,5 @@ pub use scan::{FileId, Scan, Sighting};
 pub use settling::{Absence, Departure, Inquiry, Settled, Settling};
 pub use version::Reading;
 pub(crate) use version::check_version;
+pub use watcher::BATCH;
 pub(crate) use watchers::Watchers;

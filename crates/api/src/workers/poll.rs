@@ -26,6 +26,9 @@ pub struct Poll {
     /// How long the server may hold the request while it has nothing to say.
     #[serde(default)]
     pub wait: Seconds,
+    /// From a worker that watches folders: the `watches` of the last answer, or 0. Another number ends the wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watches: Option<u64>,
 }
 
 /// What a worker is to start and to stop.
@@ -46,6 +49,9 @@ pub struct Polled {
     /// Its attempts that may now go on for longer than their start said. A worker may ignore this.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extend: Vec<Extension>,
+    /// If the poll had `watches`: a number that changes when there may be other folders to watch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watches: Option<u64>,
 }
 
 /// Longer times for an attempt that has run for long. They count from this answer's contact.

@@ -2,6 +2,7 @@
 
 mod access;
 mod deaths;
+mod folders;
 pub(crate) mod harness;
 mod meddler;
 mod messages;

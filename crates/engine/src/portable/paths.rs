@@ -27,7 +27,7 @@ pub struct WrittenPaths {
 
 impl WrittenPaths {
     /// Those of `job`, which was read from `table`. `None` if it has no path.
-    pub fn of(job: &Job, table: &Value) -> Option<Box<Self>> {
+    pub(super) fn of(job: &Job, table: &Value) -> Option<Box<Self>> {
         let has_cwd = |it: &Action| matches!(it, Action::Command(_) | Action::JavaScript(_));
         if job.env_file.is_empty() && !job.actions().any(has_cwd) {
             return None;

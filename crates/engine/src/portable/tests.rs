@@ -95,7 +95,9 @@ fn every_field_and_variant_of_the_portable_form_has_a_feature() {
         ]),
         named::<Command>(&[
             ("command", "program cwd env stdin user inherit_env background exit_codes"),
+            ("limits", "limits"), ("nice", "nice"), ("umask", "umask"),
         ]),
+        named::<Limits>(&[("limits", "memory cpu_time open_files")]),
         named::<Program>(&[("command", "name args")]),
         named::<Inherit>(&[("assignment", "all only")]),
         named::<Background>(&[("command", "wait stop keep")]),

@@ -115,6 +115,9 @@ impl Written {
 
 /// Whether a secret stands in `action`. The path of a file that holds one is none.
 pub(crate) fn holds_secret(action: &Action, listed: &BTreeSet<String>) -> bool {
+    if matches!(action, Action::Handler(_) | Action::Noop) {
+        return false;
+    }
     let (mut json, mut found) = (serde_json::json!(action), false);
     walk(&mut json, Place::Key(""), "", &mut |value, place, _| {
         let text = Param::text(value);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tocsin_api::workers::{Extension, Start, StopOrder, StopReason};
-use tocsin_engine::{Assignment, Ending, Outcome, matches_glob};
+use tocsin_engine::{Assignment, Ending, JobName, Outcome, matches_glob};
 use tocsin_worker::source::{Allowance, Order};
 use tocsin_worker::{Deadlines, RunPermit, Stop, Uptime};
 
@@ -56,14 +56,19 @@ impl HttpSource {
         }
     }
 
+    /// Whatever a server says, the worker keeps to its `--allow`.
+    pub(super) fn allows(&self, job: &JobName) -> bool {
+        let matches = |glob: &String| matches_glob(glob, job.as_str());
+        (self.allow.as_ref()).is_none_or(|globs| globs.iter().any(matches))
+    }
+
     /// The attempt, if this worker can and may carry it out.
     fn read(&self, start: &Start) -> Result<Assignment, String> {
         let written = (start.assignment.as_ref()).ok_or("its worker was given no assignment")?;
         let assignment =
             Assignment::from_portable(written, &self.cwd).map_err(|it| it.to_string())?;
-        let job = assignment.id.run.job.as_str();
-        let allows = |globs: &Vec<String>| globs.iter().any(|it| matches_glob(it, job));
-        if !self.allow.as_ref().is_none_or(allows) {
+        let job = &assignment.id.run.job;
+        if !self.allows(job) {
             return Err(format!("its worker's --allow does not match `{job}`"));
         }
         // A job may have been renamed, and its name given to another.

@@ -2,8 +2,8 @@
 
 use std::collections::BinaryHeap;
 
-use tocsin_engine::{JobName, Machine, matches_glob};
-use tocsin_store::{Claims, Error, Holders, ReadyQueue, Seeker, WaitingJob};
+use tocsin_engine::{Job, JobName, matches_glob};
+use tocsin_store::{Claims, Error, Holders, ReadyQueue, Seeker, WaitingJob, Watcher};
 
 use super::local::{FreeSlots, Local};
 use super::turns::Turn;
@@ -53,7 +53,7 @@ impl Pass<'_, '_> {
                 wanted,
                 free,
                 held: &|name| running.of(name),
-                suits: &|_, _| true,
+                suits: None,
             };
             local.has_left_holders |= self.claim_fairly(&look)?;
         }
@@ -79,7 +79,9 @@ impl Pass<'_, '_> {
                     wanted: room_in(pools, queue.pool.as_ref()).min(free.min(STARTS_A_PASS)),
                     free: FreeSlots::without_reserve(free),
                     held: &|name| workers.held_by(name),
-                    suits: &|name, machine| workers.suits(abilities, name, machine.next_job()),
+                    suits: Some(&|name, job, watcher| {
+                        workers.suits(abilities, name, job) && workers.may_run(abilities, watcher)
+                    }),
                 })?;
             }
         }
@@ -187,7 +189,7 @@ impl Pass<'_, '_> {
     pub(super) fn claim_again(&mut self, name: &JobName) -> Result<(), Error> {
         self.save_unreported([name])?;
         let claims = self.db.claim_if_free([name])?;
-        self.admit_waiting(claims, &|_, _| true).map(drop)
+        self.admit_waiting(claims, None).map(drop)
     }
 
     fn admit_waiting(&mut self, claims: Claims, suits: Suits<'_>) -> Result<Admitted, Error> {
@@ -201,7 +203,12 @@ impl Pass<'_, '_> {
             self.effort.tick(machine);
             // It leaves its queue, and may have been claimed in place of a job that could start.
             self.goes_on |= machine.is_under_maintenance() && machine.ready_since().is_none();
-            match suits(name, machine) {
+            let next = machine.next_job();
+            let is_suited = match suits {
+                Some(suits) => suits(name, next, self.db.watcher_of(name, next)?),
+                None => true,
+            };
+            match is_suited {
                 true => admitted.priorities.push(machine.job().priority),
                 false => admitted.unsuited += 1,
             }
@@ -210,8 +217,8 @@ impl Pass<'_, '_> {
     }
 }
 
-/// Judges what only a job's definition shows.
-type Suits<'a> = &'a dyn Fn(&JobName, &Machine) -> bool;
+/// Judges for workers what only a job's definition and its watcher show.
+type Suits<'a> = Option<&'a dyn Fn(&JobName, &Job, Option<Watcher>) -> bool>;
 
 /// One look at a queue, for a server or for a group of workers.
 struct Look<'a> {

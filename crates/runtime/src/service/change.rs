@@ -102,6 +102,12 @@ changes! {
     Worker: PollWork(WorkerId, api::workers::Poll) -> api::workers::Polled;
     /// Stores the logs, checkpoints and results of a worker's attempts.
     Worker: ReportWork(WorkerId, api::workers::Report) -> api::workers::Reported;
+    /// Renews a worker's watches, and gives it those that nobody has.
+    Worker: RenewWatches(WorkerId, api::workers::WatchRenewal) -> api::workers::Watches;
+    /// Reads the records of the files that a worker watches.
+    Worker: ReadWatchedFiles(WorkerId, api::workers::FilesQuery) -> api::workers::KnownFiles;
+    /// Hands a job what its watcher has found.
+    Worker: ReportFinding(WorkerId, api::workers::WatchFinding) -> api::workers::FindingTaken;
     /// Ends a worker, and the attempts that it has not reported.
     Worker: RemoveWorker(WorkerId, api::workers::Leave) -> ();
     /// Makes a token.
@@ -172,6 +178,9 @@ impl Service {
             Change::RegisterWorker(RegisterWorker(id, registration), to) => workers::register(self, caller, id, registration).await.map(to),
             Change::PollWork(PollWork(id, poll), to) => workers::poll(self, caller, id, poll).await.map(to),
             Change::ReportWork(ReportWork(id, report), to) => workers::report(self, caller, id, report).await.map(to),
+            Change::RenewWatches(RenewWatches(id, asked), to) => workers::watches::renew(self, caller, id, asked).await.map(to),
+            Change::ReadWatchedFiles(ReadWatchedFiles(id, query), to) => workers::watches::files(self, caller, id, query).await.map(to),
+            Change::ReportFinding(ReportFinding(id, told), to) => workers::watches::found(self, caller, id, told).await.map(to),
             Change::RemoveWorker(RemoveWorker(id, leave), to) => workers::leave(self, caller, id, leave).await.map(to),
             Change::CreateToken(CreateToken(token), to) => tokens::create(self, token).await.map(to),
             Change::RevokeToken(RevokeToken(name), to) => tokens::revoke(self, name).await.map(to),

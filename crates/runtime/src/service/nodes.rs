@@ -1,5 +1,7 @@
 //! The servers and workers, and the jobs that none of them can take.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use tocsin_api::{NodeView, Page, WorkerView};
 use tocsin_engine::{Action, JobName};
@@ -59,16 +61,24 @@ pub(crate) fn workers(db: &mut Reader<'_>, now: Timestamp) -> Result<Vec<NodeVie
         let is_replaced = (lost.get(&worker.id)).is_some_and(|it| it.fate == WorkerFate::Replaced);
         !is_replaced || worker.is_present(now) || running.contains_key(&worker.id)
     });
+    let mut watching = BTreeMap::<_, Vec<_>>::new();
+    for claim in db.watch_claims()? {
+        if let Some(worker) = claim.worker(now) {
+            watching.entry(worker).or_default().push(claim.job);
+        }
+    }
     let views = workers.into_iter().map(|worker| {
+        let mut watching = watching.remove(&worker.id).unwrap_or_default();
+        watching.sort();
         let running = running.get(&worker.id).copied().unwrap_or(0);
-        view_of(worker, running, now)
+        view_of(worker, running, watching, now)
     });
     let mut views = Vec::from_iter(views);
     views.sort_by_cached_key(cursor);
     Ok(views)
 }
 
-fn view_of(worker: Worker, running: usize, now: Timestamp) -> NodeView {
+fn view_of(worker: Worker, running: usize, watching: Vec<JobName>, now: Timestamp) -> NodeView {
     let silent = !worker.is_present(now);
     let mut labels = worker.abilities.labels;
     let handlers = labels
@@ -85,7 +95,7 @@ fn view_of(worker: Worker, running: usize, now: Timestamp) -> NodeView {
         draining: worker.draining,
         lease_until: None,
         running,
-        watching: Vec::new(),
+        watching,
         jobs_file_refused_at: None,
         superseded_file: None,
         runs_nothing: false,

@@ -3,6 +3,7 @@
 mod poll;
 mod register;
 mod report;
+pub(super) mod watches;
 
 use std::sync::Arc;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tocsin_engine::{FileRecord, JobName, Presence, Watch};
+use tocsin_engine::{FileRecord, JobName, Pattern, Presence, Watch};
 use tocsin_store::{Error as StoreError, NodeId, Reader};
 use tocsin_worker::source::{Order, Unanswered};
 use tocsin_worker::watch::{Finding, KnownFile, Wanted, WatchId};
@@ -84,15 +84,7 @@ impl LocalSource {
 impl Watched {
     fn read(&self, db: &mut Reader<'_>, wanted: &Wanted) -> Result<Vec<KnownFile>, StoreError> {
         let (job, mut files) = (&self.id.job, Vec::new());
-        let mut add = |record: FileRecord| {
-            files.push(KnownFile {
-                place: record.place,
-                path: record.path,
-                presence: record.presence,
-                version: record.version,
-                folder: record.folder,
-            });
-        };
+        let mut add = |record: FileRecord| files.push(record.into());
         match wanted {
             Wanted::With(presences) => {
                 for &presence in presences {
@@ -106,15 +98,10 @@ impl Watched {
                 }
             }
             Wanted::Misplaced => {
-                // The watcher reports a faulty pattern.
-                let Ok(pattern) = self.watch.pattern() else {
-                    return Ok(files);
-                };
+                let pattern = self.watch.pattern().ok();
                 for &presence in Presence::ALL {
                     db.each_file(job, presence, &mut |it: FileRecord| {
-                        let path = it.path.as_path();
-                        if pattern.folder.join(it.place.as_path()) != path || !pattern.matches(path)
-                        {
+                        if selects(wanted, pattern.as_ref(), &it) {
                             add(it);
                         }
                     })?;
@@ -134,22 +121,44 @@ impl Watched {
         if pass.job(job)?.job().watch.as_ref() != Some(&self.watch) {
             return Ok(None);
         }
-        match finding {
-            Finding::Arrived(arrivals) => return pass.files_arrived(job, &arrivals).map(Some),
-            Finding::Began => pass.reconcile_files(job)?,
-            Finding::Moved(moves) => {
-                let moves = moves
-                    .iter()
-                    .map(|(from, to)| (from.as_path().into(), to.as_path().into()));
-                pass.db().move_files(job, &moves.collect::<Vec<_>>())?;
-            }
-            Finding::Left(left) => {
-                let left = left.iter().map(|(path, why)| (path.as_path().into(), *why));
-                pass.files_left(job, &left.collect::<Vec<_>>())?;
-            }
-            Finding::Polled(settled) => pass.files_polled(job, &settled)?,
-            Finding::Fault(fault) => pass.job(job)?.set_watch_fault(fault),
-        }
-        Ok(Some(0))
+        act_on(pass, job, finding).map(Some)
     }
+}
+
+/// Whether a record is among those that are `wanted`.
+pub(crate) fn selects(wanted: &Wanted, pattern: Option<&Pattern>, record: &FileRecord) -> bool {
+    let path = record.path.as_path();
+    match wanted {
+        Wanted::With(presences) => presences.contains(&record.presence),
+        Wanted::At(places) => places.contains(&record.place),
+        // The watcher reports a faulty pattern.
+        Wanted::Misplaced => pattern.is_some_and(|pattern| {
+            pattern.folder.join(record.place.as_path()) != path || !pattern.matches(path)
+        }),
+    }
+}
+
+/// Hands a job its watcher's finding, and says how many arrivals it let in.
+pub(crate) fn act_on(
+    pass: &mut Pass<'_, '_>,
+    job: &JobName,
+    finding: Finding,
+) -> Result<usize, Error> {
+    match finding {
+        Finding::Arrived(arrivals) => return pass.files_arrived(job, &arrivals),
+        Finding::Began => pass.reconcile_files(job)?,
+        Finding::Moved(moves) => {
+            let moves = moves
+                .iter()
+                .map(|(from, to)| (from.as_path().into(), to.as_path().into()));
+            pass.db().move_files(job, &moves.collect::<Vec<_>>())?;
+        }
+        Finding::Left(left) => {
+            let left = left.iter().map(|(path, why)| (path.as_path().into(), *why));
+            pass.files_left(job, &left.collect::<Vec<_>>())?;
+        }
+        Finding::Polled(settled) => pass.files_polled(job, &settled)?,
+        Finding::Fault(fault) => pass.job(job)?.set_watch_fault(fault),
+    }
+    Ok(0)
 }

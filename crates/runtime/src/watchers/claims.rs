@@ -1,6 +1,7 @@
 //! Sharing out the watched folders among servers, and following what the others do to their jobs.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,12 +28,15 @@ struct ClaimChanges {
     updates: Vec<JobUpdate>,
     /// Whether there are more that it could claim.
     has_openings: bool,
+    /// Of what each job that has `watch` needs. It is 0 if there is none.
+    digest: u64,
 }
 
 /// Keeps `tasks` to the files that this server has claimed, and claims what nobody watches. Never returns.
 pub(super) async fn keep(handle: Handle, tasks: Arc<Mutex<Tasks>>, bell: Arc<Notify>) {
+    let mut digest = 0;
     loop {
-        match refresh(&handle, &tasks).await {
+        match refresh(&handle, &tasks, &mut digest).await {
             Ok(true) => continue,
             Ok(false) => {}
             // The scheduler reports a failing database.
@@ -44,7 +48,7 @@ pub(super) async fn keep(handle: Handle, tasks: Arc<Mutex<Tasks>>, bell: Arc<Not
 }
 
 /// Returns whether claims were made, which the next reading will show.
-async fn refresh(handle: &Handle, tasks: &Mutex<Tasks>) -> Result<bool, Error> {
+async fn refresh(handle: &Handle, tasks: &Mutex<Tasks>, digest: &mut u64) -> Result<bool, Error> {
     let (node, known) = {
         let tasks = tasks.lock();
         (tasks.node_id(), tasks.claimed.clone())
@@ -54,6 +58,9 @@ async fn refresh(handle: &Handle, tasks: &Mutex<Tasks>) -> Result<bool, Error> {
     };
     let read = handle.with_store(move |store| store.read(|db| read_claims(db, node, &known)));
     let changes = read.await?;
+    if std::mem::replace(digest, changes.digest) != changes.digest {
+        handle.announce_watches();
+    }
     let has_openings = changes.has_openings;
     tasks.lock().adopt(node, changes);
     if has_openings {
@@ -73,7 +80,9 @@ fn read_claims(
         return Ok(changes);
     }
     let nodes = db.nodes()?;
+    let hasher = BuildHasherDefault::<DefaultHasher>::new();
     for claim in claims {
+        changes.digest ^= hasher.hash_one(claim.needs());
         changes.has_openings |= claim.is_open_to(node, &nodes);
         if claim.holder(&nodes).is_some_and(|it| it.id == node) {
             let version = Some(claim.version);
@@ -87,7 +96,7 @@ fn read_claims(
 }
 
 /// A job as it is stored. One that is damaged is reported, and must not keep the others from being watched.
-pub(super) fn stored(db: &mut Reader<'_>, name: JobName) -> Result<Option<JobUpdate>, StoreError> {
+pub(crate) fn stored(db: &mut Reader<'_>, name: JobName) -> Result<Option<JobUpdate>, StoreError> {
     match db.job(&name) {
         Err(StoreError::Unreadable(error)) => {
             tracing::error!(job = %name, %error, "a job's files are not watched");

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tocsin_engine::{Assignment, Job, JobName, Runners, later};
-use tocsin_store::{Abilities, ClaimState, Error, NodeId, WorkerClaim, Writer};
+use tocsin_store::{Abilities, ClaimState, Error, NodeId, Watcher, WorkerClaim, Writer};
 
 use super::{ANSWER_BYTES, Key, StoredStart, WorkerPass, expiry};
 
 struct Candidate {
     key: Key,
+    id: NodeId,
     free: usize,
     busy: usize,
 }
@@ -75,6 +76,7 @@ impl WorkerPass {
                 let members = groups.entry(waiting.abilities.clone()).or_default();
                 members.push(Candidate {
                     key: key.clone(),
+                    id: waiting.id,
                     free: waiting.free,
                     busy: waiting.jobs.len(),
                 });
@@ -124,6 +126,13 @@ impl Candidates<'_> {
         (self.groups.iter()).any(|group| self.suits(&group.abilities, name, job))
     }
 
+    /// Whether a job's files let one of the free workers with `abilities` run it.
+    pub(crate) fn may_run(&self, abilities: &Abilities, watcher: Option<Watcher>) -> bool {
+        let groups = self.groups.iter().filter(|it| *it.abilities == *abilities);
+        let mut members = groups.flat_map(|group| &group.members);
+        watcher.is_none() || members.any(|it| abilities.may_run(it.id, watcher))
+    }
+
     /// The least busy worker that can take an attempt of `job`.
     pub(crate) fn choose(
         &mut self,
@@ -131,12 +140,17 @@ impl Candidates<'_> {
         name: &JobName,
         job: &Job,
     ) -> Result<Option<Chosen>, Error> {
+        let watcher = match self.groups.is_empty() {
+            true => None,
+            false => db.watcher_of(name, job)?,
+        };
         loop {
             let groups = self.groups.iter().enumerate();
             let fitting = groups.filter(|(_, group)| self.suits(&group.abilities, name, job));
             let members = fitting.flat_map(|(group, it)| {
                 let members = it.members.iter().enumerate();
-                (members.filter(|(_, it)| it.free > 0))
+                let may_run = move |id| it.abilities.may_run(id, watcher);
+                (members.filter(move |(_, it)| it.free > 0 && may_run(it.id)))
                     .map(move |(member, it)| (it.busy, group, member))
             });
             let Some((_, group, member)) = members.min() else {

@@ -43,7 +43,7 @@ pub(crate) struct Orders {
 pub(super) struct Waiting {
     pub(super) poll: NewPoll,
     has_answer: bool,
-    id: NodeId,
+    pub(super) id: NodeId,
     last_number: u64,
     pub(super) abilities: Arc<Abilities>,
     pub(super) free: usize,

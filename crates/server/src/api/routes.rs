@@ -3,7 +3,10 @@
 use std::sync::LazyLock;
 
 use axum::http::Method;
-use tocsin_api::workers::{Poll, Polled, Registered, Registration, Report, Reported, Sizes};
+use tocsin_api::workers::{
+    FilesQuery, FindingTaken, KnownFiles, Poll, Polled, Registered, Registration, Report, Reported,
+    Sizes, WatchFinding, WatchRenewal, Watches,
+};
 use tocsin_api::{
     Acknowledged, Backfill, Backfilled, CancelQueued, Cancelled, Delivery, Draft, File, FileRetry,
     Forgotten, Healthy, Issued, ItemPage, JobAck, JobGraph, JobView, MaintenanceView, NewApproval,
@@ -169,6 +172,12 @@ fn worker_routes() -> Vec<Route> {
             .takes(of::<Poll>()).gives(of::<Polled>()),
         Route::new(Method::POST, "/workers/{id}/report", "reportWork", "Store logs, progress, checkpoints and results", workers::report)
             .takes_raw(of::<Report>(), Sizes::LIMITS.report).gives(of::<Reported>()),
+        Route::new(Method::POST, "/workers/{id}/watches", "renewWatches", "Take folders to watch, and keep those that a worker has", workers::watches)
+            .takes_raw(of::<WatchRenewal>(), Sizes::LIMITS.report).gives(of::<Watches>()),
+        Route::new(Method::POST, "/workers/{id}/files", "readWatchedFiles", "Read what a job knows of the files that a worker watches", workers::files)
+            .takes_raw(of::<FilesQuery>(), Sizes::LIMITS.report).gives(of::<KnownFiles>()),
+        Route::new(Method::POST, "/workers/{id}/found", "reportFinding", "Tell a job what has changed in its folder", workers::found)
+            .takes_raw(of::<WatchFinding>(), Sizes::LIMITS.report).gives(of::<FindingTaken>()),
         Route::new(Method::DELETE, "/workers/{id}", "removeWorker", "Leave, and give up the attempts that are not reported", workers::leave)
             .query("received", "integer", "The highest attempt number that the worker has had. Later attempts cost their runs no try.")
             .gives_nothing(),

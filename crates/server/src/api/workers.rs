@@ -3,6 +3,7 @@
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tocsin_api::workers::{
     AttemptReport, Leave, MAX_REPORT_ITEMS, RefusalCode, RefusedItem, Report, WorkerId,
@@ -53,6 +54,34 @@ pub(super) async fn leave(call: Call<change::RemoveWorker>) -> Result<Response> 
     call.apply(change::RemoveWorker(worker_id(&call)?, Leave { received }))
         .await?;
     Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+pub(super) async fn watches(mut call: Call<change::RenewWatches>) -> Result<Response> {
+    let change = change::RenewWatches(worker_id(&call)?, read_body(&mut call).await?);
+    json(call.apply(change).await?)
+}
+
+pub(super) async fn files(mut call: Call<change::ReadWatchedFiles>) -> Result<Response> {
+    let change = change::ReadWatchedFiles(worker_id(&call)?, read_body(&mut call).await?);
+    json(call.apply(change).await?)
+}
+
+pub(super) async fn found(mut call: Call<change::ReportFinding>) -> Result<Response> {
+    let change = change::ReportFinding(worker_id(&call)?, read_body(&mut call).await?);
+    json(call.apply(change).await?)
+}
+
+/// Reads a body that may be as long as a report.
+async fn read_body<R, T: DeserializeOwned + Send + 'static>(call: &mut Call<R>) -> Result<T> {
+    let body = std::mem::take(&mut call.raw_body);
+    let read = match body.len() {
+        ..=LONGEST_READ_HERE => serde_json::from_slice(&body),
+        _ => (tokio::task::spawn_blocking(move || serde_json::from_slice(&body)).await)
+            .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?,
+    };
+    read.map_err(|error| {
+        Problem::bad_request(shortened(format!("the body cannot be read: {error}")))
+    })
 }
 
 /// Reads each item by itself, so that one that is faulty does not keep the others from being stored.

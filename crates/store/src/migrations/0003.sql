@@ -49,6 +49,12 @@ CREATE INDEX files_by_state ON files (state, job, taken_at, hash) WHERE state IS
 CREATE INDEX files_by_presence ON files (presence, job) WHERE presence IS NOT NULL;
 CREATE INDEX files_by_run ON files (job, run) WHERE run IS NOT NULL;
 
+-- A watch that a worker holds. `node` is then the worker's id.
+ALTER TABLE watchers ADD COLUMN term BIGINT;
+ALTER TABLE watchers ADD COLUMN held_until BIGINT;
+ALTER TABLE watchers ADD COLUMN finding BIGINT; -- the number of the last, and its answer
+ALTER TABLE watchers ADD COLUMN taken BIGINT;
+
 -- What an attempt's expiry follows from. `lost_after` is in milliseconds, or null for as long as it
 -- had run. An attempt from an earlier format is stopped by its server within one lease.
 ALTER TABLE places ADD COLUMN started_at BIGINT NOT NULL DEFAULT 0;

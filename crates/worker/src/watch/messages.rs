@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_engine::{
-    Arrival, FileVersion, FolderId, JobName, OsText, Presence, Watch, WatchRequests,
+    Arrival, FileRecord, FileVersion, FolderId, JobName, OsText, Presence, Watch, WatchRequests,
 };
 use tocsin_schedule::Schedule;
 
@@ -58,6 +58,55 @@ pub enum Finding {
     Fault(Option<String>),
 }
 
+impl Finding {
+    /// The same, with each file's path changed. Places stay as they are.
+    pub fn with_paths(&self, change: impl Fn(&OsText) -> OsText) -> Self {
+        let moved = |arrivals: &[Arrival]| {
+            let each = arrivals.iter().map(|it| Arrival {
+                path: change(&it.path),
+                ..it.clone()
+            });
+            each.collect()
+        };
+        match self {
+            Self::Arrived(arrivals) => Self::Arrived(moved(arrivals)),
+            Self::Polled(settled) => Self::Polled(moved(settled)),
+            Self::Left(left) => Self::Left(left.iter().map(|it| (change(&it.0), it.1)).collect()),
+            Self::Began | Self::Moved(_) | Self::Fault(_) => self.clone(),
+        }
+    }
+
+    /// Parts of at most so many files and bytes of JSON. Of a poll's answer, the oldest files are the only part.
+    pub fn split(&self, files: usize, bytes: usize) -> Vec<Self> {
+        match self {
+            Self::Moved(moves) => parts(moves, files, bytes).map(Self::Moved).collect(),
+            Self::Polled(settled) => {
+                let oldest = parts(settled, files, bytes).next();
+                vec![Self::Polled(oldest.unwrap_or_default())]
+            }
+            // The watcher makes these small.
+            Self::Began | Self::Arrived(_) | Self::Left(_) | Self::Fault(_) => vec![self.clone()],
+        }
+    }
+}
+
+fn parts<T: Clone + Serialize>(
+    mut rest: &[T],
+    files: usize,
+    bytes: usize,
+) -> impl Iterator<Item = Arc<[T]>> {
+    std::iter::from_fn(move || {
+        let mut size = 0;
+        let fitting = rest.iter().take(files).take_while(|it| {
+            size += serde_json::to_vec(it).map_or(0, |json| json.len() + 1);
+            size <= bytes
+        });
+        let part;
+        (part, rest) = rest.split_at_checked(fitting.count().max(1))?;
+        Some(part.into())
+    })
+}
+
 /// Which of a job's files a watcher asks after.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -70,7 +119,7 @@ pub enum Wanted {
     At(Vec<OsText>),
 }
 
-/// What a watcher needs of a [`FileRecord`](tocsin_engine::FileRecord).
+/// What a watcher needs of a [`FileRecord`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KnownFile {
     /// Its place under the watched folder.
@@ -83,4 +132,37 @@ pub struct KnownFile {
     pub version: Option<FileVersion>,
     /// The folder that held it.
     pub folder: Option<FolderId>,
+}
+
+impl From<FileRecord> for KnownFile {
+    fn from(record: FileRecord) -> Self {
+        Self {
+            place: record.place,
+            path: record.path,
+            presence: record.presence,
+            version: record.version,
+            folder: record.folder,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_finding_is_split_by_count_and_by_size_and_an_empty_poll_is_still_answered() {
+        // Each takes 10 bytes.
+        let moves = Finding::Moved(vec![("a".into(), "b".into()); 5].into());
+        let sizes = |files, bytes| {
+            let size = |part| match part {
+                Finding::Moved(moves) => moves.len(),
+                _ => 0,
+            };
+            Vec::from_iter(moves.split(files, bytes).into_iter().map(size))
+        };
+        assert_eq!((sizes(2, 99), sizes(9, 30)), (vec![2, 2, 1], vec![3, 2]));
+        assert_eq!(sizes(9, 1), [1; 5]);
+        assert_eq!(Finding::Polled([].into()).split(2, 99).len(), 1);
+    }
 }

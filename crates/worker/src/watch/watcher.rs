@@ -17,7 +17,7 @@ use super::{Duty, Finding, Folder, KnownFile, Reading, Settled, Settling, Wanted
 use crate::source::{Source, answered};
 
 /// Files in one transaction, so that a flood of them holds up no other job.
-pub(super) const BATCH: usize = 256;
+pub const BATCH: usize = 256;
 
 /// A folder that has not answered after this long is reported.
 const SILENCE: Duration = Duration::from_secs(30);

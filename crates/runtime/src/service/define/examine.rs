@@ -28,6 +28,8 @@ pub(super) struct Examiner {
     pools: BTreeSet<String>,
     notifiers: BTreeSet<String>,
     calendars: BTreeMap<String, Arc<WorkingDays>>,
+    /// Whether there are servers, and all leave their jobs to workers.
+    is_for_workers: bool,
     /// The zone of the schedule that it replaces.
     old_zone: Option<jiff::tz::TimeZone>,
 }
@@ -38,8 +40,8 @@ impl Examiner {
         name: &str,
         old: Option<&StoredJob>,
     ) -> Result<Self> {
-        let (pools, notifiers, calendars) = service
-            .read(|db| Ok((db.pools()?, db.notifiers()?, db.calendars()?)))
+        let (pools, notifiers, calendars, nodes) = service
+            .read(|db| Ok((db.pools()?, db.notifiers()?, db.calendars()?, db.nodes()?)))
             .await?;
         let table = old.map(|old| jobs::spec(old, Secrets::Shown)).transpose()?;
         let schedule = old.and_then(|old| old.definition.job.schedule.as_ref());
@@ -57,6 +59,7 @@ impl Examiner {
             pools: pools.into_keys().collect(),
             notifiers: notifiers.into_keys().collect(),
             calendars,
+            is_for_workers: !nodes.is_empty() && nodes.iter().all(|it| it.runs_nothing()),
             old_zone: schedule.map(|schedule| schedule.zone().clone()),
         })
     }
@@ -72,7 +75,7 @@ impl Examiner {
         let (folder, compile) = (&self.context.base_dir, &tocsin_worker::syntax_error);
         draft
             .errors
-            .extend(script_errors(table, folder, false, compile));
+            .extend(script_errors(table, folder, self.is_for_workers, compile));
         draft
     }
 

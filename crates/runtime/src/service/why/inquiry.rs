@@ -222,6 +222,10 @@ impl Case<'_> {
         finding.clause = format!("{}; {}", finding.clause, self.outlook(&finding.clause));
         if let Some(fault) = state.watch_fault() {
             finding.clause += &format!("; its files cannot be seen at present ({fault})");
+        } else if self.job.watch.is_some()
+            && self.read(|db| Ok(db.is_unwatched(name, self.now)?))?
+        {
+            finding.clause += "; no server or worker watches its files at present";
         }
         Ok(finding)
     }

@@ -22,7 +22,7 @@ pub(in crate::service) async fn poll(
     id: WorkerId,
     poll: Poll,
 ) -> Result<Polled> {
-    let key = key_of(caller, id)?;
+    let (key, is_watcher) = (key_of(caller, id)?, poll.watches.is_some());
     let orders = wait_for_orders(service, &key, poll).await?;
     let given = orders.start.into_iter();
     let given = given.map(|(number, times, text)| (number, times, read_json(&text).ok()));
@@ -36,6 +36,7 @@ pub(in crate::service) async fn poll(
         start: starts,
         stop: orders.stop,
         extend: orders.extend,
+        watches: is_watcher.then(|| *service.handle.watch_news.borrow()),
     })
 }
 
@@ -54,8 +55,16 @@ async fn wait_for_orders(service: &Service, key: &Key, poll: Poll) -> Result<Ord
         return Ok(first);
     };
     let until = arrived.1 + patience.min(poll.wait.0);
+    let mut news = service.handle.watch_news.subscribe();
+    let better = async {
+        tokio::select! {
+            biased;
+            better = answers.recv() => better,
+            _ = news.wait_for(|it| Some(*it) != poll.watches), if poll.watches.is_some() => None,
+        }
+    };
     // What a pass gives from here on is in the answer to the next poll.
-    match timeout_at(until, answers.recv()).await {
+    match timeout_at(until, better).await {
         Ok(Some(better)) => Ok(better?),
         Ok(None) | Err(_) => Ok(first),
     }

@@ -1,7 +1,7 @@
-//! Notes how each job's paths were written, which definitions before format 3 lack and workers need.
+//! Notes what workers need of each job, which definitions before format 3 lack.
 
 use serde_json::{Value, json};
-use tocsin_engine::{Job, WrittenPaths};
+use tocsin_engine::Job;
 
 use crate::batch::{Batch, row};
 use crate::driver::params;
@@ -17,11 +17,15 @@ pub(super) fn migrate(db: &mut Writer<'_>) -> Result<()> {
         db.all(sql, params![after.as_str()], |row| {
             let name = last.insert(row.text(0)?.to_owned());
             let read = (row.json::<Value>(1), row.json::<Job>(2), row.json(2));
+            let (Ok(spec), Ok(mut job), Ok(Value::Object(mut stored))) = read else {
+                return Ok(());
+            };
+            job.prepare_for_workers(&spec);
             // The rest of the definition keeps its text.
-            if let (Ok(spec), Ok(job), Ok(Value::Object(mut stored))) = read
-                && let Some(paths) = WrittenPaths::of(&job, &spec)
-            {
-                stored.insert("paths".into(), json!(paths));
+            let secret = job.holds_secret().then(|| ("holds_secret", json!(true)));
+            let paths = job.paths.map(|paths| ("paths", json!(paths)));
+            if paths.is_some() || secret.is_some() {
+                stored.extend((paths.into_iter().chain(secret)).map(|it| (it.0.into(), it.1)));
                 rows.push(row![name.clone(), Value::from(stored).to_string()]);
             }
             Ok(())
