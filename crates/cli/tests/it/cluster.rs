@@ -13,6 +13,7 @@ mod outages;
 pub(crate) mod pager;
 mod proxy;
 mod race;
+mod relay;
 mod requests;
 mod rules;
 mod sessions;

@@ -2,6 +2,8 @@
 //!
 //! `TOCSIN_SOAK_SEED` chooses the faults, and `TOCSIN_SOAK_SECONDS` how long they go on.
 
+mod workers;
+
 use std::collections::HashSet;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -76,6 +78,13 @@ const STEPS: &[(&str, &str, &str)] = &[
         "alone; cat $TOCSIN_RUN_ID.slow $TOCSIN_RUN_ID.flaky",
     ),
 ];
+
+/// The workflow `flow`, with the keys `common`.
+fn flow(common: &str) -> String {
+    let mut job = format!("[jobs.flow]\n{common}\non_lost = 'rerun'\n");
+    job.extend((STEPS.iter()).map(|(name, keys, script)| step("flow", name, keys, script)));
+    job
+}
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -205,8 +214,7 @@ fn three_servers_under_random_faults_keep_every_promise() {
         jobs += &job(name, &format!("{common}\n{keys}"), script);
         names.push(*name);
     }
-    jobs += &format!("[jobs.flow]\n{common}\non_lost = 'rerun'\n");
-    jobs.extend((STEPS.iter()).map(|(name, keys, script)| step("flow", name, keys, script)));
+    jobs += &flow(&common);
     names.push("flow");
     let postgres = Postgres::start();
     let cluster = &Cluster::at(postgres.url(), &jobs).with_lease(LEASE);
