@@ -186,6 +186,7 @@ fn the_form_of_this_release_is_still_written_and_read() {
         "inherit_env": ["LANG"], "background": "stop", "exit_codes": { "skip": [3] }, "timeout": "1m",
         "env_file": [{ "path": ".env", "format": "systemd" }], "lost_after": "10m",
         "params": { "region": { "default": "north" } },
+        "limits": { "memory": "64MiB", "cpu_time": "1m", "open_files": 64 }, "nice": 5, "umask": "027",
     });
     let steps = json!({ "steps": {
         "a": { "http": { "url": "${URL}", "method": "POST", "body": { "n": 1 }, "expect": [201] } },

@@ -37,6 +37,7 @@ fn add_jobs(store: &Store) {
         let adjust = |job: &mut Job| {
             (job.action, job.enabled) = (action, called != "off");
             job.nodes.extend(texts(label));
+            job.prepare_for_workers(&Value::Null);
         };
         add(store, called, &definition("", adjust));
     }
