@@ -51,7 +51,9 @@ pub enum Error {
         problem: &'static str,
     },
     /// A reference names no variable.
-    #[error("`${{{0}}}` is not set; set it in the job's env_file, or in the environment of the server or worker that runs it")]
+    #[error(
+        "`${{{0}}}` is not set; set it in the job's env_file, or in the environment of the server or worker that runs it"
+    )]
     Unset(String),
     /// A variable of the server's is not text.
     #[error("the value of `${{{0}}}` is not UTF-8")]

@@ -10,7 +10,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 /// One request in this many meets a fault.
-const ODDS: u32 = 4;
+const ODDS: u32 = 3;
 
 /// Most delays are short, and a few outlast an attempt's `lost_after`.
 const DELAYS_MS: [u64; 8] = [20, 50, 100, 200, 400, 800, 1600, 4000];

@@ -13,13 +13,15 @@ use tocsin_testing::Database;
 
 use super::{Fault, LEASE, check_steps, flow, setting, settle};
 use crate::cluster::harness::{Cluster, list, listening, text};
-use crate::cluster::relay::{self, Counts, Relay};
+use crate::cluster::relay::{self, Relay};
 use crate::cluster::witness::{EACH_SECOND, POOL, check_each_second, job};
 use crate::process::{Running, eventually};
 use crate::server::Server;
 use crate::support::command;
 
 const WORKERS: [&str; 3] = ["x", "y", "z"];
+
+const OVERTIME: Duration = Duration::from_secs(120);
 
 /// So many lines, each of which names its attempt, over about a second.
 const LINES: usize = 300;
@@ -96,8 +98,11 @@ fn serve(cluster: &Cluster, name: &str, relay: &Relay) -> Server {
 }
 
 /// Puts a file in the inbox twice a second, and returns how many.
-fn upload(cluster: &Cluster, end: Instant) -> usize {
-    let numbers = (0..).take_while(|_| Instant::now() < end);
+///
+/// On a slow machine it goes on past `end`, for the relays to have enough requests.
+fn upload(cluster: &Cluster, relays: &[Relay], end: Instant) -> usize {
+    let goes_on = |now| now < end || (now < end + OVERTIME && !have_met_all_faults(relays));
+    let numbers = (0..).take_while(|_| goes_on(Instant::now()));
     let put = |number: &usize| {
         fs::write(cluster.path("upload"), "data").expect("the file is written");
         let place = cluster.path(&format!("inbox/{number}"));
@@ -124,21 +129,22 @@ fn check_logs(server: &Server, run: &Value) -> usize {
     whole
 }
 
-/// A soak in which the faults hit nothing would prove nothing.
-fn check_faults(relays: &[Relay]) {
-    let mut counts = Counts::new();
-    for (key, count) in relays.iter().flat_map(Relay::counts) {
-        *counts.entry(key).or_default() += count;
+/// The faults that each route has met, and how often.
+fn faults(relays: &[Relay]) -> BTreeMap<String, BTreeMap<relay::Fault, usize>> {
+    let mut by_route = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for ((route, fault), count) in relays.iter().flat_map(Relay::counts) {
+        *by_route.entry(route).or_default().entry(fault).or_default() += count;
     }
-    let mut by_route = BTreeMap::<_, Vec<_>>::new();
-    for ((route, fault), count) in &counts {
-        (by_route.entry(route.as_str()).or_default()).push((*fault, *count));
-    }
-    by_route.iter().for_each(|it| println!("{it:?}"));
-    for route in ["poll", "report"] {
-        assert_eq!(by_route[route].len(), relay::Fault::ALL.len(), "{route}");
-    }
-    assert!(by_route.contains_key("start") && by_route.contains_key("found"));
+    by_route
+}
+
+/// Whether polls and reports have met every fault, a start has been lost, and a finding troubled.
+fn have_met_all_faults(relays: &[Relay]) -> bool {
+    let faults = faults(relays);
+    let kinds = |route| faults.get(route).map_or(0, BTreeMap::len);
+    [kinds("poll"), kinds("report")] == [relay::Fault::ALL.len(); 2]
+        && kinds("found") > 0
+        && (faults.get("start")).is_some_and(|it| it.contains_key(&relay::Fault::DropAnswer))
 }
 
 fn soak(database: &str, servers: &[&str]) {
@@ -184,7 +190,7 @@ fn soak(database: &str, servers: &[&str]) {
             tormentors
                 .push(scope.spawn(move || torment(process, plan, || relay.lead_to(None), start)));
         }
-        let uploads = upload(cluster, end);
+        let uploads = upload(cluster, relays, end);
         let ended = tormentors.into_iter().map(|it| it.join());
         (
             Vec::from_iter(ended.map(|it| it.expect("it bore its faults"))),
@@ -234,7 +240,9 @@ fn soak(database: &str, servers: &[&str]) {
     let starts = starts.len();
     println!("{starts} starts, {lost} lost, {whole_logs} whole logs, {uploads} files");
     assert!(used == HashSet::from(WORKERS) && lost > 0 && whole_logs > uploads);
-    check_faults(relays);
+    faults(relays).iter().for_each(|it| println!("{it:?}"));
+    // A soak in which the faults hit nothing would prove nothing.
+    assert!(have_met_all_faults(relays));
     relays.iter().for_each(|relay| relay.lead_to(None));
 }
 
