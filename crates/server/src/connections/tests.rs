@@ -17,7 +17,7 @@ struct Server {
     address: SocketAddr,
     /// Each permit lets `/follow` send a line, or `/slow` answer.
     go: Arc<Semaphore>,
-    /// Has a receiver for each `/flood` that is being sent.
+    /// Has a receiver for each `/flood` that is being sent, and each `/poll` that waits.
     floods: watch::Sender<()>,
     _closing: watch::Sender<bool>,
 }
@@ -46,10 +46,17 @@ impl Server {
             let pieces = stream::repeat(flooding.subscribe());
             Body::from_stream(pieces.map(|_| Ok::<_, Infallible>(vec![0_u8; 1 << 16])))
         };
+        let (held, polling) = (turn.clone(), floods.clone());
+        let poll = move |axum::Extension(connection): axum::Extension<Connection>| async move {
+            connection.begin_to_wait();
+            let _counted = polling.subscribe();
+            held().await
+        };
         let router = Router::new()
             .route("/", get(async || "well"))
             .route("/echo", post(async |body: String| body))
             .route("/slow", get(turn.clone()).post(turn))
+            .route("/poll", get(poll))
             .route("/follow", get(follow))
             .route("/flood", get(flood));
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port");
@@ -166,6 +173,23 @@ async fn at_the_limit_the_longest_idle_make_room_and_those_at_work_stay() {
     assert!(gives(&mut newest, "well").await);
     server.go.add_permits(3);
     assert!(gives(&mut slow, "line").await && gives(&mut follower, "line").await);
+}
+
+#[tokio::test]
+async fn polls_have_places_of_their_own_and_cannot_take_the_rest() {
+    let server = Server::start(2, NEVER).await;
+    let mut polls = Vec::new();
+    for count in 1..=4 {
+        polls.push(server.get("/poll").await);
+        while server.floods.receiver_count() < count {
+            tokio::task::yield_now().await;
+        }
+    }
+    assert!(gives(&mut server.get("/").await, "well").await);
+    server.go.add_permits(3);
+    for (index, poll) in polls.iter_mut().enumerate() {
+        assert_eq!(gives(poll, "line").await, index > 0);
+    }
 }
 
 #[tokio::test]

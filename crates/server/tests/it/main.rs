@@ -33,4 +33,5 @@ mod tags;
 mod threads;
 mod why;
 mod why_pipelines;
+mod workers;
 mod workflows;
