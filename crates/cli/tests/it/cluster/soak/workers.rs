@@ -6,13 +6,14 @@ use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use jiff::Timestamp;
 use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tocsin_testing::Database;
 
 use super::{Fault, LEASE, check_steps, flow, setting, settle};
-use crate::cluster::harness::{Cluster, list, listening, text};
+use crate::cluster::harness::{Cluster, instant, list, listening, text};
 use crate::cluster::relay::{self, Relay};
 use crate::cluster::witness::{EACH_SECOND, POOL, check_each_second, job};
 use crate::process::{Running, eventually};
@@ -112,6 +113,25 @@ fn upload(cluster: &Cluster, relays: &[Relay], end: Instant) -> usize {
     numbers.inspect(put).count()
 }
 
+/// Waits for the files and the runs that have piled up. That takes longer after a longer soak.
+fn work_off_backlog(server: &Server, uploads: usize) {
+    let calm_since = Timestamp::now();
+    let left = || {
+        let (files, runs) = (server.runs("inbox"), server.runs("allow"));
+        let done = files.iter().filter(|run| run["state"] == "succeeded");
+        let is_old = |run: &&Value| instant(&run["scheduled_at"]) < calm_since;
+        let queued = runs.iter().filter(|run| run["state"] == "queued");
+        uploads.saturating_sub(done.count()) + queued.filter(is_old).count()
+    };
+    let mut before = left();
+    while before > 0 {
+        before = eventually("the backlog shrinks", || {
+            sleep(Duration::from_millis(500));
+            Some(left()).filter(|now| *now < before)
+        });
+    }
+}
+
 /// An attempt that ran to its end has its whole log, and any other a beginning of that. Counts the former.
 fn check_logs(server: &Server, run: &Value) -> usize {
     let (id, mut whole) = (text(&run["id"]), 0);
@@ -206,9 +226,7 @@ fn soak(database: &str, servers: &[&str]) {
     relays.iter().for_each(Relay::end_faults);
     servers.iter().for_each(|server| server.has_health(200));
     cluster.open("calm");
-    eventually("each file has had a run", || {
-        (server.runs("inbox").len() >= uploads).then_some(())
-    });
+    work_off_backlog(server, uploads);
     let names = Vec::from_iter(JOBS.iter().map(|it| it.0).chain(["flow"]));
     settle(cluster, server, &jobs, &names);
 
