@@ -9,6 +9,8 @@ use tokio::sync::mpsc;
 
 const BATCH: usize = 1000;
 const IDLE: Duration = Duration::from_millis(20);
+/// With `parallelize`, the last results would otherwise be stored only at the next heartbeat.
+const POLL: Duration = Duration::from_millis(50);
 
 type Start = (usize, Instant);
 type Starts = mpsc::UnboundedSender<Start>;
@@ -49,7 +51,8 @@ async fn contest(
     let (builder, backend) = (WorkerBuilder::new("peer"), queue.clone());
     match is_fast {
         true => {
-            let builder = builder.backend(backend.with_pubsub()).data(sender);
+            let backend = backend.with_pubsub().poll_with_interval(POLL);
+            let builder = builder.backend(backend).data(sender);
             tokio::spawn(builder.parallelize(tokio::spawn).build(task).run())
         }
         false => tokio::spawn(builder.backend(backend).data(sender).build(task).run()),

@@ -32,8 +32,8 @@ fn room_in(pools: &Pools, pool: Option<&String>) -> usize {
 /// Whether a job has started all that was loaded of its runs, and the rest could start beside them.
 fn may_have_more(machine: &Machine) -> bool {
     machine.job().overlap == Overlap::Allow
-        && machine.room() != Some(0)
         && machine.ready_since().is_none()
+        && machine.room() != Some(0)
         && machine.needs_another_look()
 }
 

@@ -50,8 +50,11 @@ impl Pass<'_, '_> {
             return Ok(());
         };
         let machine = &claimed.machine;
+        let Some(spent) = machine.spent_queue() else {
+            return Ok(());
+        };
         // Any other job goes on in the next pass.
-        let Some((room, spent)) = machine.room().zip(machine.spent_queue()) else {
+        let Some(room) = machine.room() else {
             return Ok(());
         };
         // The one that is left over tells whether the job still waits for a slot.

@@ -35,6 +35,10 @@ const MESSAGES_A_PASS: usize = 1024;
 const MANY_ATTEMPTS: usize = 8;
 const ENDINGS_GATHERED: Duration = Duration::from_millis(25);
 
+/// The results of quick attempts race their worker's next poll, and wait this long if they win.
+/// One pass then stores them and fills their slots.
+const POLL_AWAITED: Duration = Duration::from_millis(2);
+
 /// Fewer steps than this leave too little memory behind to be worth giving back.
 const STEPS_OF_A_BURST: usize = 1000;
 
@@ -232,6 +236,12 @@ impl Runtime {
             messages.push(next);
         }
         messages.extend(self.messages.try_iter().take(MESSAGES_A_PASS));
+        if let [Message::Worker(key, call)] = &messages[..]
+            && self.scheduler.workers.lacks_poll_for(key, call)
+        {
+            let next = self.messages.recv_timeout(self.sleep().min(POLL_AWAITED));
+            messages.extend(next);
+        }
         messages
     }
 

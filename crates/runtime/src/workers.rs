@@ -86,6 +86,12 @@ impl Workers {
         !self.calls.is_empty()
     }
 
+    /// Whether a call frees slots of a worker that has no poll here to fill them.
+    pub(crate) fn lacks_poll_for(&self, key: &Key, call: &Call) -> bool {
+        matches!(call, Call::Report(items, ..) if items.iter().any(|it| it.ending.is_some()))
+            && !self.polls.contains_key(key)
+    }
+
     pub(crate) fn doubt_slots(&mut self) {
         self.doubts_slots = true;
     }

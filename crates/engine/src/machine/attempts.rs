@@ -1,5 +1,6 @@
 //! Which attempt may start, and starting it.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -113,12 +114,12 @@ impl Machine {
     pub(super) fn ready_runs(&self) -> impl Iterator<Item = &Run> {
         let allow = self.job.overlap == Overlap::Allow;
         // A manual run ignores a pause, and so must not wait for the retries that it holds.
-        let under_way = || {
+        let under_way = move || {
             (self.runs.unfinished()).filter(|run| {
                 run.is_under_way() && !self.is_held_retry(run) && !self.is_held_idle(run)
             })
         };
-        let unloaded = || {
+        let unloaded = move || {
             let is_held = |group: &RunGroup| {
                 (group.is_held_by_pause() && self.holds_retries())
                     || (self.is_under_maintenance() && !group.is_running())
@@ -126,12 +127,15 @@ impl Machine {
             (self.runs.unloaded().groups())
                 .filter(move |group| group.is_under_way() && !is_held(group))
         };
-        let backfilling =
-            under_way().any(Run::is_backfill) || unloaded().any(RunGroup::is_backfill);
-        let running = under_way().any(|run| run.progress == Progress::Running)
-            || unloaded().any(RunGroup::is_running);
-        let under_way = under_way().next().is_some() || unloaded().next().is_some();
-        let is_full = self.room() == Some(0);
+        // This is asked several times for each start, so a queue is looked through only once.
+        let backfilling = LazyCell::new(move || {
+            under_way().any(Run::is_backfill) || unloaded().any(RunGroup::is_backfill)
+        });
+        let running = !allow
+            && (under_way().any(|run| run.progress == Progress::Running)
+                || unloaded().any(RunGroup::is_running));
+        let under_way = !allow && (under_way().next().is_some() || unloaded().next().is_some());
+        let is_full = self.is_full();
         let is_over_limit = is_full && self.is_over_limit();
         let may_start = move |run: &Run| match run.lane() {
             _ if self.state.absence().is_some() || self.maintenance_holds(run) => false,
@@ -141,7 +145,7 @@ impl Machine {
             _ if run.is_under_way() => allow || !self.is_overtaken(run),
             _ if self.is_held_back(run) || self.job.heartbeat().is_some() => false,
             // A long backfill would otherwise start all at once.
-            Some(Lane::Backfill) if allow => !backfilling,
+            Some(Lane::Backfill) if allow => !*backfilling,
             _ => allow || !under_way,
         };
         let runs = self.runs.unfinished();

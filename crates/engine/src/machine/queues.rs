@@ -57,6 +57,12 @@ impl Machine {
         Some(most.saturating_sub(self.places_held()))
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        let known = self.runs.count_known();
+        (self.job.max_running).is_some_and(|most| known >= most.get() as usize)
+            && self.room() == Some(0)
+    }
+
     /// Whether a forced run has taken the place of a workflow that a maintenance held.
     pub(super) fn is_over_limit(&self) -> bool {
         (self.job.max_running).is_some_and(|most| self.places_held() > most.get() as usize)

@@ -71,7 +71,12 @@ impl Runs {
 
     /// Whether some of the job's `unfinished` runs are in a queue, and were not loaded.
     pub(super) fn lacks_queued(&self, unfinished: usize) -> bool {
-        unfinished > self.unfinished.len() + self.unloaded.count()
+        unfinished > self.count_known()
+    }
+
+    /// The unfinished runs that were loaded, or are in a group.
+    pub(super) fn count_known(&self) -> usize {
+        self.unfinished.len() + self.unloaded.count()
     }
 
     /// An unfinished run.

@@ -11,6 +11,9 @@ use crate::driver::{Row, Value, params};
 use crate::runs::{LAST_GROUP, PRIORITISED, RUN, lane_of_group, run};
 use crate::{Reader, Result};
 
+/// With more runs than this outside its groups, a job has a queue that its claim cannot bring whole.
+const LONG_QUEUE: usize = 5 * Queue::HEAD;
+
 fn claimed_run(row: Row<'_>) -> Result<(Run, StoredRun)> {
     let run = run(row)?;
     let stored = StoredRun {
@@ -88,8 +91,9 @@ impl Reader<'_> {
             Queue::Prioritised => (PRIORITISED, "rank_at"),
             Queue::Lane(lane) => (lane as i64, "scheduled_at"),
         };
+        // With `=`, PostgreSQL could read all the job's runs in order of time.
         let which = format!(
-            "lane = ?2 AND {order} IS NOT NULL ORDER BY lane, {order}, number LIMIT ?3 OFFSET ?4"
+            "lane BETWEEN ?2 AND ?2 AND {order} IS NOT NULL ORDER BY lane, {order}, number LIMIT ?3 OFFSET ?4"
         );
         let params = params![job, lane, most, loaded];
         let found = self.all(&select("?1", &which), params, claimed_run)?;
@@ -117,19 +121,27 @@ impl Reader<'_> {
             head_of_group(it, "rank_deadline")
         });
 
-        for &lane in [Lane::Active].iter().chain(Lane::QUEUES) {
-            let incomplete = readable(&claims).filter_map(|(name, claim)| {
+        let lanes = || [Lane::Active].iter().chain(Lane::QUEUES).copied();
+        for turn in lanes() {
+            let wanted = readable(&claims).flat_map(|(name, claim)| {
                 let (total, groups) = (claim.state.unfinished(), claim.state.groups());
-                let (from, most) = match lane {
-                    // With any groups that the state has lost, as a server of format 2 would cause.
-                    Lane::Active if groups.is_empty() => (LAST_GROUP, total),
-                    Lane::Active => (lane as i64, total),
-                    _ => (lane as i64, Queue::HEAD),
+                let ungrouped = total.saturating_sub(groups.values().sum());
+                // Most jobs' runs are all found in the first lanes. The others' take one statement.
+                let is_wanted = move |&lane: &Lane| match ungrouped > LONG_QUEUE {
+                    true => turn == Lane::Active,
+                    false => turn == lane && claim.runs.len() < ungrouped,
                 };
-                let known = claim.runs.len() + groups.values().sum::<usize>();
-                (known < total).then(|| row![name, from, lane as i64, most])
+                lanes().filter(is_wanted).map(move |lane| {
+                    let (from, most) = match lane {
+                        // With any groups that the state has lost, as a server of format 2 would cause.
+                        Lane::Active if groups.is_empty() => (LAST_GROUP, total),
+                        Lane::Active => (lane as i64, total),
+                        _ => (lane as i64, Queue::HEAD),
+                    };
+                    row![name, from, lane as i64, most]
+                })
             });
-            let found = self.find_runs(&IN_LANES, incomplete)?;
+            let found = self.find_runs(&IN_LANES, wanted)?;
             add_runs(&mut claims, found);
         }
 
