@@ -7,6 +7,8 @@ import type { Settings } from "./settings.js";
 export const EXIT_STATUS = 70;
 
 export interface LinkData {
+  /** The program's own children, which no handler has started. */
+  spared: number[];
   settings: Settings;
   registration: { name: string; version: string; client: string; max_running: number; handlers: string[] };
   drain: number;

@@ -4,6 +4,7 @@ import { Worker as Thread } from "node:worker_threads";
 
 import { Backlog } from "./backlog.js";
 import { Call } from "./call.js";
+import { children, killDescendants } from "./descendants.js";
 import { ApiError, TocsinError } from "./errors.js";
 import { EXIT_STATUS, type FromLink, type LinkData, type Start, type ToLink } from "./messages.js";
 import type { Handler } from "./run.js";
@@ -38,7 +39,7 @@ export interface WorkerOptions extends ConnectionOptions {
  * kept, while a handler blocks the event loop.
  */
 export class Worker {
-  readonly #data: Omit<LinkData, "backlog">;
+  readonly #data: Omit<LinkData, "backlog" | "spared">;
   readonly #signals: readonly NodeJS.Signals[];
   readonly #warn: (text: string) => void;
   readonly #handlers = new Map<string, Handler>();
@@ -46,6 +47,7 @@ export class Worker {
   #link: Thread | undefined;
   #backlog = new Backlog();
   #uncalled = 0;
+  #spared: number[] = [];
 
   /** Takes `TOCSIN_TOKEN` out of the environment, so that no child process inherits it. */
   constructor(options: WorkerOptions = {}) {
@@ -81,7 +83,8 @@ export class Worker {
     if (this.#handlers.size === 0) throw new TocsinError("the worker has no handler");
     this.#data.registration.handlers = [...this.#handlers.keys()];
     this.#backlog = new Backlog();
-    const workerData: LinkData = { ...this.#data, backlog: this.#backlog.memory };
+    this.#spared = children(process.pid);
+    const workerData: LinkData = { ...this.#data, backlog: this.#backlog.memory, spared: this.#spared };
     // The program's loaders and preloaded modules have no business there.
     const link = new Thread(join(__dirname, "link", "main.js"), { workerData, execArgv: [], env: {} });
     this.#link = link;
@@ -130,7 +133,7 @@ export class Worker {
       case "warning":
         return this.#warn(message.text);
       case "exit":
-        process.exit(EXIT_STATUS);
+        this.#exit();
     }
   }
 
@@ -158,6 +161,11 @@ export class Worker {
     for (const call of this.#calls.values()) call.stop("lost");
     if (this.#calls.size === 0 || !this.#data.endProcess) return;
     console.error("tocsin: ending the process, since the worker's thread has failed:", cause);
+    this.#exit();
+  }
+
+  #exit(): never {
+    killDescendants(this.#spared);
     process.exit(EXIT_STATUS);
   }
 }

@@ -1,7 +1,7 @@
 // What is particular to Node's worker. The conformance suite has the rest.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
@@ -18,6 +18,15 @@ const TWICE = { retry: { attempts: 2, backoff: "10ms" } };
 /** @param {number} milliseconds */
 function block(milliseconds) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
+}
+
+/** @param {number} pid */
+function isAlive(pid) {
+  try {
+    return !readFileSync(`/proc/${pid}/stat`, "utf8").includes(") Z ");
+  } catch {
+    return false;
+  }
 }
 
 describe("a worker", { concurrency: 4 }, () => {
@@ -47,6 +56,19 @@ describe("a worker", { concurrency: 4 }, () => {
     assert.ok([70, "SIGKILL"].includes((await program.exit()) ?? 0));
     assert.match(program.output, /aborted: lost\n.*ending the process.*the worker was stopped/);
   });
+
+  for (const manner of ["parent", "parent-spin"]) {
+    it(`ends the processes of its handlers, and no others: ${manner}`, async (context) => {
+      const { program, relay } = await stubborn(context, manner, { job: { lost_after: "3s" } });
+      await program.says(/grandchild \d+\n/);
+      const [own, grandchild] = [/own (\d+)/, /grandchild (\d+)/].map((it) => Number(it.exec(program.output)?.[1]));
+      context.after(() => process.kill(own));
+      relay.isCut = true;
+      assert.notEqual(await program.exit(), 0);
+      await until("the grandchild's end", () => !isAlive(grandchild));
+      assert.ok(isAlive(own));
+    });
+  }
 
   it("ends a busy process that is the first of its container", async (context) => {
     const wrapper = ["unshare", process.getuid?.() === 0 ? "-p" : "-rp", "--kill-child"];

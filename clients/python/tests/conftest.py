@@ -35,11 +35,11 @@ def program(server: Server, relay: Relay) -> Iterator[Callable[..., Program]]:
     """Starts `program.py` behind the relay."""
     started: list[Program] = []
 
-    def start(**options: object) -> Program:
-        started.append(Program(server, relay.url, **options))
+    def start(*wrapper: str, **options: object) -> Program:
+        started.append(Program(server, relay.url, *wrapper, **options))
         return started[-1]
 
     yield start
     for it in started:
         it.process.kill()
-        it.process.wait()
+        it.process.communicate()

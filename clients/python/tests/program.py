@@ -15,8 +15,17 @@ from tocsin import Run, Worker
 worker = Worker(**json.loads(sys.argv[1]))
 
 
+def start_grandchild() -> None:
+    script = "sleep 120 & echo $! > grandchild; echo; wait"
+    shell = subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE)
+    assert shell.stdout
+    shell.stdout.readline()
+
+
 @worker.handler("stubborn")
 def stubborn(run: Run) -> str:
+    if run.payload:
+        start_grandchild()
     Path("started").touch()
     while not Path("go").exists():
         if run.cancelled:
@@ -33,6 +42,7 @@ def polite(run: Run) -> None:
 
 @worker.handler("hog")
 def hog(run: Run) -> None:
+    start_grandchild()
     # A call through `PyDLL` keeps the GIL.
     ctypes.PyDLL(None).sleep(600)
 
@@ -65,4 +75,6 @@ def children(run: Run) -> object:
 
 
 if __name__ == "__main__":
+    # This child is the program's own. It lives until the test closes its input.
+    Path("own").write_text(str(subprocess.Popen(["cat"], stderr=subprocess.DEVNULL).pid))
     worker.run()

@@ -154,17 +154,27 @@ def await_event(event: threading.Event) -> None:
 class Program:
     """`program.py`, as a process."""
 
-    def __init__(self, server: Server, url: str, **options: object) -> None:
+    def __init__(self, server: Server, url: str, *wrapper: str, **options: object) -> None:
         self._folder = server.folder
         self._stderr = server.folder / "program.log"
-        command = [sys.executable, str(HERE / "program.py"), json.dumps(options)]
+        command = [*wrapper, sys.executable, str(HERE / "program.py"), json.dumps(options)]
         self.token = server.token("program")
         variables = os.environ | {"TOCSIN_URL": url, "TOCSIN_TOKEN": self.token}
         with self._stderr.open("w") as stderr:
-            self.process = subprocess.Popen(command, cwd=self._folder, env=variables, stderr=stderr)
+            self.process = subprocess.Popen(
+                command, cwd=self._folder, env=variables, stdin=subprocess.PIPE, stderr=stderr
+            )
 
     def await_note(self, name: str) -> None:
         eventually((self._folder / name).exists)
+
+    def is_alive(self, note: str) -> bool:
+        """Whether the process whose id is in that note still runs."""
+        pid = int((self._folder / note).read_text())
+        try:
+            return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+        except OSError:
+            return False
 
     def exit(self) -> tuple[int, str]:
         return self.process.wait(PATIENCE), self._stderr.read_text()

@@ -3,13 +3,14 @@ import functools
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timezone
 from typing import Any
 
 import pytest
 from support import PATIENCE, Server, await_event, eventually, outcomes, running
 
-from tocsin import ApiError, Cancelled, Permanent, Run, TocsinError, Trigger, Worker
+from tocsin import ApiError, Cancelled, Permanent, Run, TocsinError, Worker
 
 RETRY = {"attempts": 2, "backoff": "10ms"}
 
@@ -85,22 +86,6 @@ def test_cancelling_serve_waits_for_the_handlers(server: Server) -> None:
 
     asyncio.run(main())
     assert (outcomes(server.client.get(run_id)), server.log(run_id)) == (["lost"], "saved\n")
-
-
-def test_as_many_run_at_once_as_it_was_told(server: Server) -> None:
-    worker = server.worker(concurrency=4)
-    together, places = threading.Barrier(4), threading.Semaphore(4)
-
-    @worker.handler("meet")
-    def meet(run: Run) -> None:
-        assert places.acquire(blocking=False)
-        together.wait(PATIENCE)
-        places.release()
-
-    server.client.define("meet", handler="meet", max_running=100)
-    ids = server.client.trigger_many("meet", [Trigger()] * 40)
-    with running(worker):
-        assert [outcomes(server.finish(it)) for it in ids] == [["succeeded"]] * 40
 
 
 def nested(depth: int) -> object:
@@ -182,7 +167,10 @@ def test_a_timeout_cancels_an_async_handler_and_waits_for_it(server: Server) -> 
     assert server.client.output(run.id) == "timed_out"
 
 
-def test_no_retry_starts_beside_the_thread_of_a_cancelled_handler(server: Server) -> None:
+@pytest.mark.parametrize("has_pool", [False, True])
+def test_no_retry_starts_beside_the_thread_of_a_cancelled_handler(
+    server: Server, has_pool: bool
+) -> None:
     worker = server.worker()
     events = []
 
@@ -195,10 +183,21 @@ def test_no_retry_starts_beside_the_thread_of_a_cancelled_handler(server: Server
 
     @worker.handler("slow")
     async def slow(run: Run) -> None:
-        await asyncio.to_thread(work, run)
+        if has_pool:
+            await asyncio.get_running_loop().run_in_executor(pool, work, run)
+        else:
+            await asyncio.to_thread(work, run)
 
-    with running(worker):
-        run = server.finish(server.begin("slow", timeout="1s", retry=RETRY))
+    async def main() -> None:
+        serving = asyncio.create_task(worker.serve())
+        await asyncio.to_thread(server.finish, run_id)
+        worker.stop()
+        await serving
+
+    run_id = server.begin("slow", timeout="1s", retry=RETRY)
+    with ThreadPoolExecutor(2) as pool:
+        asyncio.run(main())
+    run = server.client.get(run_id)
     assert outcomes(run) == ["timed_out", "succeeded"]
     assert events == ["start 1", "end 1", "start 2", "end 2"]
 

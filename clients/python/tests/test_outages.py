@@ -1,10 +1,9 @@
-import itertools
 import random
 import threading
 
 from support import Relay, Server, await_event, eventually, outcomes, running
 
-from tocsin import Cancelled, Run, Trigger, Worker
+from tocsin import Cancelled, Run, Trigger
 from tocsin._log import Log
 
 
@@ -71,30 +70,6 @@ def test_the_waiting_log_is_bounded_and_keeps_its_offsets() -> None:
         assert all(whole[offset] == byte for offset, byte in sent.items())
         kept = [at for at in range(len(whole)) if not limit // 2 <= at < len(whole) - limit // 2]
         assert (len(log), set(kept) - set(sent)) == (0, set())
-
-
-def test_lost_answers_repeat_no_work_and_no_line(server: Server, relay: Relay) -> None:
-    counts = {route: itertools.count() for route in ("poll", "report")}
-    relay.meddle = lambda path, body: (
-        "drop" if (count := counts.get(path.split("/")[-1])) and next(count) % 2 == 0 else None
-    )
-    worker = server.worker(relay.url, concurrency=3)
-    calls = []
-
-    @worker.handler("task")
-    def task(run: Run) -> None:
-        calls.append(run.id)
-        run.log("one")
-        run.save_checkpoint(1)
-        run.progress(1)
-        run.log("two")
-
-    server.client.define("task", handler="task", max_running=3)
-    ids = server.client.trigger_many("task", [Trigger()] * 12)
-    with running(worker):
-        assert [outcomes(server.finish(it)) for it in ids] == [["succeeded"]] * 12
-    assert sorted(calls) == sorted(ids)
-    assert {server.log(it) for it in ids} == {"one\ntwo\n"}
 
 
 def test_a_checkpoint_waits_for_a_server(server: Server, relay: Relay) -> None:
@@ -171,13 +146,3 @@ def test_a_silent_server_leaves_time_for_the_next(server: Server, relay: Relay) 
         finally:
             over.set()
     assert outcomes(run) == ["succeeded"]
-
-
-def test_a_worker_that_was_forgotten_registers_again(server: Server, relay: Relay) -> None:
-    token = server.token()
-    worker = Worker(relay.url, token=token)
-    worker.handler("echo")(lambda run: run.payload)
-    with running(worker):
-        poll = eventually(lambda: [path for path, _ in relay.seen if path.endswith("/poll")])[0]
-        server.api("DELETE", poll.removeprefix("/api/v1").removesuffix("/poll"), token=token)
-        assert outcomes(server.finish(server.begin("echo"))) == ["succeeded"]

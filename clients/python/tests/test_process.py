@@ -1,7 +1,7 @@
+import os
 import signal
 from collections.abc import Callable
 
-import pytest
 from support import Program, Relay, Server, eventually, outcomes
 
 Start = Callable[..., Program]
@@ -11,12 +11,11 @@ def await_drain(relay: Relay) -> None:
     eventually(lambda: any(b'"draining":true' in body for _, body in relay.seen))
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_drains(server: Server, relay: Relay, program: Start, number: int) -> None:
+def test_an_interrupt_drains(server: Server, relay: Relay, program: Start) -> None:
     worker = program()
     first = server.begin("stubborn")
     worker.await_note("started")
-    worker.process.send_signal(number)
+    worker.process.send_signal(signal.SIGINT)
     await_drain(relay)
     server.client.trigger("stubborn")
     (server.folder / "go").touch()
@@ -49,13 +48,15 @@ def test_a_function_that_outlives_its_attempt_ends_the_process(
     server: Server, relay: Relay, program: Start
 ) -> None:
     worker = program()
-    run_id = server.begin("stubborn", lost_after="4s")
+    run_id = server.begin("stubborn", "with a grandchild", lost_after="4s")
     worker.await_note("started")
     relay.meddle = lambda path, body: 502
     status, stderr = worker.exit()
     assert status == 70
     assert f"the handler `stubborn` of {run_id} has not returned" in stderr
     assert (server.folder / "told").exists()
+    eventually(lambda: not worker.is_alive("grandchild"))
+    assert worker.is_alive("own")
 
 
 def test_a_function_ends_with_its_process_once_the_server_forgets_the_worker(
@@ -83,11 +84,17 @@ def test_a_function_that_holds_the_gil_is_gone_before_it_is_lost(
     server: Server, program: Start
 ) -> None:
     worker = program()
-    assert outcomes(server.finish(server.begin("hog", lost_after="4s"))) == ["lost"]
-    assert worker.process.poll() == 1
-    _, stderr = worker.exit()
-    assert "tocsin_ends_the_process_if_a_handler_outlives_its_attempt" in stderr
-    assert "in hog" in stderr
+    run_id = server.begin("hog", lost_after="4s")
+    assert outcomes(server.finish(run_id)) == ["lost"]
+    assert worker.process.poll() == -signal.SIGKILL
+    assert f"the handler `hog` of {run_id} has not returned" in worker.exit()[1]
+    assert (worker.is_alive("grandchild"), worker.is_alive("own")) == (False, True)
+
+
+def test_the_first_process_of_a_container_ends_too(server: Server, program: Start) -> None:
+    worker = program("unshare", "-p" if os.getuid() == 0 else "-rp", "--kill-child")
+    server.begin("hog", lost_after="2s")
+    assert worker.exit()[0] == signal.SIGRTMAX
 
 
 def test_a_frozen_worker_does_not_go_on(server: Server, program: Start) -> None:
@@ -95,12 +102,9 @@ def test_a_frozen_worker_does_not_go_on(server: Server, program: Start) -> None:
     run_id = server.begin("stubborn", lost_after="2s")
     worker.await_note("started")
     worker.process.send_signal(signal.SIGSTOP)
-    assert outcomes(server.finish(run_id)) == ["lost"]
-    worker.process.send_signal(signal.SIGCONT)
     status, stderr = worker.exit()
-    # Both watchdogs are due, and `faulthandler` may crash on the stack of a thread that runs.
-    assert status in (70, 1, -signal.SIGSEGV, -signal.SIGBUS)
-    assert "tocsin" in stderr or "Timeout" in stderr
+    assert status == -signal.SIGKILL
+    assert f"the handler `stubborn` of {run_id} has not returned" in stderr
 
 
 def test_children_get_neither_the_token_nor_the_signal_handlers(

@@ -1,9 +1,10 @@
 // What the link's thread can do to the program around it.
 
 import { writeSync } from "node:fs";
-import { parentPort } from "node:worker_threads";
+import { parentPort, workerData } from "node:worker_threads";
 
-import { EXIT_STATUS, type FromLink } from "../messages.js";
+import { killDescendants } from "../descendants.js";
+import { EXIT_STATUS, type FromLink, type LinkData } from "../messages.js";
 import { at } from "../time.js";
 
 export function tell(message: FromLink): void {
@@ -17,6 +18,7 @@ export function warn(text: string): void {
 /** Asks the program's thread to exit, and kills the process at `deadline` if that thread is blocked. */
 export function endProcess(why: string, deadline: number): void {
   at(deadline, () => {
+    killDescendants((workerData as LinkData).spared);
     process.kill(process.pid, "SIGKILL");
     // The first process of a container cannot be killed from inside. A debugger can still interrupt it.
     const { Session } = require("node:inspector") as typeof import("node:inspector");

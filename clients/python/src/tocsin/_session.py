@@ -12,7 +12,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _watchdog
 from ._attempt import GRACE, SHORT_GRACE, Attempt, Ending, Limits
 from ._calls import Calls
 from ._errors import Unreachable
@@ -20,6 +19,7 @@ from ._http import Servers
 from ._link import Closed, Link, is_forgotten
 from ._reporter import BODY_REFUSALS, Reporter
 from ._time import clock, parse_instant
+from ._watchdog import LEAD, Watchdog
 
 _LONGEST_POLL = 30.0
 _TICK = 0.1
@@ -55,6 +55,7 @@ class Session:
         self._calls = calls
         self._shutdown = shutdown
         self._may_exit = may_exit
+        self._watchdog = Watchdog()
         self._reporter = Reporter(self._send_report, self._lost, self._reported)
         self._lock = threading.RLock()
         self._attempts: dict[int, Attempt] = {}
@@ -70,6 +71,7 @@ class Session:
         while (delay := self._supervise()) is not None:
             with contextlib.suppress(queue.Empty):
                 self._shutdown.wake.get(timeout=None if delay == math.inf else delay)
+        self._watchdog.close()
         self._reporter.tell(True)
         if self._is_registered and not is_forgotten(self._error):
             self._link.leave(self._received)
@@ -110,8 +112,8 @@ class Session:
                 attempt.check(now)
                 if drain_ends_at is not None and now >= drain_ends_at:
                     attempt.give_up("the worker was shut down", now + GRACE)
-                if self._may_exit and now >= attempt.gone_by() - _watchdog.LEAD:
-                    _watchdog.end_process(_last_words(attempt))
+                if self._may_exit and now >= attempt.gone_by() - LEAD:
+                    self._watchdog.end_process(_last_words(attempt))
             self._arm_watchdog()
             if not running and self._is_over(now):
                 self._link.closed.set()
@@ -123,7 +125,7 @@ class Session:
                 return math.inf
             times = [it.next_stop() for it in running]
             if self._may_exit:
-                times += [it.gone_by() - _watchdog.LEAD for it in running]
+                times += [it.gone_by() - LEAD for it in running]
             return max(min([now + _TICK, *times]) - now, 0)
 
     def _is_over(self, now: float) -> bool:
@@ -134,9 +136,12 @@ class Session:
         return end is not None and (not self._attempts or now >= end + GRACE + 2)
 
     def _arm_watchdog(self) -> None:
-        if self._may_exit:
-            deadlines = [it.gone_by() for it in self._attempts.values() if it.is_running]
-            _watchdog.set_deadline(self, min(deadlines, default=math.inf))
+        running = [it for it in self._attempts.values() if it.is_running]
+        if self._may_exit and running:
+            first = min(running, key=Attempt.gone_by)
+            self._watchdog.set_deadline(first.gone_by(), _last_words(first))
+        else:
+            self._watchdog.set_deadline(math.inf)
 
     def _announce_drain(self) -> None:
         body = self._registration | {"draining": True}

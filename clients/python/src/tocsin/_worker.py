@@ -9,10 +9,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import TypeVar
 
-from . import _signals, _token, _watchdog
+from . import _executor, _signals, _token
 from ._calls import Calls, Handler
 from ._errors import ApiError, TocsinError
-from ._executor import Executor
 from ._http import Servers
 from ._link import is_forgotten, logger
 from ._session import Session, Shutdown
@@ -94,7 +93,6 @@ class Worker:
             self.stop(0 if self._shutdown.drain_ends_at is not None else None)
 
         async def serve() -> None:
-            asyncio.get_running_loop().set_default_executor(Executor())
             serving = asyncio.create_task(self.serve())
             # A signal that another thread receives does not wake this one, which must handle it.
             while not serving.done():
@@ -118,6 +116,7 @@ class Worker:
         self._servers.authorization()
         self._has_started = True
         _token.hide()
+        _executor.track(asyncio.get_running_loop())
         calls = Calls(self._handlers, asyncio.get_running_loop())
         stopped: Future[None] = Future()
         stopped.set_running_or_notify_cancel()
@@ -129,8 +128,7 @@ class Worker:
             except BaseException as error:
                 stopped.set_exception(error)
 
-        target = _watchdog.tocsin_ends_the_process_if_a_handler_outlives_its_attempt
-        threading.Thread(target=target, args=(work,), name="tocsin", daemon=True).start()
+        threading.Thread(target=work, name="tocsin", daemon=True).start()
         try:
             await asyncio.wrap_future(stopped)
         except asyncio.CancelledError:
