@@ -46,7 +46,7 @@ pub(super) fn fill_from_jobs(db: &mut Writer<'_>) -> Result<()> {
         db.execute_batch(
             &JOBS,
             jobs().zip(digests).map(|((name, job), days)| {
-                let runners = runners_of(&job);
+                let runners = runners_of(job);
                 row![name, runs_at_start(job), runners, calendar_of(job), days]
             }),
         )?;
