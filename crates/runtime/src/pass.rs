@@ -278,7 +278,13 @@ impl<'a, 'db> Pass<'a, 'db> {
                     Err(error) => return Err(error),
                 }
             }
+            let run = machine.run(id.run.number);
+            let had_succeeded = run.is_some_and(|it| it.state() == RunState::Succeeded);
             machine.amend(id, ending);
+            // The output of the attempt that ended the run may have been read already.
+            if had_succeeded {
+                return Ok(());
+            }
         }
         // The engine stores the outputs of a workflow's tasks.
         let keeps_output = |run: &Run| run.steps.is_empty() && run.state() == RunState::Succeeded;

@@ -16,6 +16,7 @@ on_both!(
     polls_renew_an_attempt_and_lengthen_its_allowance,
     an_attempt_that_never_expires_does_once_its_token_is_revoked,
     a_late_result_and_log_are_kept,
+    a_late_result_gives_a_run_an_output_only_if_it_ends_the_run,
     an_attempt_that_was_lost_before_it_arrived_is_never_started,
     a_result_that_waited_out_an_outage_counts,
     a_silent_worker_is_given_its_time_again_after_an_outage,
@@ -108,6 +109,25 @@ async fn a_late_result_and_log_are_kept(site: Site) {
         .await;
     assert_eq!(site.run("a-1").state(), RunState::Succeeded);
     assert_eq!(site.log("a-1"), [(0, "done".into())]);
+}
+
+async fn a_late_result_gives_a_run_an_output_only_if_it_ends_the_run(site: Site) {
+    let worker = site.worker(2).await;
+    site.start_job("again", json!({"lost_after": "10s", "on_lost": "rerun"}))
+        .await;
+    site.start_job("once", json!({"lost_after": "10s"})).await;
+    assert_eq!(worker.take(0).await, json!(["again-1", "once-1"]));
+    wait("20s").await;
+    assert_eq!(worker.take(2).await, json!(["again-1"]));
+    for (number, output) in [(3, "second"), (1, "late"), (2, "late")] {
+        let result = json!({"outcome": "succeeded", "output": output});
+        worker
+            .report(json!({"number": number, "result": result}))
+            .await;
+    }
+    assert_eq!(site.outcomes("again-1"), [Some(Outcome::Succeeded); 2]);
+    assert_eq!(site.output("again-1").await, "second");
+    assert_eq!(site.output("once-1").await, "late");
 }
 
 async fn an_attempt_that_was_lost_before_it_arrived_is_never_started(site: Site) {

@@ -144,6 +144,12 @@ impl Site {
         run.expect("the store is read").expect("a run")
     }
 
+    pub(super) async fn output(&self, id: &str) -> Value {
+        let view = self.service.view(&Caller::program()).expect("a view");
+        let output = view.output(id.parse().expect("a run's id")).await;
+        output.expect("an output")
+    }
+
     pub(super) fn outcomes(&self, id: &str) -> Vec<Option<Outcome>> {
         self.run(id).attempts.iter().map(|it| it.outcome).collect()
     }
