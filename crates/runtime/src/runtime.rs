@@ -193,9 +193,9 @@ impl Runtime {
         let mut steadiness = Steadiness::default();
         while !self.has_drained() {
             let messages = self.await_messages();
-            let (now, has_faltered) = steadiness.read(&*self.clock);
-            if has_faltered {
-                self.scheduler.workers.unsettle();
+            let (now, fault) = steadiness.read(&*self.clock);
+            if let Some(what) = fault {
+                self.scheduler.workers.unsettle(what);
             }
             let has_stepped = last_seen.duration_until(now).unsigned_abs() > ON_TIME;
             if has_stepped {

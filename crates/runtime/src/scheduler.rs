@@ -27,7 +27,7 @@ use crate::large_runs::LargeRuns;
 use crate::lease::{Admission, Holder, Permit};
 use crate::placement::FreeSlots;
 use crate::spool::{Leftover, Spool};
-use crate::workers::Workers;
+use crate::workers::{Break, Workers};
 
 /// Due jobs are taken in batches, so the first attempts start while the next are being stored.
 const BATCH: usize = 128;
@@ -298,7 +298,7 @@ impl Scheduler {
     /// Notes that nothing could be stored until `now`.
     pub(crate) fn missed(&mut self, now: Timestamp) {
         (self.listening_since, self.doubts_store) = (now, true);
-        self.workers.unsettle();
+        self.workers.unsettle(Break::Doubt);
     }
 
     /// Does what is due at `now`, while other servers may do the same.

@@ -24,7 +24,7 @@ use self::calls::Calls;
 pub(crate) use self::calls::WEIGHT_A_PASS;
 pub(crate) use self::candidates::Candidates;
 use self::expiry::Expiry;
-pub(crate) use self::expiry::Steadiness;
+pub(crate) use self::expiry::{Break, Steadiness};
 use self::polls::Waiting;
 pub(crate) use self::polls::{ANSWER_BYTES, NewPoll, Orders};
 pub(crate) use self::reports::Item;
@@ -97,8 +97,8 @@ impl Workers {
     }
 
     /// Notes that workers may have been unable to make contact, or that the clock has jumped.
-    pub(crate) fn unsettle(&mut self) {
-        self.expiry = Expiry::default();
+    pub(crate) fn unsettle(&mut self, what: Break) {
+        self.expiry.note(what);
     }
 }
 

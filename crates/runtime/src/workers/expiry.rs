@@ -61,29 +61,43 @@ pub(super) fn has_grown(claim: &WorkerClaim) -> bool {
     claim.grows && claim.allowance > SHORTEST_DEFAULT
 }
 
+/// Why a worker's silence may not be what it seems.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Break {
+    /// No contact was stored for a while. Those that are stored still tell when attempts have ended.
+    Stall,
+    /// The clock has jumped, or the database may have lost some contacts.
+    Doubt,
+}
+
 /// Tells when a scheduler has not kept up with the time, or its clock has jumped.
 #[derive(Default)]
 pub(crate) struct Steadiness(Option<(Timestamp, Uptime, Uptime)>);
 
 impl Steadiness {
-    /// Reads `clock`, and says whether either has happened since the last call.
-    pub(crate) fn read(&mut self, clock: &dyn Clock) -> (Timestamp, bool) {
+    /// Reads `clock`, and says which has happened since the last call.
+    pub(crate) fn read(&mut self, clock: &dyn Clock) -> (Timestamp, Option<Break>) {
         // The thread may be held up between any two of these.
         let (before, now, after) = (Uptime::now(), clock.now(), Uptime::now());
         let Some((last, last_before, last_after)) = self.0.replace((now, before, after)) else {
-            return (now, false);
+            return (now, None);
         };
         let (least, most) = (before.since(last_after), after.since(last_before));
         let expected =
             earlier(later(last, least), SMALLEST_STEP)..later(last, most + SMALLEST_STEP);
-        (now, most > LONGEST_GAP || !expected.contains(&now))
+        match expected.contains(&now) {
+            true => (now, (most > LONGEST_GAP).then_some(Break::Stall)),
+            false => (now, Some(Break::Doubt)),
+        }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Expiry {
-    /// Since when a contact would have been stored, by a clock that has not jumped. Unset until the next pass.
+    /// Since when the clock and the stored contacts can be trusted. Unset until the next pass.
     steady_since: Option<Timestamp>,
+    /// Since when a contact would have been stored. Likewise.
+    listening_since: Option<Timestamp>,
     /// No attempt that this server knows of is lost before then.
     pub(super) check_at: Option<Timestamp>,
 }
@@ -91,12 +105,26 @@ pub(super) struct Expiry {
 impl Expiry {
     /// When an attempt is lost, given the contact that is stored for its worker.
     fn deadline(&self, contact_at: Timestamp, allowance: Duration) -> Timestamp {
-        let plain = later(contact_at, allowance);
-        match self.steady_since {
-            Some(since) if earlier(contact_at, SLACK) > since => plain,
+        let Some((steady, listening)) = self.steady_since.zip(self.listening_since) else {
+            return Timestamp::MAX;
+        };
+        let is_before = |since| earlier(contact_at, SLACK) <= since;
+        let mut at = later(contact_at, allowance);
+        if is_before(steady) {
             // Another server may store contacts by the old clock for a moment more.
-            Some(since) => plain.max(later(since, AFTER_OUTAGE.max(allowance + SLACK * 2))),
-            None => Timestamp::MAX,
+            at = at.max(later(steady, allowance + SLACK * 2));
+        }
+        if is_before(listening) {
+            at = at.max(later(listening, AFTER_OUTAGE));
+        }
+        at
+    }
+
+    pub(super) fn note(&mut self, what: Break) {
+        match what {
+            // Were each count to start again, regular stalls would keep a dead worker's slots for ever.
+            Break::Stall => self.listening_since = None,
+            Break::Doubt => *self = Self::default(),
         }
     }
 
@@ -114,6 +142,7 @@ impl Expiry {
     ) -> Result<Vec<Key>, Error> {
         let is_first = self.steady_since.is_none();
         self.steady_since.get_or_insert(now);
+        self.listening_since.get_or_insert(now);
         let is_due = self.check_at.take_if(|at| *at <= now).is_some();
         if !has_workers || !(is_first || is_due || doubts_store) {
             return Ok(Vec::new());
@@ -261,10 +290,10 @@ mod tests {
     #[test]
     fn a_step_of_the_clock_is_noticed_either_way() {
         let (clock, mut steadiness) = (Set(AtomicI64::new(100)), Steadiness::default());
-        assert!(!steadiness.read(&clock).1);
+        assert_eq!(steadiness.read(&clock).1, None);
         for second in [110, 109] {
             clock.0.store(second, Ordering::Relaxed);
-            assert!(steadiness.read(&clock).1, "{second}");
+            assert_eq!(steadiness.read(&clock).1, Some(Break::Doubt), "{second}");
         }
     }
 
@@ -273,11 +302,34 @@ mod tests {
         let at = |second| Timestamp::from_second(second).expect("a valid second");
         let expiry = Expiry {
             steady_since: Some(at(1000)),
+            listening_since: Some(at(1000)),
             check_at: None,
         };
         for (contact, allowance, lost) in [(1010, 60, 1070), (900, 60, 1062), (1001, 2, 1015)] {
             let found = expiry.deadline(at(contact), Duration::from_secs(allowance));
             assert_eq!(found, at(lost), "{contact} {allowance}");
+        }
+    }
+
+    #[test]
+    fn a_stall_gives_workers_time_to_deliver_but_starts_no_count_again() {
+        let at = |second| Timestamp::from_second(second).expect("a valid second");
+        let store = tocsin_store::Store::in_memory().expect("a store");
+        let mut expiry = Expiry::default();
+        for (what, second, lost) in [
+            (Break::Doubt, 0, 3700),
+            (Break::Stall, 2000, 3700),
+            (Break::Stall, 4000, 4015),
+            (Break::Doubt, 4010, 7612),
+        ] {
+            expiry.note(what);
+            let look = store.write(|db| expiry.find_silent(db, at(second), true, false));
+            look.expect("a look");
+            assert_eq!(
+                expiry.deadline(at(100), LONGEST_DEFAULT),
+                at(lost),
+                "{second}"
+            );
         }
     }
 }
