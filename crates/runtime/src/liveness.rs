@@ -22,7 +22,7 @@ const LOOKS_A_LEASE: u32 = 3;
 
 /// What this server has seen missing at each look, and since when.
 ///
-/// The database's times would not do: after an outage of its own, a server finds every worker silent.
+/// The database's times would not do: they do not tell since when a job has had no taker.
 struct Missing<K>(BTreeMap<K, Instant>);
 
 impl<K> Default for Missing<K> {

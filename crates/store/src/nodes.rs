@@ -87,12 +87,23 @@ fn node(row: Row<'_>) -> Result<Node> {
 impl Reader<'_> {
     /// The servers that hold a lease, oldest first.
     pub fn nodes(&mut self) -> Result<Vec<Node>> {
-        let live = match self.driver.backend() {
-            Backend::Postgres => format!("WHERE lease_until > {DATABASE_NOW}"),
-            Backend::Sqlite => String::new(),
-        };
-        let sql = format!("SELECT {COLUMNS} FROM nodes {live} ORDER BY id");
+        let sql = format!("SELECT {COLUMNS} FROM {} ORDER BY id", self.live_nodes());
         self.all(&sql, params![], node)
+    }
+
+    /// Since when some server has been taking requests, without a break.
+    pub(crate) fn listening_since(&mut self) -> Result<Option<Timestamp>> {
+        let nodes = self.live_nodes();
+        let sql = format!("SELECT min(coalesce(listening_since, started_at)) FROM {nodes}");
+        let since = self.first(&sql, params![], |row| row.optional(0, Row::time))?;
+        Ok(since.flatten())
+    }
+
+    fn live_nodes(&self) -> String {
+        match self.driver.backend() {
+            Backend::Postgres => format!("nodes WHERE lease_until > {DATABASE_NOW}"),
+            Backend::Sqlite => "nodes".into(),
+        }
     }
 
     /// The time on the database's own clock. SQLite has none.

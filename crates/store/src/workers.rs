@@ -53,6 +53,8 @@ pub struct Worker {
     pub contact_at: Timestamp,
     /// The number of the last attempt that it was given.
     pub last_number: u64,
+    /// Since when a server has been there to hear it. Only [`Reader::workers`] sets it, unless the worker is known to be lost.
+    awaited_since: Option<Timestamp>,
 }
 
 impl Worker {
@@ -62,9 +64,11 @@ impl Worker {
     /// A silent one is forgotten after this long, and its late results are then refused.
     pub const KEPT: Duration = Duration::from_hours(7 * 24);
 
-    /// Whether it has polled as lately as a live one would have.
+    /// Whether it has polled as lately as a live one would have. The servers' own outage does not count.
     pub fn is_present(&self, now: Timestamp) -> bool {
-        now < later(self.contact_at, Self::LONGEST_POLL * 2)
+        let awaited = self.awaited_since.filter(|&since| since <= now);
+        let silent_since = awaited.map_or(self.contact_at, |since| since.max(self.contact_at));
+        now < later(silent_since, Self::LONGEST_POLL * 2)
     }
 }
 
@@ -113,6 +117,7 @@ fn found(row: Row<'_>) -> Result<FoundWorker> {
         started_at: row.time(4)?,
         contact_at: row.time(5)?,
         last_number: row.number(6)?,
+        awaited_since: None,
     })))
 }
 
@@ -126,7 +131,14 @@ impl Reader<'_> {
             Some(FoundWorker::Known(worker)) => Some(*worker),
             _ => None,
         });
-        Ok(known.collect())
+        let mut workers = Vec::from_iter(known);
+        if !workers.is_empty() {
+            let (since, lost) = (self.listening_since()?, self.lost_workers()?);
+            for worker in workers.iter_mut().filter(|it| !lost.contains_key(&it.id)) {
+                worker.awaited_since = since;
+            }
+        }
+        Ok(workers)
     }
 
     /// The worker that has registered as `id` with the token of this hash.

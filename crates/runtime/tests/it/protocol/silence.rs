@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering;
 
 use serde_json::json;
-use tocsin_engine::{Outcome, RunState, later};
+use tocsin_engine::{Outcome, RunState, earlier, later};
 use tocsin_runtime::Clock;
 use tocsin_runtime::service::{ErrorKind, change};
-use tocsin_store::Worker;
+use tocsin_store::{LostWorker, Worker, WorkerFate};
 
 use super::site::{Site, answer, kind, wait};
 use crate::world::span;
@@ -20,6 +20,7 @@ on_both!(
     an_attempt_that_was_lost_before_it_arrived_is_never_started,
     a_result_that_waited_out_an_outage_counts,
     a_silent_worker_is_given_its_time_again_after_an_outage,
+    an_outage_strands_only_the_jobs_of_workers_that_were_lost_before,
     a_contact_from_before_the_clock_went_back_does_not_last_until_then,
     a_restored_database_forgets_its_workers,
     only_workers_without_a_slot_are_pruned,
@@ -166,6 +167,35 @@ async fn a_silent_worker_is_given_its_time_again_after_an_outage(site: Site) {
     assert_eq!(site.outcomes("a-1"), [None]);
     wait("5s").await;
     assert_eq!(site.outcomes("a-1"), LOST);
+}
+
+async fn an_outage_strands_only_the_jobs_of_workers_that_were_lost_before(site: Site) {
+    site.worker(1).await;
+    site.define("a", json!({"handler": "work"})).await;
+    let site = site.restart("1h", |_| {}).await;
+    let store = site.handle.store();
+    // PostgreSQL times a server's start by its own clock.
+    let start = store.read(|db| db.nodes()).expect("servers")[0].started_at;
+    let contact_at = earlier(start, span("1h"));
+    store
+        .write(|db| db.set_contacts_back(contact_at))
+        .expect("a change");
+    let late = |after| {
+        let jobs = store.read(|db| db.late_jobs(later(start, span(after)), 9));
+        jobs.expect("the late jobs").0
+    };
+    assert_eq!([late("50s"), late("2m")], [0, 1]);
+
+    let id = store.read(|db| db.workers()).expect("workers")[0].id;
+    let lost = LostWorker {
+        name: "there".into(),
+        contact_at,
+        fate: WorkerFate::Lost,
+    };
+    store
+        .write(|db| db.set_lost_worker(id, Some(&lost)))
+        .expect("a change");
+    assert_eq!(late("50s"), 1);
 }
 
 async fn a_contact_from_before_the_clock_went_back_does_not_last_until_then(site: Site) {
