@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use tocsin_config::Diagnostic;
-use tocsin_engine::{Definition, Job, JobName, Origin};
+use tocsin_engine::{Definition, Job, JobName, Machine, Origin};
 use tocsin_store::{LoadState, Node};
 
 use crate::file::{FileFate, JobOwners, Turns, refused};
@@ -180,7 +180,8 @@ fn queue_own_reboot_jobs(
         Ok((JobOwners::read(db)?, of_api))
     })?;
     let (node, own) = (node.clone(), program.map(|it| it.name().to_owned()));
-    let fits = Arc::new(move |name: &JobName, job: &Job| {
+    let fits = Arc::new(move |name: &JobName, machine: &Machine| {
+        let job = machine.job();
         let is_own = match owners.of(name).program() {
             Some(owner) => Some(owner) == own.as_deref(),
             // A job of the servers can ask for a program's start by a label or a handler.
@@ -190,7 +191,7 @@ fn queue_own_reboot_jobs(
     });
     for slice in names.chunks(JOBS_A_SLICE) {
         let (slice, fits) = (slice.to_vec(), fits.clone());
-        turns.pass(move |pass| pass.queue_reboot_jobs(&slice, &*fits))?;
+        turns.pass(move |pass| Ok(pass.queue_reboot_jobs(&slice, &*fits)?))?;
     }
     Ok(())
 }
@@ -199,20 +200,20 @@ impl Pass<'_, '_> {
     /// Queues a run of every `@reboot` job.
     pub fn server_started(&mut self) -> Result<(), Error> {
         let names = self.db.jobs_at_start()?;
-        self.queue_reboot_jobs(&names, |_, _| true)
+        Ok(self.queue_reboot_jobs(&names, |_, _| true)?)
     }
 
-    fn queue_reboot_jobs(
+    pub(crate) fn queue_reboot_jobs(
         &mut self,
         names: &[JobName],
-        fits: impl Fn(&JobName, &Job) -> bool,
-    ) -> Result<(), Error> {
+        fits: impl Fn(&JobName, &Machine) -> bool,
+    ) -> Result<(), tocsin_store::Error> {
         self.claim_all(names)?;
         for name in names {
             // One that is unreadable has been reported, and one that this pass removed must not run.
             if let Some(claimed) = self.jobs.get_mut(name)
                 && claimed.machine.state().is_defined()
-                && fits(name, claimed.machine.job())
+                && fits(name, &claimed.machine)
             {
                 claimed.machine.server_started();
             }

@@ -7,6 +7,7 @@ mod calls;
 mod candidates;
 mod expiry;
 mod polls;
+mod reboot;
 mod reports;
 mod start;
 
@@ -27,6 +28,7 @@ use self::expiry::Expiry;
 pub(crate) use self::expiry::{Break, Steadiness};
 use self::polls::Waiting;
 pub(crate) use self::polls::{ANSWER_BYTES, NewPoll, Orders};
+pub(crate) use self::reboot::reboot_jobs;
 pub(crate) use self::reports::Item;
 pub(crate) use self::start::StoredStart;
 use crate::Pass;

@@ -25,7 +25,8 @@ pub struct Abilities {
 }
 
 impl Abilities {
-    pub(super) fn of(registration: &Registration, grant: Grant) -> Self {
+    /// Those of a worker that has registered with a token of this `grant`.
+    pub fn of(registration: &Registration, grant: Grant) -> Self {
         let mut runs = registration.runs.clone();
         runs.retain(|_| registration.reads.is_some());
         let kinds = [

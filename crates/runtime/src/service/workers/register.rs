@@ -5,11 +5,11 @@ use std::time::Duration;
 use tocsin_api::workers::{Registered, Registration, Sizes, WorkerId};
 use tocsin_config::parse_label;
 use tocsin_engine::{JobName, earlier};
-use tocsin_store::FoundWorker;
+use tocsin_store::{Abilities, FoundWorker};
 
 use super::key_of;
 use crate::service::{Caller, ErrorKind, Result, Service, ServiceError};
-use crate::workers::Rejection;
+use crate::workers::{Rejection, reboot_jobs};
 
 const MAX_TEXT_BYTES: usize = 255;
 
@@ -100,6 +100,16 @@ pub(in crate::service) async fn register(
             refused.join(", ")
         )));
     }
+    let abilities = Abilities::of(&registration, grant.clone());
+    let at_start = match registration.draining {
+        true => Vec::new(),
+        false => {
+            let abilities = abilities.clone();
+            service
+                .read(move |db| Ok(reboot_jobs(db, &abilities)?))
+                .await?
+        }
+    };
     service
         .change(move |pass| {
             let ((token, id), now) = (&*key.0, pass.now());
@@ -113,7 +123,8 @@ pub(in crate::service) async fn register(
                         "a token may have {MAX_WORKERS} workers that have not left and were heard of in the last day"
                     )));
                 }
-                FoundWorker::Unknown | FoundWorker::Known(_) => {}
+                FoundWorker::Unknown => pass.worker_started(&abilities, &at_start)?,
+                FoundWorker::Known(_) => {}
             }
             pass.db().register_worker(token, id, &registration, &grant, now)?;
             Ok(Registered {

@@ -14,6 +14,7 @@ on_both!(
     a_pool_and_priorities_hold_across_the_server_and_workers,
     jobs_share_a_workers_slots_and_workers_share_a_job,
     maintenance_holds_a_workers_jobs,
+    a_workers_start_runs_the_reboot_jobs_that_ask_for_it_once,
     a_workflows_handlers_get_their_inputs_and_the_server_does_the_rest,
     idle_workers_add_nothing_to_a_pass,
 );
@@ -147,6 +148,34 @@ async fn jobs_share_a_workers_slots_and_workers_share_a_job(site: Site) {
         each(&answer(idle).await["start"], "/run/id"),
         json!(["a-5"])
     );
+}
+
+async fn a_workers_start_runs_the_reboot_jobs_that_ask_for_it_once(site: Site) {
+    for (job, nodes) in [
+        ("own", json!(["db"])),
+        ("other", json!(["gpu"])),
+        ("plain", json!([])),
+    ] {
+        let spec =
+            json!({"schedule": "@reboot", "command": "true", "nodes": nodes, "overlap": "allow"});
+        site.define(job, spec).await;
+    }
+    let token = json!({"labels": ["db"], "default": true});
+    for expected in ["own-1", "own-2"] {
+        let worker = site.worker_with(token.clone(), native(&Value::Null)).await;
+        worker.register().await.expect("it may be repeated");
+        assert_eq!(assigned(&worker).await, [expected]);
+    }
+    for job in ["other", "plain"] {
+        let stored = site
+            .handle
+            .store()
+            .read(|db| db.job(&crate::world::name(job)));
+        assert_eq!(
+            stored.expect("a read").expect("a job").state.last_number(),
+            0
+        );
+    }
 }
 
 async fn maintenance_holds_a_workers_jobs(site: Site) {
