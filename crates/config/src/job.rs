@@ -35,7 +35,7 @@ use serde_json::Value;
 use tocsin_engine::{CatchUp, Job, Keep};
 
 pub use self::after::{loop_of_jobs, upstream_pointer};
-pub use self::label::{parse_handler_glob, parse_label};
+pub use self::label::{parse_handler_glob, parse_label, parse_own_label};
 pub(crate) use self::notifier::NotifierSpec;
 pub(crate) use self::schedule::{accept, check_fires};
 use self::spec::{CatchUpRule, JobSpec, KeepSpec};

@@ -26,7 +26,7 @@ pub use host::{EnvFileFault, Host};
 pub use import::{Import, ImportFormat, ImportOptions};
 pub use job::{
     DraftJob, JobContext, ResolvedJob, draft_job, has_too_many_steps, job_schema, loop_of_jobs,
-    parse_handler_glob, parse_label, resolve_job, script_errors, upstream_pointer,
+    parse_handler_glob, parse_label, parse_own_label, resolve_job, script_errors, upstream_pointer,
 };
 pub use jobs_file::{
     JobText, JobsFile, LoadOptions, MAX_DIAGNOSTICS, Place, inherited_zone, job_as_toml,

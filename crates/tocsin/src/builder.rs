@@ -184,7 +184,7 @@ impl Builder {
 
     /// Gives this process a label, for jobs whose `nodes` ask for it.
     pub fn label(mut self, label: impl AsRef<str>) -> Self {
-        match tocsin_config::parse_label(label.as_ref()) {
+        match tocsin_config::parse_own_label(label.as_ref()) {
             Ok(label) => drop(self.settings.labels.insert(label)),
             Err(error) => return self.refuse(Error::invalid(error)),
         }

@@ -74,7 +74,7 @@ pub(crate) struct Serve {
     node: Option<String>,
 
     /// A label of this server, for jobs whose `nodes` ask for it; may be repeated
-    #[arg(long = "label", value_name = "LABEL", value_parser = tocsin_config::parse_label)]
+    #[arg(long = "label", value_name = "LABEL", value_parser = tocsin_config::parse_own_label)]
     labels: Vec<String>,
 
     /// On PostgreSQL, how long after this server's last sign of life it counts as lost

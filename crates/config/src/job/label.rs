@@ -23,7 +23,7 @@ fn described(noun: &str, most: usize) -> String {
     format!("a {noun} of 1 to {most} ASCII letters, digits or any of `{PUNCTUATION}`")
 }
 
-/// Checks a server's label by the rule for a job's `nodes`.
+/// Checks a name by the rule for a job's `nodes`.
 ///
 /// # Errors
 /// What a label may hold.
@@ -35,6 +35,20 @@ pub fn parse_label(text: &str) -> Result<String, String> {
             "expected {}, found {text:?}",
             described("label", MAX_LENGTH)
         ))
+    }
+}
+
+/// Checks a label that a server is given.
+///
+/// # Errors
+/// What a label may hold, or that this one would get its bearer the jobs of a handler.
+pub fn parse_own_label(text: &str) -> Result<String, String> {
+    let prefix = Action::HANDLER_LABEL;
+    match text.starts_with(prefix) {
+        true => Err(format!(
+            "labels that start with `{prefix}` are reserved for the processes that have that handler, found {text:?}"
+        )),
+        false => parse_label(text),
     }
 }
 

@@ -102,6 +102,9 @@ fn a_bad_label_is_refused() {
     tocsin(&["serve", "--db", ":memory:", "--label", "gpu,big"])
         .exits(2)
         .says("expected a label of 1 to 64");
+    tocsin(&["serve", "--db", ":memory:", "--label", "handler:pay"])
+        .exits(2)
+        .says("reserved");
 }
 
 #[test]
