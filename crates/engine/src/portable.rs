@@ -16,6 +16,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub(crate) use self::features::WorkflowFeatures;
 pub use self::features::features;
 pub use self::paths::WrittenPaths;
 use crate::assignment::{Copied, Excerpt};

@@ -1,6 +1,7 @@
 //! The named parts of a portable assignment.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
@@ -36,18 +37,39 @@ pub(super) fn needed_by(json: &Value) -> impl Iterator<Item = &'static str> {
         .map(|it| it.0)
 }
 
+/// The features that a workflow's tasks need, once a worker that lacks some has been tried.
+#[derive(Debug, Default)]
+pub(crate) struct WorkflowFeatures(OnceLock<BTreeSet<&'static str>>);
+
+/// They follow from the steps, which are compared.
+impl PartialEq for WorkflowFeatures {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 impl Job {
     /// Whether a worker with the features `reads` can read each of its assignments whole.
     pub fn is_read_by(&self, reads: &BTreeSet<String>) -> bool {
-        if features().all(|it| reads.contains(it)) {
-            return true;
+        let has_all = |needed: &BTreeSet<&str>| needed.iter().all(|&it| reads.contains(it));
+        match self.workflow() {
+            _ if features().all(|it| reads.contains(it)) => true,
+            // This is asked at the start of each task, and finding them takes every step.
+            Some(it) => has_all(it.graph().features.0.get_or_init(|| self.features())),
+            None => has_all(&self.features()),
         }
+    }
+
+    fn features(&self) -> BTreeSet<&'static str> {
         let task = self.workflow().map(|workflow| {
             let mut steps = workflow.steps().iter();
             json!({ "condition": steps.find_map(|step| Some(&step.when.as_ref()?.expression)) })
         });
         let of_actions = self.actions().map(|action| json!({ "action": action }));
-        let mut parts = of_actions.chain([json!({ "task": task })]);
-        parts.all(|part| needed_by(&part).all(|it| reads.contains(it)))
+        let mut all = BTreeSet::new();
+        for part in of_actions.chain([json!({ "task": task })]) {
+            all.extend(needed_by(&part));
+        }
+        all
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
 use super::{RunIf, Work, WorkflowStep};
+use crate::portable::WorkflowFeatures;
 use crate::{Runners, StepName};
 
 /// Steps in order, each known by its index.
@@ -13,6 +14,7 @@ pub(crate) struct Graph {
     pub(crate) links: Vec<Links>,
     indices: HashMap<StepName, usize>,
     pub(crate) runners: Runners,
+    pub(crate) features: WorkflowFeatures,
     pub(crate) labels: BTreeSet<String>,
     /// Whether some approval needs no other step.
     pub(crate) begins_with_approval: bool,
@@ -79,6 +81,7 @@ impl Graph {
             links,
             indices,
             runners,
+            features: WorkflowFeatures::default(),
         }
     }
 
