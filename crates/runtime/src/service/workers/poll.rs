@@ -1,5 +1,6 @@
 //! Waiting for a pass to give a worker something, and adding the inputs and checkpoints to that.
 
+use serde_json::Value;
 use tocsin_api::workers::{Poll, Polled, Seconds, Start, WorkerId};
 use tocsin_engine::{Ending, Outcome, read_json};
 use tocsin_store::{Error, Store};
@@ -92,7 +93,7 @@ impl Completed {
                     let (inputs, held) = outputs.read_for(store, id, task)?;
                     all.outputs.extend(held.map(Some));
                     bytes += inputs.values().map(|it| it.json().len()).sum::<usize>();
-                    let checkpoint = match id.number {
+                    let checkpoint: Result<Option<Value>, String> = match id.number {
                         1 => Ok(None),
                         _ => match store.read(|db| db.checkpoint(id, task)) {
                             Err(Error::Unreadable(_)) => {
@@ -101,6 +102,11 @@ impl Completed {
                             read => Ok(read?),
                         },
                     };
+                    bytes += checkpoint
+                        .iter()
+                        .flatten()
+                        .map(|it| it.to_string().len())
+                        .sum::<usize>();
                     stored.complete(inputs, checkpoint)
                 }
                 None => {

@@ -10,6 +10,7 @@ on_both!(
     a_log_keeps_its_head_and_tail_however_its_pieces_are_repeated,
     output_that_the_worker_dropped_leaves_a_gap,
     the_highest_checkpoint_goes_to_the_next_attempt,
+    checkpoints_count_toward_the_size_of_an_answer,
     a_refused_item_changes_nothing,
     absurd_values_are_brought_within_bounds,
     a_handlers_log_and_error_are_masked,
@@ -83,6 +84,36 @@ async fn the_highest_checkpoint_goes_to_the_next_attempt(site: Site) {
         (&Value::Null, &json!(3))
     );
     assert_eq!(first["idempotency_key"], second["idempotency_key"]);
+}
+
+async fn checkpoints_count_toward_the_size_of_an_answer(site: Site) {
+    let retry = json!({"attempts": 2, "backoff": "1s"});
+    site.define(
+        "a",
+        json!({"handler": "work", "max_running": 200, "retry": retry}),
+    )
+    .await;
+    let (job, runs) = (
+        crate::world::name("a"),
+        super::site::typed(json!({"runs": vec![json!({}); 140]})),
+    );
+    site.apply(tocsin_runtime::service::change::TriggerMany(
+        job, runs, None,
+    ))
+    .await;
+    let worker = site.worker(200).await;
+    let count = async |received| worker.take(received).await.as_array().map(Vec::len);
+    assert_eq!(count(0).await, Some(140));
+    let checkpoint = json!({"number": 1, "value": "x".repeat((64 << 10) - 2)});
+    let fail = |number| json!({"number": number, "checkpoint": checkpoint, "result": {"outcome": "failed"}});
+    let refused = worker.try_report((1..=140).map(fail).collect()).await;
+    assert_eq!(refused.expect("an answer"), json!([]));
+    super::site::wait("1m").await;
+    // A pass loads only some of a job's retries.
+    for _ in 0..20 {
+        count(140).await;
+    }
+    assert_eq!([count(140).await, count(268).await], [Some(128), Some(12)]);
 }
 
 async fn a_refused_item_changes_nothing(site: Site) {
