@@ -88,13 +88,13 @@ impl Setting {
         match self {
             Self::OpenFiles => {
                 let own = getrlimit(Resource::Nofile).maximum;
-                let own = own.map(|it| format!("; the server's hard limit is {it}"));
+                let own = own.map(|it| format!("; the hard limit of its server or worker is {it}"));
                 let own = own.unwrap_or_default();
                 format!("cannot set `limits.open_files`: {error}{own}")
             }
             Self::CpuTime => format!("cannot set `limits.cpu_time`: {error}"),
             Self::Nice => format!(
-                "cannot set `nice`: {error}; a value below the server's own takes root, or a higher `ulimit -e`"
+                "cannot set `nice`: {error}; a value below that of its server or worker takes root, or a higher `ulimit -e`"
             ),
         }
     }

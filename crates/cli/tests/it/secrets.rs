@@ -379,7 +379,7 @@ fn another_user_starts_from_a_clean_environment() {
     if !geteuid().is_root() {
         server
             .carry_out("clean")
-            .is("failed", "the server must run as root");
+            .is("failed", "its server or worker must run as root");
         return;
     }
     let log = server.carry_out("clean").succeeds().log;

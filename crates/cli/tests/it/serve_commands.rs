@@ -177,7 +177,7 @@ fn user_sets_the_ids_groups_and_variables() {
             String::from_utf8(expected.stdout).unwrap()
         );
     } else {
-        fails_with(&server, "known", "the server must run as root");
+        fails_with(&server, "known", "its server or worker must run as root");
     }
 }
 

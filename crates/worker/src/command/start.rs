@@ -166,10 +166,12 @@ fn explain(action: &Command, error: &io::Error) -> String {
     }
     match (Errno::from_io_error(error), &action.user) {
         (Some(Errno::PERM), Some(user)) => {
-            format!("cannot run as `{user}`: {error}; the server must run as root to change user")
+            format!(
+                "cannot run as `{user}`: {error}; its server or worker must run as root to change user"
+            )
         }
         (Some(Errno::MFILE), _) => format!(
-            "cannot start `{program}`: {error}; raise the server's hard limit on open files, or lower --max-running"
+            "cannot start `{program}`: {error}; raise the hard limit on open files of its server or worker, or lower --max-running"
         ),
         (Some(Errno::TOOBIG), _) => format!(
             "cannot start `{program}`: {error}; an argument, a variable, the item or the payload is larger than the system allows"
