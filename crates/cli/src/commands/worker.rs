@@ -32,10 +32,6 @@ pub(crate) struct Worker {
     #[arg(long, env = "TOCSIN_URL", hide_env_values = true, default_value = Address::DEFAULT, value_delimiter = ',')]
     url: Vec<Address>,
 
-    /// A file that holds the token, in place of TOCSIN_TOKEN
-    #[arg(long, env = token::FILE_VARIABLE, value_name = "FILE")]
-    token_file: Option<PathBuf>,
-
     /// The certificates of the authorities to trust, in place of the system's
     #[arg(long, env = "TOCSIN_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -80,7 +76,7 @@ pub(crate) struct Worker {
 impl Worker {
     pub(crate) fn run(self) -> Outcome {
         // It changes the environment, so it comes before the first thread.
-        let token = token::take(self.token_file.as_deref())?;
+        let token = token::take()?;
         let _flushes_the_log = journal::start(self.log_format, self.log_level);
         let runtime = tokio::runtime::Runtime::new().map_err(failed)?;
         let result = runtime.block_on(service::work(self, token));

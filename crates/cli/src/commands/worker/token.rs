@@ -1,25 +1,23 @@
 //! The worker's token, which no job may learn.
+//!
+//! It never comes from a file: jobs run as the worker's user, and could read whatever it can.
 
 use std::env;
-use std::path::Path;
 
-use tocsin_config::{Diagnostic, Source};
+use tocsin_config::Diagnostic;
 
 use crate::failure::{Failure, failed};
 
-pub(super) const FILE_VARIABLE: &str = "TOCSIN_TOKEN_FILE";
-
-/// The token in `file`, or else in `TOCSIN_TOKEN`. Afterwards only this process's memory has it.
+/// The token in `TOCSIN_TOKEN`. Afterwards only this process's memory has it.
 ///
 /// The process must have no other thread yet.
-pub(super) fn take(file: Option<&Path>) -> Result<String, Failure> {
+pub(super) fn take() -> Result<String, Failure> {
     let variable = env::var_os("TOCSIN_TOKEN").filter(|it| !it.is_empty());
-    erase_variables();
+    erase_variable();
     tocsin_worker::hide_memory().map_err(failed)?;
-    match (file, variable) {
-        (Some(file), _) => Ok(Source::read(file)?.text.trim().into()),
-        (None, Some(token)) => Ok(token.to_string_lossy().into()),
-        (None, None) => Err(Diagnostic::error("the worker has no token")
+    match variable {
+        Some(token) => Ok(token.to_string_lossy().into()),
+        None => Err(Diagnostic::error("the worker has no token")
             .with_help(
                 "set TOCSIN_TOKEN to one from `tocsin token create NAME --role worker --label LABEL`",
             )
@@ -31,7 +29,7 @@ pub(super) fn take(file: Option<&Path>) -> Result<String, Failure> {
     unsafe_code,
     reason = "a variable that is only removed is still shown by /proc/PID/environ and `ps e`"
 )]
-fn erase_variables() {
+fn erase_variable() {
     // SAFETY: no other thread uses the environment. The value is a string that the process was
     // started with, which is writable, and only its own bytes are written.
     unsafe {
@@ -40,6 +38,5 @@ fn erase_variables() {
             value.write_bytes(0, libc::strlen(value));
         }
         env::remove_var("TOCSIN_TOKEN");
-        env::remove_var(FILE_VARIABLE);
     }
 }

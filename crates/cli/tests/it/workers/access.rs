@@ -43,7 +43,7 @@ fn no_job_can_find_the_token() {
 }
 
 #[test]
-fn a_workflow_runs_with_a_token_from_a_file_and_systemd_is_told() {
+fn a_workflow_runs_and_systemd_is_told() {
     let jobs = format!("[jobs.flow]\n{ON_WORKER}\n")
         + &step("flow", "first", "", "echo 7 > $TOCSIN_OUTPUT")
         + &step(
@@ -54,7 +54,6 @@ fn a_workflow_runs_with_a_token_from_a_file_and_systemd_is_told() {
         );
     let fleet = Fleet::sqlite(&jobs);
     let server = fleet.server();
-    fs::write(fleet.path("token"), format!("{}\n", fleet.token())).unwrap();
     let systemd = UnixDatagram::bind(fleet.path("notify")).unwrap();
     systemd
         .set_read_timeout(Some(Duration::from_secs(60)))
@@ -65,10 +64,6 @@ fn a_workflow_runs_with_a_token_from_a_file_and_systemd_is_told() {
         String::from_utf8_lossy(&message[..length]).into_owned()
     };
     let mut worker = fleet.worker_command("w1");
-    worker
-        .env("TOCSIN_TOKEN", "not this one")
-        .arg("--token-file")
-        .arg(fleet.path("token"));
     let worker = working(worker.env("NOTIFY_SOCKET", fleet.path("notify")));
     assert_eq!(told(), "READY=1\n");
     server.carry_out("flow").succeeds();
