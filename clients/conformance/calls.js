@@ -101,13 +101,13 @@ export const calls = {
     assert.deepEqual([await save(65_534), await save(65_535)], ["saved", "refused"]);
   },
 
-  async "an output may have 1 MiB, and a larger one fails the run"(fleet) {
+  async "an output may have 1 MiB, and a larger one is not kept"(fleet) {
     const job = await fleet.define({ handler: "large", retry: THRICE });
     assert.equal((await fleet.server.output(await fleet.server.trigger(job, { payload: MIB - 2 }))).length, MIB - 2);
     for (const payload of [MIB - 1, 9 * MIB]) {
       const id = await fleet.server.trigger(job, { payload });
-      assert.deepEqual(await fleet.server.outcomes(id), ["failed"]);
-      assert.match(String((await fleet.server.run(id)).attempts[0].error), /output/);
+      assert.deepEqual(await fleet.server.outcomes(id), ["succeeded"]);
+      await assert.rejects(fleet.server.output(id), /its output is not kept/);
     }
   },
 

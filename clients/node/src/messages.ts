@@ -65,6 +65,8 @@ export interface Start extends Allowance {
 export interface Ending {
   outcome: "succeeded" | "failed" | StopReason;
   output?: string;
+  /** Why a success has no output. */
+  notKept?: string;
   error?: string;
   permanent?: boolean;
   started: number;

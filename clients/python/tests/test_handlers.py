@@ -98,7 +98,7 @@ def nested(depth: int) -> object:
 def test_an_output_that_cannot_be_stored_fails_for_good(server: Server) -> None:
     loop: list[object] = []
     loop.append(loop)
-    bad = [{1}, float("nan"), 2**64, "\ud800", nested(65), nested(100_000), loop, "ü" * (1 << 19)]
+    bad = [{1}, float("nan"), 2**64, "\ud800", nested(65), nested(100_000), loop]
     good = [2**64 - 1, -(2**63), 1e-7, 0, "", "\0", nested(64), "x" * ((1 << 20) - 2)]
     worker = server.worker()
     worker.handler("bad")(lambda run: bad[run.payload])
@@ -110,6 +110,16 @@ def test_an_output_that_cannot_be_stored_fails_for_good(server: Server) -> None:
             assert str(run.attempts[0].error).startswith("the output ")
         for index, value in enumerate(good):
             assert server.client.output(server.finish(server.begin("good", index)).id) == value
+
+
+def test_an_output_of_too_many_bytes_is_not_kept(server: Server) -> None:
+    worker = server.worker()
+    worker.handler("large")(lambda _: "ü" * (1 << 19))
+    with running(worker):
+        run = server.finish(server.begin("large", retry=RETRY))
+    assert outcomes(run) == ["succeeded"]
+    with pytest.raises(ApiError, match="not kept"):
+        server.client.output(run.id)
 
 
 @pytest.mark.parametrize("is_async", [False, True])

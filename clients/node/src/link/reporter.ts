@@ -80,8 +80,8 @@ export class Reporter {
         return attempt.isCutOff ? attempt.dropCheckpoint() : this.#queue(attempt, 0);
       }
       case "end": {
-        const error = excess("output", news.ending.output ?? "", limits.output);
-        attempt.end(error ? failed(news.ending, error) : news.ending);
+        const notKept = excess("output", news.ending.output ?? "", limits.output);
+        attempt.end(notKept ? { ...news.ending, output: "null", notKept } : news.ending);
         return this.#queue(attempt, news.more ? 2 : 0);
       }
     }
@@ -159,9 +159,10 @@ export class Reporter {
     if (checkpoint && bytes.length > 0) json += `},{"number":${number}`;
     if (checkpoint) json += `,"checkpoint":{"number":${checkpoint.count},"value":${checkpoint.json}}`;
     if (ending) {
-      const { outcome, output = "null", error, permanent, started, ended } = ending;
+      const { outcome, output = "null", notKept, error, permanent, started, ended } = ending;
       json += `,"started_at":"${this.#channel.instant(started)}","result":{"outcome":"${outcome}"`;
       if (error !== undefined) json += `,"error":${JSON.stringify(cut(error, this.#channel.limits.error))}`;
+      if (notKept) json += `,"output_not_kept":${JSON.stringify(notKept)}`;
       if (permanent) json += `,"permanent":true`;
       json += `,"output":${output},"ended_at":"${this.#channel.instant(ended)}"}`;
     }

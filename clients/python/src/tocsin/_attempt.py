@@ -39,6 +39,8 @@ class Ending:
     def returned(cls, output: object, limits: Limits) -> "Ending":
         try:
             output, size = _json.snapshot("output", output, limits.output)
+        except _json.TooLargeError as error:
+            return cls({"outcome": "succeeded", "output_not_kept": str(error)})
         except ValueError as error:
             # The work is done, so no retry may repeat it.
             return cls(_failure(str(error), True, limits), log=f"{error}\n")

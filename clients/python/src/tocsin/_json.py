@@ -6,6 +6,10 @@ from typing import Any
 MAX_DEPTH = 64
 
 
+class TooLargeError(ValueError):
+    """A value is JSON, but has more bytes than its limit."""
+
+
 def encode(value: object) -> bytes:
     """Compact JSON, as the server measures it."""
     return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
@@ -21,7 +25,7 @@ def snapshot(what: str, value: object, limit: int) -> tuple[Any, int]:
             return copy, len(text)
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"the {what} cannot be stored as JSON: {error}") from None
-    raise ValueError(f"the {what} has {len(text)} bytes as JSON, and the limit is {limit}")
+    raise TooLargeError(f"the {what} has {len(text)} bytes as JSON, and the limit is {limit}")
 
 
 def _integer(text: str) -> int:

@@ -112,6 +112,20 @@ async fn a_client_queues_runs_that_a_worker_carries_out() -> Done {
 }
 
 #[tokio::test]
+async fn an_output_that_is_too_large_is_not_kept_and_fails_nothing() -> Done {
+    async fn large(_: Run) -> Done<String> {
+        Ok("x".repeat(1 << 20))
+    }
+    let site = Site::start().await?;
+    let worker = site.worker().handler("job", large).start().await?;
+    let id = site.client.trigger("job").await?;
+    assert_eq!(site.outcome(&id).await?, Some(Outcome::Succeeded));
+    let error = site.client.output::<String>(&id).await.err();
+    assert!(error.ok_or("an error")?.to_string().contains("1 MiB"));
+    Ok(worker.shutdown().await?)
+}
+
+#[tokio::test]
 async fn a_client_cancels_and_retries_and_a_dropped_worker_loses_its_attempts() -> Done {
     let site = Site::start().await?;
     let worker = site

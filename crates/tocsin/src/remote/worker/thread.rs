@@ -128,14 +128,6 @@ impl Runner for OnHost {
             let help = "end the process, or the run's next attempt may start beside it";
             settle(&self.end, Err(Error::unavailable(message).with_help(help)));
         };
-        let ending = attempt::run(function.clone(), context, &self.host, Some(&alarm)).await;
-        // As in the other languages' workers.
-        let Some(cause) = ending.output_not_kept else {
-            return ending;
-        };
-        let cause = format!("its output cannot be stored: {cause}");
-        let mut ending = Ending::because(Outcome::Failed, cause);
-        ending.is_permanent = true;
-        ending
+        attempt::run(function.clone(), context, &self.host, Some(&alarm)).await
     }
 }
