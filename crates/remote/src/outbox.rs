@@ -1,6 +1,7 @@
 //! What a worker has to tell the servers under one id.
 
 mod delivery;
+mod size;
 mod unsent;
 
 use std::collections::{BTreeMap, BTreeSet};

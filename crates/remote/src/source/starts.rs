@@ -121,8 +121,9 @@ impl HttpSource {
 
     /// Stops the attempts in `stops`, and renews the others.
     pub(crate) fn heed(&self, stops: &[StopOrder], contact: Uptime) {
+        let stops: HashMap<_, _> = stops.iter().map(|it| (it.number, it)).collect();
         for (id, running) in self.running.borrow().iter() {
-            let stop = match stops.iter().find(|it| it.number == running.number) {
+            let stop = match stops.get(&running.number) {
                 Some(it) if it.reason == StopReason::Cancelled => Stop::Gently(Outcome::Cancelled),
                 Some(_) => Stop::Now(Outcome::Lost),
                 None => {

@@ -1,8 +1,8 @@
 //! Messages are lost, or come from another release.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -164,6 +164,37 @@ fn a_proxy_that_takes_only_small_reports_costs_no_log_and_no_outcome() {
     let numbers: String = (1..=30000).map(|it| format!("{it}\n")).collect();
     assert!(ended.log == format!("==> only <==\n{numbers}"));
     assert!(ended.run.to_string().contains("the server refused it"));
+}
+
+#[test]
+fn a_link_that_breaks_on_large_reports_costs_no_log() {
+    let fleet = Fleet::sqlite(&job("job", ON_WORKER, "seq 30000"));
+    let server = fleet.server();
+    let site = meddler(&fleet, |it, _| it.body.len() < 40_000, |_, _| true);
+    let _worker = through(&site, &fleet, &[]);
+    let numbers: String = (1..=30000).map(|it| format!("{it}\n")).collect();
+    assert!(server.carry_out("job").succeeds().log == numbers);
+}
+
+#[test]
+fn nothing_is_given_up_while_every_report_is_refused() {
+    let fleet = Fleet::sqlite(&job("job", RETRIED, "echo done"));
+    let server = fleet.server();
+    let pass = passage(&fleet, |_, _| true, |_, _| true);
+    let refuses = Arc::new(AtomicBool::new(true));
+    let is_refusing = refuses.clone();
+    let site = Site::start(move |request, _| {
+        match request.target.ends_with("/report") && is_refusing.load(Ordering::SeqCst) {
+            true => answer(400, "", r#"{"detail": "this port expects HTTPS"}"#),
+            false => pass(request),
+        }
+    });
+    let worker = through(&site, &fleet, &[]);
+    let run = server.trigger_run("job");
+    worker.shows("logs and results wait");
+    fleet.has_spooled("succeeded");
+    refuses.store(false, Ordering::SeqCst);
+    assert_eq!(server.ended(&run).succeeds().log, "done\n");
 }
 
 #[test]
