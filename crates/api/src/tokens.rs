@@ -58,6 +58,13 @@ impl Grant {
         self.labels.is_empty() && !self.default && self.handlers.is_empty()
     }
 
+    /// Whether it lets a worker take all that `other` does.
+    pub fn includes(&self, other: &Self) -> bool {
+        self.labels.is_superset(&other.labels)
+            && self.handlers.is_superset(&other.handlers)
+            && (self.default || !other.default)
+    }
+
     /// Whether a worker may register the handler `name`.
     pub fn allows_handler(&self, name: &str) -> bool {
         self.handlers.iter().any(|glob| matches_glob(glob, name))

@@ -111,6 +111,9 @@ pub struct Registration {
     /// The features of an `assignment` that it can read. Without this, it is given `run` instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reads: Option<BTreeSet<String>>,
+    /// A random secret of 32 to 255 bytes, by which another token can adopt it once it has died.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adoption_key: Option<String>,
     /// It takes nothing more. Once true, it stays so.
     #[serde(default)]
     pub draining: bool,
@@ -158,6 +161,14 @@ impl Sizes {
         error: 1000,
         report: 8 << 20,
     };
+}
+
+/// What a worker says to take over the attempts of one that has died, whatever token that had.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "WorkerAdoption")]
+pub struct Adoption {
+    /// The `adoption_key` with which that worker registered.
+    pub key: String,
 }
 
 /// What a worker says as it leaves.

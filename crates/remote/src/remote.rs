@@ -69,6 +69,7 @@ impl Settings {
                     .map(Into::into)
                     .collect(),
             ),
+            adoption_key: self.spool.as_ref().map(Spool::adoption_key),
             draining: false,
         }
     }

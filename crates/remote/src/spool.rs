@@ -36,8 +36,10 @@ const LOG: &str = "log";
 struct Owner {
     name: String,
     boot: Option<String>,
-    /// Servers know its attempts only to the token that has this digest.
+    /// The digest of its token.
     token: String,
+    /// Shows a server that a worker with another token has this folder. It is of no use without a token.
+    adoption_key: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,6 +77,7 @@ impl Spool {
             name: settings.name.clone(),
             boot: tocsin_worker::boot_id(),
             token: settings.servers.token_digest(),
+            adoption_key: crate::new_id()?,
         };
         let folder = std::path::absolute(root)?.join(crate::new_id()?);
         DirBuilder::new()
@@ -100,6 +103,10 @@ impl Spool {
     /// worker knows that this one's commands are gone.
     pub fn watchdog_file(&self) -> PathBuf {
         self.folder.join(WATCHDOG)
+    }
+
+    pub(crate) fn adoption_key(&self) -> String {
+        self.owner.adoption_key.clone()
     }
 
     pub(crate) fn folder(&self) -> &Path {

@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::Method;
 use serde::de::IgnoredAny;
+use tocsin_api::workers::Adoption;
 use tokio::task::{JoinSet, spawn_blocking};
 
 use crate::outbox::Outbox;
-use crate::servers::{Backoff, Failure, Kind};
+use crate::servers::{Backoff, Call, Failure, Kind};
 use crate::session::leave;
 use crate::source::HttpSource;
 use crate::spool::Leftover;
@@ -21,7 +23,8 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 pub(crate) struct Succession {
     source: Arc<HttpSource>,
     passed_over: HashSet<PathBuf>,
-    deliveries: JoinSet<()>,
+    /// Each gives its folder, if that is to be passed over.
+    deliveries: JoinSet<Option<PathBuf>>,
 }
 
 impl Succession {
@@ -35,6 +38,9 @@ impl Succession {
 
     /// Waits until the commands of dead workers are gone, and begins to deliver their spools.
     pub(crate) async fn look(&mut self) {
+        while let Some(done) = self.deliveries.try_join_next() {
+            self.passed_over.extend(done.ok().flatten());
+        }
         let (source, mut passed_over) = (self.source.clone(), self.passed_over.clone());
         let found = spawn_blocking(move || {
             let found = source.spool.as_ref()?.leftovers(&mut passed_over);
@@ -44,7 +50,6 @@ impl Succession {
             return;
         };
         self.passed_over = passed_over;
-        while self.deliveries.try_join_next().is_some() {}
         for leftover in found {
             self.deliveries
                 .spawn(take_over(self.source.clone(), leftover));
@@ -60,7 +65,7 @@ impl Succession {
     }
 }
 
-async fn take_over(source: Arc<HttpSource>, mut leftover: Leftover) {
+async fn take_over(source: Arc<HttpSource>, mut leftover: Leftover) -> Option<PathBuf> {
     let attempts = leftover.attempts.values();
     let results = attempts.filter(|(_, ending)| ending.is_some()).count();
     let node = leftover.name.clone();
@@ -70,7 +75,16 @@ async fn take_over(source: Arc<HttpSource>, mut leftover: Leftover) {
             results,
             "delivered the spool of a worker that has gone"
         ),
-        Err(it) if it.kind != Kind::Forgotten => return,
+        Err(it) if it.kind != Kind::Forgotten => return None,
+        Err(_) if leftover.may_suit_another => {
+            tracing::warn!(
+                node,
+                results,
+                "{} is left for a worker whose token has all of that worker's labels",
+                leftover.folder.display()
+            );
+            return Some(leftover.folder);
+        }
         Err(_) if results == 0 => {}
         Err(_) => tracing::warn!(
             node,
@@ -79,9 +93,14 @@ async fn take_over(source: Arc<HttpSource>, mut leftover: Leftover) {
         ),
     }
     leftover.remove();
+    None
 }
 
 async fn deliver(source: &Arc<HttpSource>, leftover: &mut Leftover) -> Result<(), Failure> {
+    // Also with its own token, since another may have adopted it and then died.
+    let key = leftover.adoption_key.clone();
+    let adopt = Call::new(Method::POST, &leftover.worker, &["adopt"]).body(&Adoption { key });
+    insist(source, &adopt).await?;
     let outbox = Outbox::new(leftover.worker.clone());
     for (number, (log, ending)) in std::mem::take(&mut leftover.attempts) {
         outbox.open(number, None);
@@ -92,11 +111,16 @@ async fn deliver(source: &Arc<HttpSource>, leftover: &mut Leftover) -> Result<()
         () = outbox.flushed() => {}
         failure = outbox.deliver(source) => return Err(failure),
     }
+    if leftover.runs_nothing {
+        insist(source, &leave(&leftover.worker, leftover.received)).await?;
+    }
+    Ok(())
+}
+
+/// Asks until a server takes `call`, or refuses it.
+async fn insist(source: &HttpSource, call: &Call) -> Result<(), Failure> {
     let mut backoff = Backoff::default();
-    let call = leave(&leftover.worker, leftover.received);
-    while leftover.runs_nothing
-        && let Err(failure) = source.servers.ask::<IgnoredAny>(&call).await
-    {
+    while let Err(failure) = source.servers.ask::<IgnoredAny>(call).await {
         if failure.kind > Kind::Unanswered {
             return Err(failure);
         }

@@ -1,6 +1,7 @@
 //! The processes that take attempts through the API. Their slots are in `places`, like a server's.
 
 mod abilities;
+mod adoption;
 mod claims;
 
 use std::time::Duration;

@@ -12,14 +12,17 @@ use tocsin_worker::Watchdog;
 use super::{Entry, LOG, OWNER, Owner, POSITION, Spool, WATCHDOG, log, remove};
 use crate::backlog::Backlog;
 
-/// A folder that only another token can deliver is kept for a worker with that token for this long.
+/// A folder that another token has left, and that this one may not adopt, is kept for this long.
 const KEPT_FOR_OTHERS: Duration = Duration::from_hours(30 * 24);
 
 /// The folder of a worker that has gone, which no other worker takes while this exists.
 pub(crate) struct Leftover {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
     pub(crate) name: String,
     pub(crate) worker: String,
+    pub(crate) adoption_key: String,
+    /// If this token may not adopt it, another may: one with more labels, or of another installation.
+    pub(crate) may_suit_another: bool,
     /// The last attempt that reached it, if that is certain.
     pub(crate) received: Option<u64>,
     /// By their numbers.
@@ -32,7 +35,7 @@ pub(crate) struct Leftover {
 impl Spool {
     /// Takes every folder beside this one that no worker holds, once its commands are gone. This blocks.
     ///
-    /// One that is not this worker's to deliver is added to `passed_over`, and not looked at again.
+    /// One that cannot be read is added to `passed_over`, and not looked at again.
     pub(crate) fn leftovers(&self, passed_over: &mut HashSet<PathBuf>) -> Vec<Leftover> {
         let entries = self.folder.parent().and_then(|it| fs::read_dir(it).ok());
         let folders = entries.into_iter().flatten().flatten().map(|it| it.path());
@@ -80,21 +83,20 @@ impl Leftover {
         };
         let (worker, received) = position.split_once(' ').unwrap_or((&position, ""));
         let is_old = |age: Duration| age > KEPT_FOR_OTHERS;
-        let is_foreign = owner.token != successor.token;
         let written = fs::metadata(folder)?.modified()?;
         // Without an id it has never registered.
-        if worker.is_empty() || (is_foreign && written.elapsed().is_ok_and(is_old)) {
+        if worker.is_empty() {
             remove(folder);
             return Ok(None);
-        }
-        if is_foreign {
-            return Err(io::Error::other("its worker had another token"));
         }
         Ok(Some(Self {
             attempts: attempts(folder, worker)?,
             folder: folder.to_owned(),
             name: owner.name,
             worker: worker.into(),
+            adoption_key: owner.adoption_key,
+            may_suit_another: owner.token != successor.token
+                && !written.elapsed().is_ok_and(is_old),
             // A machine that has crashed may have lost the last number.
             received: received.parse().ok().filter(|_| shares_boot),
             runs_nothing,

@@ -98,6 +98,8 @@ changes! {
     Operator: TestNotifier(String) -> Option<Delivery>;
     /// Registers a worker, or lets it begin to drain.
     Worker: RegisterWorker(WorkerId, api::workers::Registration) -> api::workers::Registered;
+    /// Lets the caller's token speak for a worker that has died.
+    Worker: AdoptWorker(WorkerId, api::workers::Adoption) -> ();
     /// Renews a worker's attempts, and waits for more. If the future is dropped, it takes none.
     Worker: PollWork(WorkerId, api::workers::Poll) -> api::workers::Polled;
     /// Stores the logs, checkpoints and results of a worker's attempts.
@@ -176,6 +178,7 @@ impl Service {
             Change::AcknowledgeRun(AcknowledgeRun(run, word), to) => failures::acknowledge_run(self, run, caller, word).await.map(to),
             Change::TestNotifier(TestNotifier(name), to) => alerts::test(self, name).await.map(to),
             Change::RegisterWorker(RegisterWorker(id, registration), to) => workers::register(self, caller, id, registration).await.map(to),
+            Change::AdoptWorker(AdoptWorker(id, adoption), to) => workers::adopt(self, caller, id, adoption).await.map(to),
             Change::PollWork(PollWork(id, poll), to) => workers::poll(self, caller, id, poll).await.map(to),
             Change::ReportWork(ReportWork(id, report), to) => workers::report(self, caller, id, report).await.map(to),
             Change::RenewWatches(RenewWatches(id, asked), to) => workers::watches::renew(self, caller, id, asked).await.map(to),

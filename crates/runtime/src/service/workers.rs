@@ -1,5 +1,6 @@
 //! What a worker asks for: to register, to take attempts, to report on them, and to leave.
 
+mod adopt;
 mod poll;
 mod register;
 mod report;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use tocsin_api::workers::{Leave, WorkerId};
 use tokio::sync::oneshot;
 
+pub(super) use self::adopt::adopt;
 pub(super) use self::poll::poll;
 pub(super) use self::register::register;
 pub(super) use self::report::report;

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use axum::http::Method;
 use tocsin_api::workers::{
-    FilesQuery, FindingTaken, KnownFiles, Poll, Polled, Registered, Registration, Report, Reported,
-    Sizes, WatchFinding, WatchRenewal, Watches,
+    Adoption, FilesQuery, FindingTaken, KnownFiles, Poll, Polled, Registered, Registration, Report,
+    Reported, Sizes, WatchFinding, WatchRenewal, Watches,
 };
 use tocsin_api::{
     Acknowledged, Backfill, Backfilled, CancelQueued, Cancelled, Delivery, Draft, File, FileRetry,
@@ -178,6 +178,8 @@ fn worker_routes() -> Vec<Route> {
             .takes_raw(of::<FilesQuery>(), Sizes::LIMITS.report).gives(of::<KnownFiles>()),
         Route::new(Method::POST, "/workers/{id}/found", "reportFinding", "Tell a job what has changed in its folder", workers::found)
             .takes_raw(of::<WatchFinding>(), Sizes::LIMITS.report).gives(of::<FindingTaken>()),
+        Route::new(Method::POST, "/workers/{id}/adopt", "adoptWorker", "Take over a worker that has died, to report for it", workers::adopt)
+            .takes(of::<Adoption>()).gives_nothing(),
         Route::new(Method::DELETE, "/workers/{id}", "removeWorker", "Leave, and give up the attempts that are not reported", workers::leave)
             .query("received", "integer", "The highest attempt number that the worker has had. Later attempts cost their runs no try.")
             .gives_nothing(),

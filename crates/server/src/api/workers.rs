@@ -49,6 +49,12 @@ pub(super) async fn report(mut call: Call<change::ReportWork>) -> Result<Respons
     json(answer)
 }
 
+pub(super) async fn adopt(mut call: Call<change::AdoptWorker>) -> Result<Response> {
+    let change = change::AdoptWorker(worker_id(&call)?, call.take_body()?);
+    call.apply(change).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
 pub(super) async fn leave(call: Call<change::RemoveWorker>) -> Result<Response> {
     let received = call.parsed("received", "an attempt's number")?;
     call.apply(change::RemoveWorker(worker_id(&call)?, Leave { received }))

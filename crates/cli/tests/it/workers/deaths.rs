@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{Signal, kill_process};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::harness::{Fleet, ON_WORKER, RETRIED, new_token, on_both_databases, working};
 use super::meddler::meddler;
-use crate::cluster::harness::attempts;
+use crate::cluster::harness::{attempts, text};
 use crate::cluster::witness::job;
 use crate::process::eventually;
+use crate::site::Request;
 use crate::watchdog::{dies, lives, watchdog_of};
 
 /// Its first attempt never ends by itself.
@@ -69,7 +70,9 @@ fn results_and_logs_outlast_both_the_server_and_the_worker() {
         let [done, cut] = ["done", "cut"].map(|name| server.trigger_run(name));
         server.has_output(&done, "before");
         fleet.start("cut", 1);
-        let other_token = new_token(&server, "other");
+        let other = json!({ "name": "other", "role": "worker", "labels": ["other"] });
+        let other = server.post("/tokens", other);
+        let other_token = text(&other["token"]);
         server.stop(Signal::KILL);
         fleet.open("go");
         fleet.has_spooled("succeeded");
@@ -85,12 +88,66 @@ fn results_and_logs_outlast_both_the_server_and_the_worker() {
 
         let server = fleet.server();
         let stranger = working(fleet.worker_command("w2").env("TOCSIN_TOKEN", other_token));
-        stranger.shows("its worker had another token");
+        stranger.shows("is left for a worker whose token has all");
         let _worker = fleet.worker("w1");
         assert_eq!(server.ended(&done).succeeds().log, "before\nafter\n");
         assert_eq!(attempts(&fleet.audit(&server, "done")[0]), ["w1 succeeded"]);
         assert_eq!(server.ended(&cut).is("lost", "").log, "so far\n");
     });
+}
+
+#[test]
+fn a_result_outlasts_the_replacement_of_its_workers_token() {
+    let jobs = job("done", RETRIED, "gate go; echo done") + &job("cut", &rerun("1h"), HANGS_ONCE);
+    on_both_databases(&jobs, |fleet| {
+        let server = fleet.server();
+        let gate = meddler(fleet, |it, _| !it.target.ends_with("/report"), |_, _| true);
+        let worker = working(fleet.worker_command("w1").env("TOCSIN_URL", &gate.url));
+        let [done, cut] = ["done", "cut"].map(|name| server.trigger_run(name));
+        fleet.start("done", 1);
+        fleet.start("cut", 1);
+        fleet.open("go");
+        fleet.has_spooled("succeeded");
+        server.client(&["token", "revoke", "workers"]).exits(0);
+        worker.wait().exits(1).says("refuses this worker's token");
+
+        let token = new_token(&server, "workers");
+        let _worker = working(fleet.worker_command("w2").env("TOCSIN_TOKEN", token));
+        assert_eq!(server.ended(&done).succeeds().log, "done\n");
+        assert_eq!(attempts(&fleet.audit(&server, "done")[0]), ["w1 succeeded"]);
+        assert_eq!(
+            attempts(&server.ended(&cut).run),
+            ["w1 lost", "w2 succeeded"]
+        );
+    });
+}
+
+#[test]
+fn a_worker_is_not_adopted_without_its_key() {
+    let fleet = Fleet::sqlite(&job("job", ON_WORKER, "gate never"));
+    let server = fleet.server();
+    let worker = fleet.worker("w1");
+    let run = server.trigger_run("job");
+    fleet.start("job", 1);
+    worker.signal(Signal::KILL);
+    worker.wait();
+    let spoil = |_: &Request, message: &mut Value| {
+        message
+            .get_mut("key")
+            .into_iter()
+            .for_each(|it| *it = json!("0".repeat(32)));
+        true
+    };
+    let (site, token) = (
+        meddler(&fleet, spoil, |_, _| true),
+        new_token(&server, "new"),
+    );
+    let mut successor = fleet.worker_command("w2");
+    successor.env("TOCSIN_TOKEN", token);
+    working(successor.env("TOCSIN_URL", &site.url)).shows("is left for a worker");
+    assert_eq!(server.runs("job")[0]["state"], "running");
+    let _successor = working(successor.env("TOCSIN_URL", fleet.server_url()));
+    server.ended(&run).is("lost", "");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::service::{Caller, ErrorKind, Result, Service, ServiceError};
 use crate::workers::{Rejection, reboot_jobs};
 
 const MAX_TEXT_BYTES: usize = 255;
+const SHORTEST_KEY: usize = 32;
 
 /// A worker's registration is read at each of its requests.
 const MAX_HANDLERS: usize = 1000;
@@ -57,6 +58,9 @@ fn check(registration: &Registration) -> Result<()> {
     check_text("/name", &registration.name, 1)?;
     check_text("/version", &registration.version, 0)?;
     check_text("/client", &registration.client, 0)?;
+    if let Some(key) = &registration.adoption_key {
+        check_text("/adoption_key", key, SHORTEST_KEY)?;
+    }
     let (found, most) = (registration.max_running, Registration::MAX_RUNNING);
     if !(1..=most).contains(&found) {
         let message = format!("expected a number from 1 to {most}, found {found}");
