@@ -10,6 +10,7 @@ mod problem;
 mod public_url;
 mod site;
 mod tls;
+mod uploads;
 mod web;
 
 use std::io;
@@ -57,6 +58,7 @@ pub async fn serve(
     let site = Arc::new(site::Site {
         service,
         public_url,
+        uploads: Default::default(),
         has_tls: tls.is_some(),
         closing,
     });

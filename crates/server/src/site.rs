@@ -6,10 +6,12 @@ use tocsin_runtime::service::Service;
 use tokio::sync::watch;
 
 use crate::PublicUrl;
+use crate::uploads::Uploads;
 
 pub(crate) struct Site {
     pub(crate) service: Arc<Service>,
     pub(crate) public_url: Option<PublicUrl>,
+    pub(crate) uploads: Uploads,
     pub(crate) has_tls: bool,
     pub(crate) closing: watch::Receiver<bool>,
 }

@@ -25,6 +25,7 @@ use super::route::{API, Place, Route};
 use crate::connections::Connection;
 use crate::problem::{Problem, Result};
 use crate::site::Site;
+use crate::uploads::Upload;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 /// Most clients read no answer before they have sent everything, so this much is taken and dropped.
@@ -46,6 +47,8 @@ pub(super) struct Call<R = View> {
     pub(super) body: Map<String, Value>,
     /// In place of `body`, on a route that reads that itself.
     pub(super) raw_body: Vec<u8>,
+    /// Counts that, and what is made of it, until the request is answered.
+    _upload: Option<Upload>,
     query: HashMap<String, String>,
     connection: Option<Connection>,
 }
@@ -100,11 +103,18 @@ impl<R> Call<R> {
         let path = path.map_err(|_| Problem::bad_request("expected a path in UTF-8"))?;
         let subject = path.iter().next().map(|(_, value)| value.to_owned());
         let query = query(route, &parts.uri)?;
+        let mut upload = None;
         // Nobody without a token makes the server hold a body.
         let (body, raw_body) = match (&caller, route.raw_body) {
             (None, _) => Default::default(),
-            (Some(_), Some(most)) => (Map::new(), bytes(body, most).await?),
-            (Some(_), None) => (object(&bytes(body, MAX_BODY_BYTES).await?)?, Vec::new()),
+            (Some(caller), Some(most)) => {
+                let upload = upload.insert(site.uploads.begin(caller.name()));
+                (Map::new(), bytes(body, most, Some(upload)).await?)
+            }
+            (Some(_), None) => (
+                object(&bytes(body, MAX_BODY_BYTES, None).await?)?,
+                Vec::new(),
+            ),
         };
         if let Some(key) = body.keys().next().filter(|_| route.body.is_none()) {
             return Err(Problem::invalid(
@@ -120,6 +130,7 @@ impl<R> Call<R> {
             subject: subject.unwrap_or_default(),
             body,
             raw_body,
+            _upload: upload,
             query,
             connection: parts.extensions.remove(),
         })
@@ -278,9 +289,9 @@ fn query(route: &Route, uri: &Uri) -> Result<HashMap<String, String>> {
     Ok(query)
 }
 
-async fn bytes(body: Body, most: usize) -> Result<Vec<u8>> {
+async fn bytes(body: Body, most: usize, mut upload: Option<&mut Upload>) -> Result<Vec<u8>> {
     let read = async {
-        let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
+        let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Some(Vec::new()), 0);
         while length <= MAX_DROPPED_BYTES
             && let Some(chunk) = chunks.next().await
         {
@@ -288,15 +299,21 @@ async fn bytes(body: Body, most: usize) -> Result<Vec<u8>> {
                 Problem::bad_request(format!("the body cannot be read: {error}"))
             })?;
             length += chunk.len();
-            if length <= most {
-                bytes.extend_from_slice(&chunk);
+            if let Some(kept) = bytes.as_mut().filter(|_| length <= most) {
+                match upload.as_mut().is_none_or(|it| it.grow_to(length)) {
+                    true => kept.extend_from_slice(&chunk),
+                    false => bytes = None,
+                }
             }
         }
         if length > most {
             let detail = format!("expected a body of at most {} MiB", most >> 20);
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
         }
-        Ok(bytes)
+        bytes.ok_or_else(|| {
+            let detail = "this token has too many long requests under way; send it again";
+            Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)
+        })
     };
     tokio::time::timeout(BODY_TIMEOUT, read)
         .await
@@ -326,5 +343,37 @@ fn object(bytes: &[u8]) -> Result<Map<String, Value>> {
         Err(error) => Err(Problem::bad_request(format!(
             "the body is not JSON: {error}"
         ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::response::IntoResponse;
+
+    use super::*;
+    use crate::uploads::Uploads;
+
+    #[tokio::test]
+    async fn a_token_holds_only_so_many_long_bodies() {
+        const LONG: usize = 8 << 20;
+        let uploads = Uploads::default();
+        let send = async |token: &str, length: usize| {
+            let mut upload = uploads.begin(token);
+            match bytes(vec![0_u8; length].into(), LONG, Some(&mut upload)).await {
+                Ok(_) => Ok(upload),
+                Err(problem) => Err(problem.into_response().status()),
+            }
+        };
+        let mut held = Vec::new();
+        for _ in 0..8 {
+            held.push(send("a", LONG).await.expect("room"));
+        }
+        assert_eq!(
+            send("a", LONG).await.err(),
+            Some(StatusCode::SERVICE_UNAVAILABLE)
+        );
+        assert!(send("a", 1000).await.is_ok() && send("b", LONG).await.is_ok());
+        held.pop();
+        assert!(send("a", LONG).await.is_ok());
     }
 }
