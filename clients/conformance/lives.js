@@ -136,11 +136,12 @@ export const lives = {
 
   async "a revoked token stops the functions, and the worker fails"(fleet) {
     const program = await fleet.start();
-    const { gate } = await fleet.hold({ handler: "heed", ...EXPIRING });
+    const { id, gate } = await fleet.hold({ handler: "heed", lost_after: "1h" });
     await fleet.server.text("DELETE", `/tokens/${fleet.label}`);
     assert.notEqual(await program.exit(), 0);
     assert.match(program.output, /token/);
     assert.deepEqual(gate.story(), ["start 1", "told 1"]);
+    assert.equal((await fleet.server.run(id)).attempts[0].error, "its worker's token was revoked");
   },
 
   async "a worker that the server has forgotten stops its functions, and registers anew"(fleet, relay) {

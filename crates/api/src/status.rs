@@ -46,7 +46,7 @@ pub struct Late {
 #[rustfmt::skip]
 const CAUSES: &[&str] = &[
     "absent", "paused", "paused_by_failure", "watch_fault", "overlap", "stuck", "deadline", "retry",
-    "behind", "slot", "backlog", "clock", "overdue", "stranded", "unreadable",
+    "behind", "slot", "backlog", "clock", "overdue", "stranded", "silent_worker", "unreadable",
 ];
 
 /// How one job stands. All is well with it unless it is failing or late.

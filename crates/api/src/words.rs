@@ -4,6 +4,7 @@ mod after;
 mod conditions;
 mod deadlines;
 mod runs;
+mod unfinished;
 mod usage;
 
 use std::time::Duration;
@@ -19,6 +20,7 @@ pub use self::after::*;
 pub use self::conditions::*;
 pub use self::deadlines::*;
 pub use self::runs::*;
+pub use self::unfinished::*;
 pub use self::usage::*;
 
 /// `Tue 2026-03-03 10:00:00 CET`.

@@ -182,6 +182,12 @@ pub struct Run {
     /// How far it has come.
     #[serde(flatten)]
     pub progress: Progress,
+    /// Set in an answer while it has been told to stop, and has not ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopping: bool,
+    /// Set in an answer while an attempt of it is on a worker that is silent, or whose token is revoked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub silent_worker: Option<Box<crate::SilentWorker>>,
     /// What it waits for of other jobs, or did when it ended: for each job the first few, and counts of the rest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting_for: Vec<crate::Awaited>,
@@ -272,6 +278,8 @@ impl Run {
             missed_deadline: false,
             at_risk: None,
             progress,
+            stopping: false,
+            silent_worker: None,
             waiting_for: Vec::new(),
             waited: None,
             was_forced: false,

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tocsin_api::workers::Checkpoint;
-use tocsin_engine::Ending;
+use tocsin_engine::{Ending, Outcome};
 use tocsin_worker::source::LogUpdate;
 use tokio::sync::watch;
 
@@ -99,6 +99,13 @@ impl Outbox {
     /// How many attempts it holds.
     pub(crate) fn count(&self) -> usize {
         self.state.borrow().attempts.len()
+    }
+
+    /// Whether it holds a result that says more than that its attempt was cut short.
+    pub(crate) fn has_finished_work(&self) -> bool {
+        let state = self.state.borrow();
+        let mut endings = state.attempts.values().filter_map(|it| it.ending.as_ref());
+        endings.any(|it| it.outcome != Outcome::Lost || it.exit_code == Some(0))
     }
 
     /// Waits until it holds no attempt.

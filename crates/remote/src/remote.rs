@@ -210,6 +210,10 @@ async fn work(
                 tracing::error!("{failure}; stopping every attempt");
                 source.stop_running(Stop::Gently(Outcome::Lost));
                 source.idle().await;
+                // Work that may be done must not be marked lost while a spool can still tell of it.
+                if source.spool.is_none() || !session.outbox.has_finished_work() {
+                    session.leave().await;
+                }
                 let owed = session.outbox.count();
                 break (owed, owed > 0, Err(failure.into_error()));
             }

@@ -3,6 +3,7 @@
 mod words;
 
 use jiff::Timestamp;
+use tocsin_api::words::silence;
 use tocsin_api::{Failing, JobVerdict, Late, Severity, Verdict};
 use tocsin_engine::{Cause, Delay, JobName, Machine, Moment, Run, RunId};
 use tocsin_store::{Error, OpenFailure, Reader, StoredJob};
@@ -30,13 +31,32 @@ fn late_of(db: &mut Reader<'_>, stored: &StoredJob, now: Timestamp) -> Result<Op
             .map(|it| it.since),
         summary,
     };
+    let silent = db
+        .unheard_runs(Some(name), now)?
+        .pop_first()
+        .map(|(id, worker)| Late {
+            summary: format!("{id} is running, but {}", silence(&worker, now)),
+            run: Some(id),
+            since: Some(worker.last_contact.min(now)),
+            ..late("silent_worker", String::new())
+        });
     Ok(
-        match (db.stranded_by(name, job, &stored.state, now)?, delay) {
-            (Some(lack), _) => Some(late("stranded", what_is_missing(&lack))),
-            (None, Some(delay @ Delay { cause, .. })) => {
+        match (
+            db.stranded_by(name, job, &stored.state, now)?,
+            silent,
+            delay,
+        ) {
+            (Some(lack), silent, _) => {
+                let also = silent.map(|it| format!(" · {}", it.summary));
+                Some(late(
+                    "stranded",
+                    what_is_missing(&lack) + &also.unwrap_or_default(),
+                ))
+            }
+            (None, None, Some(delay @ Delay { cause, .. })) => {
                 Some(late(cause.as_str(), words::delay(db, stored, delay, now)?))
             }
-            (None, None) => None,
+            (None, silent, _) => silent,
         },
     )
 }

@@ -7,8 +7,10 @@ mod calls;
 mod candidates;
 mod expiry;
 mod polls;
+mod reasons;
 mod reboot;
 mod reports;
+mod revoked;
 mod start;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -146,6 +148,8 @@ pub(crate) struct WorkerPass {
     held: BTreeMap<Key, Result<Held, Rejection>>,
     /// Those that seem to have been silent for too long.
     silent: Vec<expiry::Silent>,
+    /// Those that leave after their token was revoked.
+    leavers: BTreeMap<Key, revoked::Leaver>,
     /// The variables that any job refers to, once they have been read.
     referred: Option<Arc<BTreeSet<String>>>,
     /// To be sent once the pass is committed.
@@ -161,6 +165,7 @@ impl WorkerPass {
             calls: Vec::new(),
             held: BTreeMap::new(),
             silent: Vec::new(),
+            leavers: BTreeMap::new(),
             referred: None,
             answers: Vec::new(),
         }
@@ -189,6 +194,12 @@ impl WorkerPass {
 
         let mut runs = BTreeSet::new();
         for (key, call) in &self.calls {
+            if let (Call::Leave(..), Some(Err(Rejection::Revoked))) = (call, self.held.get(key))
+                && let Some(leaver) = revoked::Leaver::read(db, key)?
+            {
+                runs.extend(leaver.runs());
+                self.leavers.insert(key.clone(), leaver);
+            }
             let Some(Ok(held)) = self.held.get(key) else {
                 continue;
             };
@@ -214,7 +225,15 @@ impl WorkerPass {
                 other => {
                     let why = other.and_then(|it| it.as_ref().err().copied());
                     let why = why.unwrap_or(Rejection::Unknown);
-                    self.answers.push(Box::new(move || call.reject(why)));
+                    match (call, why) {
+                        (Call::Leave(received, reply), Rejection::Revoked) => {
+                            if let Some(leaver) = self.leavers.remove(&key) {
+                                leaver.leave(pass, received)?;
+                            }
+                            self.answers.push(Box::new(move || _ = reply.send(Ok(()))));
+                        }
+                        (call, _) => self.answers.push(Box::new(move || call.reject(why))),
+                    }
                     continue;
                 }
             };

@@ -32,7 +32,7 @@ pub(crate) fn push_late(select: &mut Select<'_>, now: Timestamp, stranded: Stran
     select.push(") AS late GROUP BY name", params![]);
 }
 
-/// Clauses that add the names of the stranded jobs: the start of each, its rest, and a list for that.
+/// Clauses that add the jobs that are stranded or wait on a silent worker: the start of each, its rest, and a list for that.
 type Stranded = Vec<(String, &'static str, Value<'static>)>;
 
 fn name_and_time(row: Row<'_>) -> Result<(JobName, Timestamp)> {
@@ -64,7 +64,9 @@ impl Reader<'_> {
         state: &JobState,
         now: Timestamp,
     ) -> Result<bool> {
-        Ok(state.delay(job, now).is_some() || self.stranded_by(name, job, state, now)?.is_some())
+        Ok(state.delay(job, now).is_some()
+            || self.stranded_by(name, job, state, now)?.is_some()
+            || !self.unheard_runs(Some(name), now)?.is_empty())
     }
 
     /// What a job lacks, if it has work to come that nobody can take.
@@ -119,6 +121,7 @@ impl Reader<'_> {
             );
             clauses.push((sql, items, Value::json(&labels)?));
         }
+        names.extend(self.unheard_runs(None, now)?.into_keys().map(|run| run.job));
         if !names.is_empty() {
             let sql = " UNION ALL SELECT name FROM job_states WHERE name IN (";
             clauses.push((sql.into(), items, Value::json(&names)?));

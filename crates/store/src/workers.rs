@@ -3,6 +3,7 @@
 mod abilities;
 mod adoption;
 mod claims;
+mod unheard;
 
 use std::time::Duration;
 

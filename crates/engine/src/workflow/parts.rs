@@ -115,6 +115,7 @@ impl Run {
             job: self.job.clone(),
             first_id: self.first_id.clone(),
             at_risk: self.at_risk.clone(),
+            silent_worker: None,
             attempts: Vec::new(),
             waiting_for: Vec::new(),
             waited: self.waited.clone(),

@@ -108,6 +108,22 @@ impl Service {
         self.caller_of(TokenHash::of(secret)).await
     }
 
+    /// The holder of a token that is no longer valid, if workers have registered with it.
+    ///
+    /// It is only for letting those leave.
+    pub async fn caller_that_leaves(&self, secret: &str) -> Result<Option<Caller>> {
+        let hash = TokenHash::of(secret);
+        self.read(move |db| {
+            Ok(db.has_workers_of(&hash.0)?.then(|| Caller {
+                name: "a revoked token".into(),
+                role: Role::Worker,
+                token: Some(hash),
+                ..Caller::program()
+            }))
+        })
+        .await
+    }
+
     pub(super) async fn caller_of(&self, hash: TokenHash) -> Result<Caller> {
         if self.admin_token.as_ref() == Some(&hash) {
             return Ok(Caller::administrator(hash));

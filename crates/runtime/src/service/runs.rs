@@ -61,10 +61,27 @@ pub(super) fn last_backfill(
     }
 }
 
+/// Sets what an answer says of unfinished runs beyond their records.
+pub(super) fn annotate(db: &mut Reader<'_>, runs: &mut [Run], now: Timestamp) -> Result<()> {
+    let job = match &*runs {
+        _ if runs.iter().all(|run| run.state().is_finished()) => return Ok(()),
+        [run] => Some(&run.job),
+        _ => None,
+    };
+    let mut unheard = db.unheard_runs(job, now)?;
+    for run in runs {
+        run.stopping = run.is_stopping();
+        run.silent_worker = unheard.remove(&run.id).map(Box::new);
+    }
+    Ok(())
+}
+
 pub(crate) async fn get(service: &Service, id: RunId) -> Result<Run> {
+    let now = service.now();
     let run = service.read(move |db| {
         let mut run = require(db, &id)?;
         db.update_names(&mut run)?;
+        annotate(db, std::slice::from_mut(&mut run), now)?;
         Ok(run)
     });
     run.await
@@ -111,9 +128,14 @@ impl View {
 
     /// Runs, newest first.
     pub async fn runs(&self, filter: RunFilter, limit: usize) -> Result<Page<Run>> {
+        let now = self.service.now();
         let runs = self
             .service
-            .read(move |db| Ok(db.runs(&filter, limit + 1)?))
+            .read(move |db| {
+                let mut runs = db.runs(&filter, limit + 1)?;
+                annotate(db, &mut runs, now)?;
+                Ok(runs)
+            })
             .await?;
         Ok(Page::cut(runs, limit, |run| {
             RunCursor::from(run).to_string()

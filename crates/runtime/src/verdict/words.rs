@@ -41,12 +41,35 @@ fn worker_wait(
         let is_kept_for_it = is_kept && able.takes(&labels) && able.allows(&stored.name);
         worker.is_active(now) && (is_kept_for_it || (!is_kept && able.fits(&stored.name, job)))
     });
-    let names = BTreeSet::from_iter(workers.iter().map(|it| format!("`{}`", it.name)));
-    let which = match names.len() {
-        1 => "the worker",
-        _ => "one of the workers",
+    if workers.is_empty() {
+        return Ok(None);
+    }
+    // One that has a free slot would have been given the attempt, had it asked.
+    let taken = db.slots_taken()?;
+    let (away, busy): (Vec<_>, Vec<_>) = workers.iter().partition(|it| {
+        it.contact_at < now
+            && taken
+                .get(&it.id)
+                .is_none_or(|&count| count < it.max_running)
+    });
+    let last_asked = away
+        .iter()
+        .map(|it| it.contact_at)
+        .max()
+        .filter(|_| busy.is_empty());
+    let awaited = if busy.is_empty() { away } else { busy };
+    let names = BTreeSet::from_iter(awaited.iter().map(|it| format!("`{}`", it.name)));
+    let (which, has) = match names.len() {
+        1 => ("the worker", "has"),
+        _ => ("one of the workers", "have"),
     };
-    Ok(listed(names.iter()).map(|names| format!("for a slot on {which} {names}")))
+    Ok(listed(names.iter()).map(|names| match last_asked {
+        Some(at) => format!(
+            "for {which} {names}, which {has} not asked for work for {}",
+            between(at, now)
+        ),
+        None => format!("for a slot on {which} {names}"),
+    }))
 }
 
 /// Where a job's attempts find no room: "for a place in the pool `db`".

@@ -9,7 +9,7 @@ use tocsin_store::{ClaimState, Error, NodeId, WorkerClaim, Writer};
 use tocsin_worker::Uptime;
 use tocsin_worker::source::Allowance;
 
-use super::{Held, Key, WorkerPass};
+use super::{Held, Key, Rejection, WorkerPass, revoked};
 use crate::clock::between;
 use crate::{Clock, Pass};
 
@@ -20,8 +20,7 @@ const LONGEST_DEFAULT: Duration = Duration::from_hours(1);
 /// A shorter allowance would have a worker poll without a pause.
 const SHORTEST: Duration = Duration::from_secs(1);
 
-/// An allowance of this length or more never ends.
-const FOREVER: Duration = Duration::from_hours(100 * 365 * 24);
+const FOREVER: Duration = WorkerClaim::FOREVER;
 
 /// A contact is stored as this much later than it was. The polls that follow closely then write
 /// nothing, and a step of the clock that is too small to be noticed does no harm.
@@ -240,8 +239,8 @@ impl WorkerPass {
     /// Ends the attempts of silent workers, but for those that this pass has heard of.
     pub(super) fn mark_lost(&mut self, pass: &mut Pass<'_, '_>) -> Result<(), Error> {
         let cause = "its worker was silent for longer than its `lost_after`";
-        let (ending, now) = (Ending::because(Outcome::Lost, cause), self.now);
-        let mut lose = |claim: &mut WorkerClaim, contact_at| {
+        let now = self.now;
+        let mut lose = |claim: &mut WorkerClaim, contact_at, cause: &str| {
             let is_due = self.kept.expiry.deadline(contact_at, claim.allowance) <= now;
             if claim.is_lost() || claim.allowance >= FOREVER || !is_due {
                 return Ok(false);
@@ -250,20 +249,25 @@ impl WorkerPass {
                 at: now,
                 is_told: false,
             };
+            let ending = Ending::because(Outcome::Lost, cause);
             pass.end_attempt(&claim.attempt, &ending).map(|()| true)
         };
         let mut unserved = Vec::new();
         for mut silent in std::mem::take(&mut self.silent) {
             if let Some(Ok(held)) = self.held.get_mut(&silent.key) {
                 for claim in held.claims.values_mut() {
-                    if lose(claim, held.worker.contact_at)? {
+                    if lose(claim, held.worker.contact_at, cause)? {
                         held.changed.insert(claim.number);
                     }
                 }
                 continue;
             }
+            let cause = match self.held.get(&silent.key) {
+                Some(Err(Rejection::Revoked)) => revoked::CAUSE,
+                _ => cause,
+            };
             for mut claim in silent.claims.drain(..) {
-                if lose(&mut claim, silent.contact_at)? {
+                if lose(&mut claim, silent.contact_at, cause)? {
                     unserved.push((silent.id, claim.number));
                 }
             }

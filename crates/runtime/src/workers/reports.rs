@@ -8,7 +8,7 @@ use tocsin_engine::{AttemptProgress, Ending, LogChunk, Outcome, Straggler};
 use tocsin_store::{Error, WorkerClaim, Writer};
 use tocsin_worker::secrets::Mask;
 
-use super::Held;
+use super::{Held, reasons};
 use crate::Pass;
 
 /// So many bytes weigh as much as a result.
@@ -118,6 +118,7 @@ impl Held {
             }
             return Ok(());
         };
+        reasons::supply(pass.db, self.worker.id, claim, &mut ending)?;
         let started_at = claim.began_at.unwrap_or(claim.given_at);
         let ended_at = ending
             .ended_at

@@ -1,6 +1,7 @@
 //! What a worker is told of an attempt. It is stored, so that any server can tell it again.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -70,6 +71,10 @@ impl StoredStart {
             fault,
             start,
         }
+    }
+
+    pub(super) fn timeout(&self) -> Option<Duration> {
+        self.start.timeout.map(|it| it.0)
     }
 
     /// Adds what has been read for it. `Err` is the end of an attempt whose handler cannot be called.

@@ -54,26 +54,44 @@ pub(crate) fn router(site: &Arc<Site>) -> Router {
 
 async fn dispatch(route: &'static Route, site: Arc<Site>, request: Request) -> Result<Response> {
     let caller = match route.role {
-        Some(needed) => Some(authorize(&site, request.method(), request.headers(), needed).await?),
+        Some(needed) => Some(
+            match authorize(&site, request.method(), request.headers(), needed).await {
+                Err(problem) if route.is_for_leaving => {
+                    let Some(secret) = bearer(request.headers()) else {
+                        return Err(problem);
+                    };
+                    site.service
+                        .caller_that_leaves(secret)
+                        .await?
+                        .ok_or(problem)?
+                }
+                caller => caller?,
+            },
+        ),
         None => None,
     };
     (route.handler)(route, site, caller, request).await
 }
 
-/// Whoever holds the request's token or, if it has none, its session.
-async fn identify(site: &Site, method: &Method, headers: &HeaderMap) -> Result<Caller> {
-    let secret = headers
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    headers
         .get(header::AUTHORIZATION)
         .and_then(|value| std::str::from_utf8(value.as_bytes()).ok()?.split_once(' '))
         .filter(|(scheme, secret)| {
             scheme.eq_ignore_ascii_case("bearer") && !secret.trim().is_empty()
-        });
+        })
+        .map(|(_, secret)| secret)
+}
+
+/// Whoever holds the request's token or, if it has none, its session.
+async fn identify(site: &Site, method: &Method, headers: &HeaderMap) -> Result<Caller> {
+    let secret = bearer(headers);
     if secret.is_none()
         && let Some(caller) = web::api_caller(site, method, headers).await?
     {
         return Ok(caller);
     }
-    let (_, secret) = secret.ok_or_else(no_token)?;
+    let secret = secret.ok_or_else(no_token)?;
     Ok(site.service.caller_of_token(secret).await?)
 }
 

@@ -32,6 +32,8 @@ pub(super) struct Route {
     pub(super) path: String,
     /// The least role; unset where no token is needed.
     pub(super) role: Option<Role>,
+    /// Whether the revoked token of a worker is good for it too.
+    pub(super) is_for_leaving: bool,
     /// OpenAPI's `operationId`, which becomes a function's name in generated clients.
     pub(super) id: &'static str,
     pub(super) summary: &'static str,
@@ -77,6 +79,7 @@ impl Route {
             method,
             path: format!("{API}{path}"),
             role: Some(R::ROLE),
+            is_for_leaving: false,
             id,
             summary,
             parameters: Vec::new(),
@@ -104,6 +107,11 @@ impl Route {
             role: None,
             ..self.at_root()
         }
+    }
+
+    pub(super) fn for_leaving(mut self) -> Self {
+        self.is_for_leaving = true;
+        self
     }
 
     pub(super) fn query(

@@ -182,7 +182,7 @@ fn worker_routes() -> Vec<Route> {
             .takes(of::<Adoption>()).gives_nothing(),
         Route::new(Method::DELETE, "/workers/{id}", "removeWorker", "Leave, and give up the attempts that are not reported", workers::leave)
             .query("received", "integer", "The highest attempt number that the worker has had. Later attempts cost their runs no try.")
-            .gives_nothing(),
+            .for_leaving().gives_nothing(),
     ]
 }
 

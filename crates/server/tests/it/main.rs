@@ -31,6 +31,7 @@ mod sessions;
 mod support;
 mod tags;
 mod threads;
+mod unheard;
 mod why;
 mod why_pipelines;
 mod workers;

@@ -9,15 +9,15 @@ use tocsin_engine::{Channel, Command, Notifier, Program};
 use crate::pages::Visitor;
 use crate::support::{ADMIN, Answer, Server, at, column, eventually};
 
-struct Worker<'a> {
+pub(crate) struct Worker<'a> {
     server: &'a Server,
     token: &'a str,
-    path: String,
+    pub(crate) path: String,
 }
 
 impl<'a> Worker<'a> {
     /// One that has the handler `pay`, and one slot.
-    fn start(server: &'a Server, token: &'a str, name: &str, start: u8) -> Self {
+    pub(crate) fn start(server: &'a Server, token: &'a str, name: &str, start: u8) -> Self {
         let path = format!(
             "/api/v1/workers/{:_>16}{start}",
             name.trim_matches(['<', '>'])
@@ -32,12 +32,12 @@ impl<'a> Worker<'a> {
         worker
     }
 
-    fn send(&self, method: &str, route: &str, body: Value) -> Answer {
+    pub(crate) fn send(&self, method: &str, route: &str, body: Value) -> Answer {
         let request = self.server.bare(method, &format!("{}{route}", self.path));
         Answer::to(request.bearer_auth(self.token).json(&body))
     }
 
-    fn poll(&self) -> Value {
+    pub(crate) fn poll(&self) -> Value {
         self.send("POST", "/poll", json!({"received": 0, "wait": 0}))
             .is(200)
     }
@@ -48,7 +48,7 @@ impl<'a> Worker<'a> {
 }
 
 /// Adds the job `pay`, and gives a token for its workers.
-fn prepare(server: &Server) -> String {
+pub(crate) fn prepare(server: &Server) -> String {
     let job = json!({"name": "pay", "handler": "pay", "overlap": "allow"});
     server.send("POST", "/jobs", job).is(201);
     let token = json!({"name": "billing", "role": "worker", "labels": ["db"], "handlers": ["p*"]});
@@ -151,7 +151,12 @@ fn a_worker_is_listed_and_counted_and_what_waits_for_it_says_so() {
     ]);
 
     server.set_clock("08:32");
-    assert_eq!(late(), missing);
+    let silent =
+        "its worker `<a>` has been silent for 1m 59s, so the attempt counts as lost in 3m 1s";
+    assert_eq!(
+        late(),
+        format!("{missing} · pay-1 is running, but {silent}")
+    );
     visitor.sees("/servers", &["silent", "no server or worker can take"], &[]);
     has_metrics(&[
         r#"workers{state="silent"} 1"#,

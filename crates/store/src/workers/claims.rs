@@ -57,6 +57,9 @@ pub enum ClaimState {
 }
 
 impl WorkerClaim {
+    /// An allowance of this length or more never ends.
+    pub const FOREVER: Duration = Duration::from_hours(100 * 365 * 24);
+
     /// Whether it has been marked lost.
     pub fn is_lost(&self) -> bool {
         matches!(self.state, ClaimState::Lost { .. })

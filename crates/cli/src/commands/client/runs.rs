@@ -104,7 +104,8 @@ pub(super) fn print_list(runs: &[Answer<Run>], session: &Session) -> Result<(), 
 /// What a run's state leaves unsaid.
 pub(super) fn detail(run: &Run, session: &Session) -> Option<String> {
     let parts = [progress(run, session), words::deadline_note(run)];
-    (parts.into_iter().flatten()).reduce(|all, part| format!("{all}; {part}"))
+    let remarks = words::unfinished_remarks(run, Timestamp::now());
+    (remarks.chain(parts.into_iter().flatten())).reduce(|all, part| format!("{all}; {part}"))
 }
 
 fn progress(run: &Run, session: &Session) -> Option<String> {

@@ -89,16 +89,38 @@ fn a_cancel_and_a_timeout_reach_the_command() {
 
 #[test]
 fn a_worker_whose_token_is_revoked_stops_its_commands_and_fails() {
-    let fleet = Fleet::sqlite(&job(
-        "job",
-        ON_WORKER,
-        "while :; do echo .; sleep 0.1; done",
-    ));
-    let server = fleet.server();
-    let worker = fleet.worker("w1");
-    server.trigger_run("job");
-    let start = fleet.start("job", 1);
-    server.client(&["token", "revoke", "workers"]).exits(0);
-    worker.wait().exits(1).says("refuses this worker's token");
-    assert!(!lives(start.pid));
+    let jobs = job("job", ON_WORKER, "while :; do echo .; sleep 0.1; done");
+    on_both_databases(&jobs, |fleet| {
+        let server = fleet.server();
+        let worker = fleet.worker("w1");
+        let run = server.trigger_run("job");
+        let start = fleet.start("job", 1);
+        server.client(&["token", "revoke", "workers"]).exits(0);
+        worker.wait().exits(1).says("refuses this worker's token");
+        assert!(!lives(start.pid));
+        let attempt = &server.ended(&run).run["attempts"][0];
+        assert_eq!(attempt["outcome"], "lost");
+        assert_eq!(attempt["error"], "its worker's token was revoked");
+    });
+}
+
+#[test]
+fn the_run_of_a_dead_worker_whose_token_is_revoked_is_late() {
+    on_both_databases(&job("job", ON_WORKER, "gate never"), |fleet| {
+        let server = fleet.server();
+        let worker = fleet.worker("w1");
+        let run = server.trigger_run("job");
+        fleet.start("job", 1);
+        worker.signal(Signal::KILL);
+        worker.wait();
+        server.client(&["token", "revoke", "workers"]).exits(0);
+        let words = "its worker `w1` has had its token revoked";
+        server.client(&["status"]).exits(1).prints(words);
+        server.client(&["why", "job"]).prints(words);
+        server.client(&["cancel", &run]);
+        server
+            .client(&["runs", &run])
+            .prints(words)
+            .prints("told to stop");
+    });
 }

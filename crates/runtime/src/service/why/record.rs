@@ -27,7 +27,10 @@ impl Case<'_> {
     pub(super) fn fate(&self, run: &Run, at: Timestamp) -> Result<String> {
         let mut run = run.clone();
         self.read(|db| Ok(db.update_names(&mut run)?))?;
-        let remarks = after::remarks(&run).chain(words::deadline_remark(&run, &self.zone));
+        self.read(|db| runs::annotate(db, std::slice::from_mut(&mut run), self.now))?;
+        let remarks = words::unfinished_remarks(&run, self.now)
+            .chain(after::remarks(&run))
+            .chain(words::deadline_remark(&run, &self.zone));
         Ok(remarks.fold(self.progress(&run, at)?, |all, it| format!("{all}; {it}")))
     }
 
