@@ -11,7 +11,7 @@ use tocsin_engine::{Acknowledgement, DateTime, FileState, JobName, OsText, RunId
 pub struct File {
     /// The job that took it.
     pub job: JobName,
-    /// Where it was found.
+    /// Where it was found. For a relative `watch` that only workers see, it starts at their `--cwd`.
     pub path: OsText,
     /// The part of the path below the watched folder.
     pub name: OsText,

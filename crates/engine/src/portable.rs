@@ -20,7 +20,7 @@ pub(crate) use self::features::WorkflowFeatures;
 pub use self::features::features;
 pub use self::paths::WrittenPaths;
 use crate::assignment::{Copied, Excerpt};
-use crate::secrecy::{Written, holds_secret};
+use crate::secrecy::{Written, held_secret};
 use crate::{
     Action, Assignment, AttemptId, Dates, EnvFiles, Event, FileVersion, Job, LostAfter, OsText,
     Params, RunId, Task, Trigger, Work,
@@ -99,7 +99,7 @@ impl Assignment {
         let (mut action, mut fault) = (self.action().clone(), param_fault);
         if self.condition().is_some() {
             action = Action::Noop;
-        } else if holds_secret(&action, &job.secrets) {
+        } else if held_secret(&action, &job.secrets).is_some() {
             (action, fault) = (Action::Noop, Some(SECRET_STAYS.into()));
         }
         let mut env_file = self.env_file().clone();
@@ -234,10 +234,21 @@ impl Job {
         self.holds_secret
     }
 
+    /// Where the first such secret stands, in words that give nothing of it away.
+    pub fn place_of_secret(&self) -> Option<String> {
+        let Some(workflow) = self.workflow() else {
+            return held_secret(&self.action, &self.secrets);
+        };
+        workflow.steps().iter().find_map(|step| match &step.work {
+            Work::Action(action) => held_secret(action, &self.secrets)
+                .map(|place| format!("{place} of the step `{}`", step.name)),
+            Work::Approval => None,
+        })
+    }
+
     /// Sets `paths` and `holds_secret`, once all else has been read from `table`.
     pub fn prepare_for_workers(&mut self, table: &Value) {
         self.paths = WrittenPaths::of(self, table);
-        let holds = self.actions().any(|it| holds_secret(it, &self.secrets));
-        self.holds_secret = holds;
+        self.holds_secret = self.place_of_secret().is_some();
     }
 }

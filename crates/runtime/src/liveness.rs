@@ -13,6 +13,7 @@ use tocsin_store::{Error as StoreError, Takers};
 use tokio::time::timeout;
 
 pub use self::stranded::what_is_missing;
+pub(crate) use self::stranded::{what_job_lacks, what_named_job_lacks};
 use crate::{Error, Handle};
 
 /// Something must be missing for this many leases, so that a restart raises no alert.

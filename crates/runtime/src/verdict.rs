@@ -10,7 +10,7 @@ use tocsin_store::{Error, OpenFailure, Reader, StoredJob};
 
 pub(crate) use self::words::{lack_of_server, slot_wait};
 use crate::Health;
-use crate::liveness::what_is_missing;
+use crate::liveness::what_job_lacks;
 
 fn late_of(db: &mut Reader<'_>, stored: &StoredJob, now: Timestamp) -> Result<Option<Late>, Error> {
     let (job, name) = (&stored.definition.job, &stored.name);
@@ -50,7 +50,7 @@ fn late_of(db: &mut Reader<'_>, stored: &StoredJob, now: Timestamp) -> Result<Op
                 let also = silent.map(|it| format!(" · {}", it.summary));
                 Some(late(
                     "stranded",
-                    what_is_missing(&lack) + &also.unwrap_or_default(),
+                    what_job_lacks(&lack, job) + &also.unwrap_or_default(),
                 ))
             }
             (None, None, Some(delay @ Delay { cause, .. })) => {

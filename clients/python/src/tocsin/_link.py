@@ -59,7 +59,8 @@ class Link:
             else:
                 if self._is_down:
                     self._is_down = False
-                    logger.info("a Tocsin server answers again")
+                    # At the level of the outage, so that whoever saw that sees its end.
+                    logger.warning("a Tocsin server answers again")
                 return answer
             if not self._is_down and not self.closed.is_set():
                 self._is_down = True

@@ -42,7 +42,7 @@ pub(crate) enum ClientCommand {
     Files(Connected<files::Files>),
     /// Print the output of a run, or of a job's newest run
     Logs(Connected<logs::Logs>),
-    /// Print what the steps of a workflow's run have given, as JSON
+    /// Print what a run's handler has returned, or its steps have given, as JSON
     Outputs(Connected<steps::Outputs>),
     /// Say what became of an occurrence, or why there was none
     Why(Connected<why::Why>),
@@ -80,7 +80,7 @@ pub(crate) enum ClientCommand {
     Recover(Connected<recover::Recover>),
     /// List recent alerts and their delivery, or send a test alert
     Alerts(Connected<alerts::Alerts>),
-    /// List the servers that use the database
+    /// List the servers and workers, and who watches whose files
     Nodes(SessionArgs),
     /// Create, list and revoke API tokens
     Token(Connected<token::Token>),

@@ -96,5 +96,5 @@ fn check_does_not_look_here_for_what_a_worker_has() {
     assert_eq!(said(&jobs(""), &["--on-workers"]), "");
     assert_eq!(said(&jobs("nodes = ['db']"), &[]), "");
     let secret = "jobs.a = { command = 'curl -u me:hunter2 x', nodes = ['db'] }";
-    assert!(said(secret, &[]).contains("only a server can run this job"));
+    assert!(said(secret, &[]).contains("only a server can run this job, because of `"));
 }

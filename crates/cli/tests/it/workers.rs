@@ -2,6 +2,7 @@
 
 mod access;
 mod deaths;
+mod explanations;
 mod folders;
 pub(crate) mod harness;
 mod meddler;

@@ -406,8 +406,10 @@ impl Loader {
         };
         if job.nodes.is_empty() && !self.options.runs_elsewhere {
             crate::host::inspect(host, job, faults);
-        } else if job.holds_secret() {
-            let warning = faults.warning(format!("only a server can run this job: {SECRET_STAYS}"));
+        } else if let Some(place) = job.holds_secret().then(|| job.place_of_secret()).flatten() {
+            let warning = faults.warning(format!(
+                "only a server can run this job, because of {place}: {SECRET_STAYS}"
+            ));
             warning.blame_key();
         }
     }

@@ -146,6 +146,49 @@ fn an_action_that_holds_a_secret_is_not_sent() {
 }
 
 #[test]
+#[rustfmt::skip]
+fn what_cannot_be_a_secret_is_sent() {
+    for table in [
+        json!({ "command": "sort --key 2 /etc/hostname; echo pass=3" }),
+        json!({ "command": ["x", "--pass=2", "--max-tokens=4096"] }),
+        json!({ "command": "x", "env": { "SSH_KEY": "keys/id_rsa", "PASSES": "3" } }),
+        json!({ "command": "x", "env": { "TLS_KEY": "tls.pem", "PGPASSFILE": "pgpass", "USE_TOKEN": "true" } }),
+        json!({ "command": "x", "env": { "SSH_KEY": "${HOME}/id_ed25519", "PASSWORD_LENGTH": "12" } }),
+        json!({ "http": { "url": "https://a.example/?pass=2", "body": { "max_tokens": 4096 } } }),
+    ] {
+        assert_eq!(job(table.clone()).place_of_secret(), None, "{table}");
+        assert_eq!(arrived(&sent(table)).param_fault, None);
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_secret_is_pointed_at_without_its_value() {
+    let env = |name: &str, value: &str| json!({ "command": "x", "env": { name: value } });
+    for (table, place) in [
+        (env("PGPASSWORD", "abc"), "`env.PGPASSWORD`"),
+        (env("DB_PASS", "1234"), "`env.DB_PASS`"),
+        (env("DB_PASS", "correct/horse"), "`env.DB_PASS`"),
+        (env("API_KEY", "ab/Kq3xZ"), "`env.API_KEY`"),
+        (env("API_KEY", "team/9f8e7d6c5b4a39281706"), "`env.API_KEY`"),
+        (env("DB", "postgres://token1:abc@db/x"), "a URL's password in `env.DB`"),
+        (json!({ "command": "x", "env": { "PIN": "123" }, "secrets": ["PIN"] }), "`env.PIN`"),
+        (json!({ "command": "echo pass=3; x --token hunter2" }), "`--token` in `command`"),
+        (json!({ "command": ["x", "--password", "abc"] }), "`--password` in `command`"),
+        (json!({ "command": "curl -sSu key-3ax6:x y" }), "`-u` in `command`"),
+        (json!({ "command": "mysql -pabc" }), "`-p` in `command`"),
+        (json!({ "command": "curl -H 'Authorization: Bearer hunter2' x" }), "`Authorization` in `command`"),
+        (json!({ "http": { "url": "https://a.example/?token=hunter2" } }), "`token` in `http.url`"),
+        (json!({ "javascript": { "source": "const password = 'abc'" } }), "`password` in `javascript`"),
+        (json!({ "steps": { "a": env("TOKEN", "hunter2") } }), "`env.TOKEN` of the step `a`"),
+    ] {
+        let job = job(table);
+        assert!(job.holds_secret(), "{place}");
+        assert_eq!(job.place_of_secret().as_deref(), Some(place));
+    }
+}
+
+#[test]
 fn a_job_is_read_only_by_a_worker_that_has_all_its_features() {
     let table = json!({ "steps": {
         "a": { "command": "x" },

@@ -8,8 +8,11 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::held::{may_be_real, name_before, unnamed};
 use super::input::secrets_in_input;
-use super::text::{hide, is_secret, may_be_secret, precedes_secret, scheme, secrets_in, unescaped};
+use super::text::{
+    hide, is_in_name, is_secret, may_be_secret, precedes_secret, scheme, secrets_in, unescaped,
+};
 use super::{HIDDEN, SHORTEST_ANYWHERE, is_harmless, says_secret, tools};
 use crate::Param;
 use crate::template::Piece;
@@ -113,28 +116,21 @@ impl Written {
     }
 }
 
-/// Whether a secret stands in `action`. The path of a file that holds one is none.
-pub(crate) fn holds_secret(action: &Action, listed: &BTreeSet<String>) -> bool {
-    if matches!(action, Action::Handler(_) | Action::Noop) {
-        return false;
-    }
-    let (mut json, mut found) = (serde_json::json!(action), false);
+/// Where a secret stands in `action`, in words that give nothing of it away: "`--token` in `command`".
+pub(crate) fn held_secret(action: &Action, listed: &BTreeSet<String>) -> Option<String> {
+    let kind = match action {
+        Action::Handler(_) | Action::Noop => return None,
+        Action::Command(_) => "command",
+        Action::Http(_) => "http",
+        _ => "javascript",
+    };
+    let (mut json, mut found) = (serde_json::json!(action), None);
     walk(&mut json, Place::Key(""), "", &mut |value, place, _| {
-        let text = Param::text(value);
-        let mut literals = place.literals(&text, listed).into_iter();
-        found |= literals.any(|at| !is_path(&text[at]));
+        if found.is_none() {
+            found = place.held_secret(kind, &Param::text(value), listed);
+        }
     });
     found
-}
-
-/// A key in base64 may begin with a slash too, but hardly with a folder's name in lower case.
-fn is_path(text: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_lowercase() || "._-".contains(c);
-    match text.split_once('/') {
-        Some(("." | ".." | "~", _)) => true,
-        Some(("", rest)) => (rest.split_once('/')).is_some_and(|it| it.0.chars().all(is_plain)),
-        _ => false,
-    }
 }
 
 /// Puts `***` in place of each secret that stands in a job's table. References stay.
@@ -251,6 +247,33 @@ impl<'a> Place<'a> {
         };
         found.retain(|at| start.is_some() || self.is_template() || !is_indirect(at));
         found
+    }
+
+    /// Does [`held_secret`] for one text of an action of this `kind`.
+    fn held_secret(self, kind: &str, text: &str, listed: &BTreeSet<String>) -> Option<String> {
+        self.literals(text, listed).into_iter().find_map(|at| {
+            let before = &text[..at.start];
+            let name = match self {
+                Self::Variable(name) | Self::Data(name) if is_secret(name, listed) => Some(name),
+                Self::Argument(flag) if before.is_empty() => {
+                    Some(flag).filter(|it| it.chars().all(is_in_name))
+                }
+                Self::Password(_) => None,
+                _ => name_before(before, listed),
+            };
+            if !may_be_real(name, &text[at], listed) {
+                return None;
+            }
+            let key = match self {
+                Self::Variable(own) if name == Some(own) => return Some(format!("`env.{own}`")),
+                Self::Variable(own) => format!("env.{own}"),
+                Self::Key("stdin") => "stdin".into(),
+                Self::Key("url") => "http.url".into(),
+                _ => kind.into(),
+            };
+            let what = name.map_or_else(|| unnamed(before), |it| format!("`{it}`"));
+            Some(format!("{what} in `{key}`"))
+        })
     }
 
     /// The parts of `text` that are secret and no reference.

@@ -89,6 +89,13 @@ impl Tool {
     }
 }
 
+/// The flag for a password that `word` begins with, or that ends it as a group of letters.
+pub(super) fn flag_in(word: &str) -> Option<&'static str> {
+    let flags = TOOLS.iter().flat_map(|tool| tool.flags).copied();
+    let ends_it = |flag: &&str| word.starts_with('-') && word.ends_with(&flag[1..]);
+    (flags.clone().find(|flag| word.starts_with(flag))).or_else(|| flags.clone().find(ends_it))
+}
+
 /// For each word of a command that runs without a shell, where a password starts in it.
 pub(super) fn in_arguments(words: &[&str]) -> Vec<Option<usize>> {
     let mut starts = vec![None; words.len()];

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tocsin_api::words::NO_TAKER;
-use tocsin_engine::{Action, Alert, AlertKind};
-use tocsin_store::{Error as StoreError, LabelGroup, Lack, Needs, Takers};
+use tocsin_engine::{Action, Alert, AlertKind, Job, JobName};
+use tocsin_store::{Error as StoreError, LabelGroup, Lack, Needs, Reader, Takers};
 use tracing::{info, warn};
 
 use super::Missing;
@@ -94,6 +94,45 @@ pub fn what_is_missing(lack: &Lack) -> String {
     format!("{NO_TAKER} can take it: {reason}")
 }
 
+/// Does [`what_is_missing`], and adds what only the job's definition tells.
+pub(crate) fn what_job_lacks(lack: &Lack, job: &Job) -> String {
+    let missing = what_is_missing(lack);
+    let has_steps = job.workflow().is_some_and(|it| it.steps().len() > 1);
+    match lack {
+        Lack::Secret if let Some(place) = job.place_of_secret() => {
+            format!("{missing} (see {place})")
+        }
+        Lack::Needs(needs) if has_steps && may_be_of_several_steps(needs) => format!(
+            "{missing}; one process must be able to run all of a workflow's steps, \
+             so put steps for different workers in two jobs, joined by `after`"
+        ),
+        _ => missing,
+    }
+}
+
+/// Does [`what_job_lacks`] by name. The job is read only if that can add something.
+pub(crate) fn what_named_job_lacks(
+    db: &mut Reader<'_>,
+    lack: &Lack,
+    name: &JobName,
+) -> Result<String, StoreError> {
+    let stored = match lack {
+        Lack::Secret => db.listed_job(name)?,
+        Lack::Needs(needs) if may_be_of_several_steps(needs) => db.listed_job(name)?,
+        _ => None,
+    };
+    Ok(match stored {
+        Some(stored) => what_job_lacks(lack, &stored.definition.job),
+        None => what_is_missing(lack),
+    })
+}
+
+/// Labels are the whole job's, but a handler or a runner is a step's.
+fn may_be_of_several_steps(Needs { labels, runners }: &Needs) -> bool {
+    let has_handler = (labels.iter()).any(|it| it.starts_with(Action::HANDLER_LABEL));
+    has_handler && labels.len() + runners.names().len() > 1
+}
+
 fn in_words(Needs { labels, runners }: &Needs) -> String {
     let handlers = labels
         .iter()
@@ -128,7 +167,8 @@ impl Pass<'_, '_> {
         let jobs = self.db.jobs_in(group, takers, BATCH)?;
         for job in &jobs {
             let mut alert = if let Some(lack) = &group.lack {
-                let summary = format!("{job} cannot run: {}", what_is_missing(lack));
+                let missing = what_named_job_lacks(self.db, lack, job)?;
+                let summary = format!("{job} cannot run: {missing}");
                 warn!("{summary}");
                 Alert::new(AlertKind::Stranded, now, &summary)
             } else {

@@ -1,5 +1,6 @@
 //! Listing the files that jobs have taken, and running them again.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use tocsin_api::{File, FileRetry, Page};
-use tocsin_engine::{FileRecord, FileState, JobName, OsText, Pattern, RunId};
+use tocsin_engine::{FileRecord, FileState, JobName, OsText, Pattern, RunId, Watch};
 use tocsin_store::{FileFilter, Reader, StoredFile};
 
 use super::sliced::stopped;
@@ -39,6 +40,31 @@ fn shown(StoredFile { job, record, .. }: StoredFile) -> File {
         acknowledged: record.acknowledged,
         job,
     }
+}
+
+/// Cuts the jobs file's folder from the paths that only workers see, where they start at `--cwd`.
+fn as_on_workers(db: &mut Reader<'_>, files: &mut [StoredFile]) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    let servers = db.nodes()?;
+    let mut watches = HashMap::<JobName, Option<Watch>>::new();
+    for file in files {
+        if !watches.contains_key(&file.job) {
+            let watch = db.listed_job(&file.job)?.and_then(|stored| {
+                let job = &stored.definition.job;
+                let is_left = servers.iter().all(|it| it.runs_nothing() || !it.fits(job));
+                job.watch.clone().filter(|_| is_left && !servers.is_empty())
+            });
+            watches.insert(file.job.clone(), watch);
+        }
+        if let Some(Some(watch)) = watches.get(&file.job)
+            && let Some(path) = watch.below_base(&file.record.path)
+        {
+            file.record.path = path;
+        }
+    }
+    Ok(())
 }
 
 /// A glob that files are chosen by.
@@ -92,8 +118,9 @@ pub(crate) fn read(
     let batch = if name.is_some() { BATCH } else { limit + 1 };
     let mut found = Vec::new();
     while found.len() <= limit {
-        let files = db.files(&filter, batch)?;
+        let mut files = db.files(&filter, batch)?;
         filter.after = files.get(batch - 1).map(StoredFile::cursor);
+        as_on_workers(db, &mut files)?;
         let wanted = files
             .into_iter()
             .filter(|file| name.is_none_or(|name| name.matches(&file.record)));
@@ -147,7 +174,8 @@ pub(crate) async fn retry(
         let done = files.len() as u64;
         files.extend(retried.await.map_err(|it| stopped(it, done))?);
     }
-    Ok(all(files))
+    let show = move |db: &mut Reader<'_>| as_on_workers(db, &mut files).map(|()| all(files));
+    service.read(show).await
 }
 
 /// If `choice` is of all failed files and they are too many for one pass: a choice for each pass, oldest first.

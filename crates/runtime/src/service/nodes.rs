@@ -8,7 +8,7 @@ use tocsin_engine::{Action, JobName};
 use tocsin_store::{Error, NodeId, Reader, StoredJob, Worker, WorkerFate};
 
 use crate::Health;
-use crate::liveness::what_is_missing;
+use crate::liveness::what_named_job_lacks;
 use crate::service::{Result, View};
 use crate::verdict::lack_of_server;
 
@@ -183,8 +183,10 @@ fn stranded(db: &mut Reader<'_>, now: Timestamp, limit: usize) -> Result<Vec<(Jo
     let (takers, mut jobs) = (db.takers(now)?, Vec::new());
     for group in db.label_groups(&takers)? {
         if let Some(lack) = group.lack.as_ref().filter(|_| jobs.len() < limit) {
-            let names = db.jobs_in(&group, &takers, limit - jobs.len())?.into_iter();
-            jobs.extend(names.map(|name| (name, what_is_missing(lack))));
+            for name in db.jobs_in(&group, &takers, limit - jobs.len())? {
+                let missing = what_named_job_lacks(db, lack, &name)?;
+                jobs.push((name, missing));
+            }
         }
     }
     jobs.sort();

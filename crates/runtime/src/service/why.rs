@@ -8,6 +8,7 @@ mod inquiry;
 mod maintenance;
 mod one_run;
 mod outlook;
+mod queue;
 mod record;
 mod workflow;
 
@@ -59,12 +60,20 @@ impl View {
                 (None, None) => case.explain_latest()?,
             };
             let verdict = store.read(|db| job_verdict(db, &stored, now))?;
-            let lead = at.is_none().then(|| lead(&verdict, finding.run.as_ref()));
+            let lead = match at {
+                Some(_) => String::new(),
+                None => {
+                    let late = verdict.late.as_ref().and_then(|it| it.run.as_ref());
+                    let queue = case.queue(&[late, finding.run.as_ref().map(|it| &it.id)])?;
+                    let said = format!("{queue}{}", finding.clause);
+                    lead(&verdict, finding.run.as_ref(), &said) + &queue
+                }
+            };
             Ok(Why {
                 verdict,
                 job: stored.name.clone(),
                 at: finding.at,
-                sentence: format!("{}{}.", lead.unwrap_or_default(), finding.clause),
+                sentence: format!("{lead}{}.", finding.clause),
                 run: finding.run,
                 next_run: stored.state.expected_run(case.job),
                 zone: words::zone_name(&case.zone),
@@ -74,8 +83,8 @@ impl View {
     }
 }
 
-/// What is wrong with a job, where the account of its `latest` occurrence would not show it.
-fn lead(verdict: &JobVerdict, latest: Option<&Run>) -> String {
+/// What is wrong with a job, where what is `said` of its queue and its `latest` occurrence would not show it.
+fn lead(verdict: &JobVerdict, latest: Option<&Run>, said: &str) -> String {
     let latest = latest.map(|run| &run.id);
     let failing = (verdict.failing.iter())
         .filter(|it| it.open > 1 || it.run.is_none() || it.run.as_ref() != latest);
@@ -86,7 +95,10 @@ fn lead(verdict: &JobVerdict, latest: Option<&Run>) -> String {
             .map_or_else(|| "it".into(), ToString::to_string);
         format!("The job is failing: {subject} {}. ", it.summary)
     });
-    let late = (verdict.late.iter()).filter(|it| it.run.is_some() && it.run.as_ref() != latest);
+    let late = (verdict.late.iter()).filter(|it| match it.cause.as_str() {
+        "stranded" => !said.contains(&it.summary),
+        _ => it.run.is_some() && it.run.as_ref() != latest,
+    });
     failing
         .chain(late.map(|it| format!("The job is late: {}. ", it.summary)))
         .collect()

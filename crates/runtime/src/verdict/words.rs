@@ -12,7 +12,7 @@ use tocsin_store::{Error, OpenFailure, Reader, StoredJob};
 
 use super::readable_run;
 
-use crate::liveness::what_is_missing;
+use crate::liveness::what_job_lacks;
 
 /// Why no server or worker can take a job, if none can.
 pub(crate) fn lack_of_server(
@@ -21,7 +21,7 @@ pub(crate) fn lack_of_server(
     now: Timestamp,
 ) -> Result<Option<String>, Error> {
     let lack = db.lack_of(&stored.name, &stored.definition.job, &stored.state, now)?;
-    Ok(lack.as_ref().map(what_is_missing))
+    Ok(lack.map(|it| what_job_lacks(&it, &stored.definition.job)))
 }
 
 /// "for a slot on the worker `db`", unless a server can take the job.

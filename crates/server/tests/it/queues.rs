@@ -85,3 +85,15 @@ fn a_queued_run_is_told_of_the_limit() {
     let words = "behind a-1, which is running; the job is at its limit, `max_running = 1`";
     assert!(why.contains(words), "{why}");
 }
+
+#[test]
+fn why_counts_a_queue_that_the_newest_run_is_not_in() {
+    let server = Server::start();
+    server.add("a", json!({"max_running": 5, "command": HELD}));
+    let mut runs = vec![json!({}); 300];
+    runs[299] = json!({"priority": 1});
+    server.send("POST", BATCH, json!({"runs": runs})).is(201);
+    let why = server.get("/jobs/a/why").is(200)["sentence"].to_string();
+    assert!(why.contains("295 runs wait: a-5 is queued"), "{why}");
+    assert!(why.contains("at its limit, `max_running = 5`"), "{why}");
+}

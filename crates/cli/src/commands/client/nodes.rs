@@ -15,7 +15,11 @@ pub(super) fn run(session: &Session) -> Result<(), Failure> {
     if session.json {
         output::json_list(&nodes)?;
     } else {
-        output::text(|out| servers(out, &nodes).and_then(|()| workers(out, &nodes)))?;
+        output::text(|out| {
+            servers(out, &nodes)?;
+            workers(out, &nodes)?;
+            watchers(out, &nodes)
+        })?;
     }
     warn_of_files(&nodes);
     Ok(())
@@ -66,6 +70,19 @@ fn workers(out: &mut dyn Write, nodes: &[Answer<NodeView>]) -> io::Result<()> {
     }
     writeln!(out)?;
     table(out, headings, rows)
+}
+
+fn watchers(out: &mut dyn Write, nodes: &[Answer<NodeView>]) -> io::Result<()> {
+    let rows = nodes
+        .iter()
+        .flat_map(|node| (node.watching.iter()).map(|job| [job.to_string(), node.name.clone()]));
+    let mut rows = Vec::from_iter(rows);
+    if rows.is_empty() {
+        return Ok(());
+    }
+    rows.sort();
+    writeln!(out)?;
+    table(out, ["JOB", "WATCHED BY"], rows.into_iter())
 }
 
 fn joined<'a>(words: impl Iterator<Item = &'a str>) -> String {

@@ -131,7 +131,10 @@ fn progress(run: &Run, session: &Session) -> Option<String> {
         Straggler::awaited(run.stragglers()).filter(|_| !is_plain),
         (is_plain && run.attempts.len() > 1).then(|| format!("{} attempts", run.attempts.len())),
         run.attempts.last().filter(|_| is_plain).and_then(remark),
-        retry_at.map(|at| format!("next attempt {}", from_now(at))),
+        retry_at.map(|at| match at > jiff::Timestamp::now() {
+            true => format!("next attempt {}", from_now(at)),
+            false => format!("next attempt fell due {}", from_now(at)),
+        }),
         run.file.as_ref().map(|file| format!("file {file}")),
         run.acknowledged.as_deref().map(super::ack::words),
         run.event

@@ -63,11 +63,19 @@ pub(crate) struct Outputs {
 
 impl Outputs {
     pub(super) fn run(self, session: &Session) -> Result<(), Failure> {
+        let id = self.run.to_string();
         let request = session
             .client
-            .request(Method::GET, &["runs", &self.run.to_string(), "outputs"])
+            .request(Method::GET, &["runs", &id, "outputs"])
             .query(&[("step", &self.step)]);
-        let outputs: Value = session.client.fetch(request)?;
+        let mut outputs: Value = session.client.fetch(request)?;
+        if outputs.as_object().is_some_and(|it| it.is_empty()) {
+            let run: Run = session.client.get(&["runs", &id])?;
+            // Until a run has begun, it may yet be a workflow's.
+            if run.steps.is_empty() && !run.attempts.is_empty() {
+                outputs = session.client.get(&["runs", &id, "output"])?;
+            }
+        }
         output::json(self.step.map_or(&outputs, |step| &outputs[step.as_str()]))
     }
 }

@@ -81,7 +81,7 @@ fn paths_and_variables_are_the_workers() {
 #[test]
 fn a_job_that_holds_a_secret_is_left_to_servers_and_says_so() {
     let jobs = "[defaults]\nnodes = ['w']
-        [jobs.secret]\ncommand = 'true --password hunter2'\n[jobs.plain]\ncommand = 'true'";
+        [jobs.secret]\ncommand = 'true --password hunter2'\n[jobs.plain]\ncommand = 'echo pass=3'";
     on_both_databases(jobs, |fleet| {
         let server = fleet.server();
         let _worker = fleet.worker("x");
@@ -90,6 +90,11 @@ fn a_job_that_holds_a_secret_is_left_to_servers_and_says_so() {
         assert_eq!(server.get(&format!("/runs/{waiting}"))["state"], "queued");
         let why = server.client(&["why", "secret"]).stdout;
         assert!(why.contains("a secret is written"), "{why}");
+        let status = server.client(&["status"]).stdout;
+        assert!(
+            status.contains("(see `--password` in `command`)"),
+            "{status}"
+        );
 
         server.stop(Signal::TERM);
         let server = fleet.serve("w");
@@ -118,6 +123,11 @@ fn one_worker_watches_and_runs_and_another_goes_on_where_it_left() {
             .unwrap();
         }
         assert!(!is_watching(&server, "y"));
+        let nodes = server.client(&["nodes"]).exits(0).stdout;
+        let words = Vec::from_iter(nodes.split_whitespace());
+        assert!(words.ends_with(&["WATCHED", "BY", "load", "x"]), "{nodes}");
+        let files = server.get("/files?name=inbox/1");
+        assert_eq!(files["items"][0]["path"], "inbox/1");
 
         x.signal(Signal::TERM);
         x.wait().exits(0);
@@ -129,6 +139,9 @@ fn one_worker_watches_and_runs_and_another_goes_on_where_it_left() {
         put(second.join("inbox/5"), "5");
         assert_eq!(success(&server, "load-5").0, "5");
         assert_eq!(server.runs("load").len(), 5);
+        let again = json!({ "paths": ["inbox/4"], "force": true });
+        let files = server.post("/jobs/load/files/retry", again);
+        assert_eq!(files["items"][0]["path"], "inbox/4");
     });
 }
 

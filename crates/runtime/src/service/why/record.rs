@@ -83,10 +83,14 @@ impl Case<'_> {
                             self.maintenance_now().unwrap_or_default()
                         )
                     }
+                    _ if self.standstill.is_some() => self.retry_due(retry_at),
+                    Some(Cause::Slot) => {
+                        format!("{}, and waits {}", self.retry_due(retry_at), self.slot)
+                    }
                     Some(Cause::Behind { .. }) if let Some(limit) = self.limit() => {
                         format!("is due, and waits for a place, because {limit}")
                     }
-                    _ => format!("is due at {}", self.time(retry_at)),
+                    _ => self.retry_due(retry_at),
                 };
                 format!("{start}; attempt {made} {ending}, and the next {next}")
             }
@@ -220,7 +224,7 @@ impl Case<'_> {
         self.read(|db| Ok(wait_of(db, self.stored, run, self.now)?))
     }
 
-    fn queue_reason(&self, run: &Run) -> Result<String> {
+    pub(super) fn queue_reason(&self, run: &Run) -> Result<String> {
         Ok(match (self.wait_of(run)?, &self.standstill) {
             (None, _) => format!(
                 "and is not due for another {}",

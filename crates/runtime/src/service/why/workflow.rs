@@ -42,9 +42,9 @@ impl Case<'_> {
             }
             Progress::Retrying { retry_at } => {
                 format!(
-                    "{}; the next attempt is due at {}",
+                    "{}; the next attempt {}",
                     standing(),
-                    self.time(retry_at)
+                    self.retry_due(retry_at)
                 )
             }
         };

@@ -95,6 +95,13 @@ pub(in crate::service) async fn register(
 ) -> Result<Registered> {
     check(&registration)?;
     let (key, grant) = (key_of(caller, id)?, caller.grant().clone());
+    let has_only_actions = registration.handlers.is_empty() && !registration.runs.is_empty();
+    if has_only_actions && grant.labels.is_empty() && !grant.default {
+        return Err(ErrorKind::Forbidden.because(format!(
+            "the token {} allows only handlers, and this worker has none; make one with `--label` or `--default`",
+            caller.name()
+        )));
+    }
     let handlers = registration.handlers.iter().map(String::as_str);
     let refused: Vec<_> = handlers.filter(|it| !grant.allows_handler(it)).collect();
     if !refused.is_empty() {
