@@ -1,6 +1,7 @@
 import random
 import threading
 
+import pytest
 from support import Relay, Server, await_event, eventually, outcomes, running
 
 from tocsin import Cancelled, Run, Trigger
@@ -34,6 +35,23 @@ def test_a_log_and_a_result_wait_through_a_restart(server: Server) -> None:
         server.start()
         assert outcomes(server.finish(run_id)) == ["succeeded"]
     assert (server.client.output(run_id), server.log(run_id)) == ("whole", lines(50_000))
+
+
+def test_the_end_of_an_outage_is_logged_as_its_start_is(
+    server: Server, caplog: pytest.LogCaptureFixture
+) -> None:
+    worker = server.worker()
+
+    @worker.handler("quick")
+    def quick(run: Run) -> None:
+        pass
+
+    with running(worker):
+        server.finish(server.begin("quick"))
+        server.kill()
+        eventually(lambda: "no Tocsin server answers" in caplog.text)
+        server.start()
+        eventually(lambda: "answers again" in caplog.text)
 
 
 def test_a_log_past_its_limit_keeps_its_head_and_tail(server: Server) -> None:
