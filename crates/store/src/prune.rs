@@ -22,8 +22,8 @@ pub(crate) const ALWAYS_KEPT: i64 = 20;
 /// Jobs share this, beyond what they have gained, so that a lowered bound or an outage holds up no pass.
 const MOST_AT_ONCE: usize = 500;
 
-/// A job at its bound loses one record for each that it gains, and the second shows that this is all.
-const FIRST_LOOK: usize = 2;
+/// One record that may have grown too old, and one that shows that this is all.
+const SMALLEST_LOOK: usize = 2;
 
 /// Failures are counted apart, so that no number of successes pushes one out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -112,12 +112,23 @@ impl<'a> History<'a> {
         self
     }
 
-    fn leaves_out(&self, record: &Record) -> bool {
+    /// The order of the newest record that the bound on their number leaves out.
+    fn excess(&self) -> i64 {
         let count = match self.records {
             Records::Ordinary => self.finished,
             Records::Failures(count) => count,
         };
-        record.order <= count - self.kept_runs || record.changed_at < self.kept_since
+        count - self.kept_runs
+    }
+
+    /// A job at its bound loses one record for each that it gains, and one more shows that this is all.
+    fn first_look(&self) -> usize {
+        let excess = usize::try_from(self.excess()).unwrap_or(0);
+        SMALLEST_LOOK.max(self.gained.min(excess) + 1)
+    }
+
+    fn leaves_out(&self, record: &Record) -> bool {
+        record.order <= self.excess() || record.changed_at < self.kept_since
     }
 }
 
@@ -168,9 +179,9 @@ impl Writer<'_> {
             let share = MOST_AT_ONCE.div_ceil(histories.len().max(1));
             let most = |it: &History<'_>| {
                 if is_first {
-                    FIRST_LOOK
+                    it.first_look()
                 } else {
-                    it.gained + share
+                    SMALLEST_LOOK + it.gained + share - it.first_look()
                 }
             };
             let mut oldest = self.oldest_records(query, &histories, most)?;

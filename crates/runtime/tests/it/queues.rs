@@ -70,6 +70,27 @@ fn a_task_costs_no_more_in_a_longer_queue() {
 }
 
 #[test]
+fn pruning_a_queue_reads_little_more_than_it_deletes() {
+    let rows_read = |kept: u32| {
+        let mut world = World::with("10:00", queue(24, |job| job.keep.runs = kept));
+        world.takes("1s").ask(|job| {
+            for _ in 0..1000 {
+                add(job, None, 0);
+            }
+        });
+        world.pass_time("30s");
+        let (work, _) = world.work_of(|world| _ = world.pass_time("3s"));
+        work.rows_read
+    };
+    let (pruned, whole) = (rows_read(600), rows_read(100_000));
+    let deleted = 3 * 24;
+    assert!(
+        pruned > whole && pruned <= whole + 2 * deleted,
+        "{pruned} rows against {whole}"
+    );
+}
+
+#[test]
 fn the_highest_priority_that_is_due_starts_first() {
     for (seed, most) in [(1, 1), (2, 5), (3, 40)] {
         for mut world in World::on_both("10:00", &Settings::new("here", 7)) {
