@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 use crate::server::{Server, folder_with};
 use crate::support::{command, finish, tocsin};
 
-const HASHED: &str = "[jobs.stuff]\nschedule = 'H 17 * * *'\ntimezone = 'UTC'\nnoop = true\n";
-
 #[test]
 fn h_is_the_same_on_the_command_line_in_a_file_and_after_a_restart() {
     let checked = tocsin(&["check", "H 17 * * *", "--name", "stuff"]).exits(0);
@@ -18,14 +16,19 @@ fn h_is_the_same_on_the_command_line_in_a_file_and_after_a_restart() {
         let job = server.get(&format!("/jobs/{job}"));
         job["next_run"].as_str().expect("a time")[11..16].to_owned()
     };
-    let server = Server::start(HASHED);
-    assert_eq!(next(&server, "stuff"), "17:56");
+    // A renamed job keeps its old minute for the rest of the hour, so the job's hour must not be this one.
+    let hour = (jiff::Timestamp::now().as_second() / 3600 + 12) % 24;
+    let jobs =
+        format!("[jobs.stuff]\nschedule = 'H {hour} * * *'\ntimezone = 'UTC'\nnoop = true\n");
+    let at = |minute: u8| format!("{hour:02}:{minute}");
+    let server = Server::start(&jobs);
+    assert_eq!(next(&server, "stuff"), at(56));
     let server = server.restart(Signal::TERM);
-    assert_eq!(next(&server, "stuff"), "17:56");
+    assert_eq!(next(&server, "stuff"), at(56));
 
-    let renamed = HASHED.replace("stuff", "junk");
+    let renamed = jobs.replace("stuff", "junk");
     std::fs::write(server.path("jobs.toml"), renamed).expect("it is written");
-    assert_eq!(next(&server.restart(Signal::TERM), "junk"), "17:20");
+    assert_eq!(next(&server.restart(Signal::TERM), "junk"), at(20));
 }
 
 #[test]
