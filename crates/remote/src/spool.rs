@@ -6,9 +6,9 @@
 mod leftover;
 mod log;
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,18 +16,14 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tocsin_engine::Ending;
 use tocsin_worker::source::LogUpdate;
-use tocsin_worker::spool::{self as shared, Cell, Cells, private};
+use tocsin_worker::spool::{self as shared, Cell, Cells, OWNER, WATCHDOG, private, remove};
 
 pub(crate) use self::leftover::Leftover;
 use self::log::LogFile;
 use crate::Settings;
 
-/// Says whose folder it is. Its worker keeps it locked.
-const OWNER: &str = "owner";
 /// The worker's id, a space, and the number of the last attempt that it has had.
 const POSITION: &str = "position";
-/// Its worker's watchdog keeps it locked, and lists the running commands in it.
-const WATCHDOG: &str = "watchdog";
 /// The ending of a file of output, whose name is a worker's id, a dot, and an attempt's number.
 const LOG: &str = "log";
 
@@ -80,23 +76,21 @@ impl Spool {
             adoption_key: crate::new_id()?,
         };
         let folder = std::path::absolute(root)?.join(crate::new_id()?);
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)?;
-        let made = (|| {
-            let mut lock = private(&folder.join(OWNER))?;
-            lock.lock()?;
-            lock.write_all(&serde_json::to_vec(&owner)?)?;
-            Ok(Self {
-                position: private(&folder.join(POSITION))?,
-                cells: Cells::create(&folder, settings.max_running)?,
-                folder: folder.clone(),
-                owner,
-                _lock: lock,
-            })
-        })();
-        made.inspect_err(|_| remove(&folder))
+        let (position, cells, lock) = shared::create_folder(&folder, &owner, |lock| {
+            let position = private(&folder.join(POSITION))?;
+            Ok((
+                position,
+                Cells::create(&folder, settings.max_running)?,
+                lock,
+            ))
+        })?;
+        Ok(Self {
+            position,
+            cells,
+            folder,
+            owner,
+            _lock: lock,
+        })
     }
 
     /// The file for [`Watchdog::for_file`](tocsin_worker::Watchdog::for_file), by which another
@@ -194,9 +188,4 @@ impl Place {
         self.cell.iter().for_each(Cell::clear);
         self.log.lock().remove();
     }
-}
-
-/// A folder that stays does no harm, since a server takes each byte and result only once.
-fn remove(folder: &Path) {
-    let _ = fs::remove_dir_all(folder);
 }

@@ -5,9 +5,8 @@
 
 mod entry;
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,15 +14,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tocsin_store::{Node, NodeId};
 use tocsin_worker::Watchdog;
-use tocsin_worker::spool::private;
-pub(crate) use tocsin_worker::spool::{Cell, Cells};
+pub(crate) use tocsin_worker::spool::{Cell, Cells, remove};
+use tocsin_worker::spool::{OWNER, WATCHDOG, create_folder};
 
 pub(crate) use self::entry::Entry;
-
-/// Says whose folder it is. Its server keeps it locked.
-const OWNER: &str = "owner";
-/// Its server's watchdog keeps it locked, and lists the running commands in it.
-const WATCHDOG: &str = "watchdog";
 
 /// One start of a server.
 #[derive(Serialize, Deserialize)]
@@ -69,22 +63,13 @@ impl Spool {
             serde_json::json!(owner.node)
         );
         let folder = root.join(name);
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)?;
-        let made = (|| {
-            let mut lock = private(&folder.join(OWNER))?;
-            lock.lock()?;
-            lock.write_all(&serde_json::to_vec(owner)?)?;
-            let cells = Cells::create(&folder, attempts)?;
+        create_folder(&folder, owner, |lock| {
             Ok(Self {
                 folder: folder.clone(),
-                cells,
+                cells: Cells::create(&folder, attempts)?,
                 _lock: lock,
             })
-        })();
-        made.inspect_err(|_| remove(&folder))
+        })
     }
 
     pub(crate) fn watchdog_file(&self) -> PathBuf {
@@ -165,9 +150,4 @@ pub fn spooled_results(root: &Path) -> usize {
     let folders = fs::read_dir(root).into_iter().flatten().flatten();
     let results = folders.flat_map(|folder| entry::read(&folder.path()));
     results.map(|entries| entries.len()).sum()
-}
-
-/// Removes a server's folder. One that stays does no harm, since a result is stored only once.
-pub(crate) fn remove(folder: &Path) {
-    let _ = fs::remove_dir_all(folder);
 }

@@ -2,9 +2,9 @@
 
 mod cells;
 
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 use serde::Serialize;
@@ -13,6 +13,11 @@ use tocsin_engine::{Ending, LogChunk};
 
 pub use self::cells::{Cell, Cells, read};
 use crate::source::LogUpdate;
+
+/// The file that says whose folder it is. Its owner keeps it locked.
+pub const OWNER: &str = "owner";
+/// The owner's watchdog keeps this file locked, and lists the running commands in it.
+pub const WATCHDOG: &str = "watchdog";
 
 /// What is kept of an error that does not fit, in characters. JSON may take six bytes for one.
 const BRIEF_ERROR: usize = 60;
@@ -38,6 +43,29 @@ pub fn shorten(ending: &mut Ending, cause: &str) {
     if ending.output.take().is_some() {
         ending.output_not_kept = Some(cause.into());
     }
+}
+
+/// Makes a private folder for `owner`, and gives its lock to `fill`. A failure leaves no folder.
+pub fn create_folder<T>(
+    folder: &Path,
+    owner: &impl Serialize,
+    fill: impl FnOnce(File) -> io::Result<T>,
+) -> io::Result<T> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)?;
+    let locked = private(&folder.join(OWNER)).and_then(|mut lock| {
+        lock.lock()?;
+        lock.write_all(&serde_json::to_vec(owner)?)?;
+        Ok(lock)
+    });
+    locked.and_then(fill).inspect_err(|_| remove(folder))
+}
+
+/// Removes a folder. One that stays does no harm, since each byte and result is stored only once.
+pub fn remove(folder: &Path) {
+    let _ = fs::remove_dir_all(folder);
 }
 
 /// Makes an empty file. Results may hold anything, so only their owner reads them.
