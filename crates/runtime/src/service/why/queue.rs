@@ -18,7 +18,11 @@ impl Case<'_> {
         }
         let (count, runs) = self.read(|db| {
             let count = db.count_queued(name, Lane::Active, MOST_COUNTED)?;
-            Ok((count, db.unfinished_runs(name, state)?))
+            match db.unfinished_runs(name, state) {
+                // One damaged record must not hide the rest of the answer.
+                Err(tocsin_store::Error::Unreadable(_)) => Ok((count, Vec::new())),
+                runs => Ok((count, runs?)),
+            }
         })?;
         let due =
             (runs.iter()).filter(|it| it.progress == Progress::Queued && it.due() <= self.now);
