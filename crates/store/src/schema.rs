@@ -1,6 +1,7 @@
 //! The database's format, and the migrations that lead to it.
 
 mod columns;
+mod definitions;
 mod files;
 mod portable;
 mod zones;
