@@ -1,6 +1,7 @@
 //! Real workers, and the real servers that they work for.
 
 mod access;
+mod by_hand;
 mod deaths;
 mod explanations;
 mod folders;

@@ -1,9 +1,9 @@
 //! What people are told when work waits for a worker, or has been done by one.
 
-use reqwest::Method;
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::by_hand::ByHand;
 use super::harness::Fleet;
 use crate::cluster::harness::text;
 use crate::process::eventually;
@@ -62,36 +62,12 @@ fn a_retry_whose_worker_has_left_is_overdue_and_stranded() {
 fn outputs_prints_what_a_handler_returned() {
     let fleet = Fleet::sqlite("[jobs.job]\nhandler = 'job'");
     let server = fleet.server();
-    let wanted = json!({ "name": "app", "role": "worker", "handlers": ["job"] });
-    let made = server.post("/tokens", wanted);
-    let http = reqwest::blocking::Client::builder()
-        .no_proxy()
-        .build()
-        .unwrap();
-    let ask = |method, route: &str, body: Value| -> Value {
-        let url = format!("{}/api/v1/workers/0123456789abcdef{route}", server.url);
-        let request = http.request(method, url).bearer_auth(text(&made["token"]));
-        let answer = request.json(&body).send().unwrap();
-        answer.error_for_status().unwrap().json().unwrap()
-    };
-    ask(
-        Method::PUT,
-        "",
-        json!({ "name": "app", "max_running": 1, "handlers": ["job"] }),
-    );
+    let worker = ByHand::register(&server);
     let id = server.trigger_run("job");
-    eventually("the attempt is given", || {
-        let polled = ask(Method::POST, "/poll", json!({ "received": 0, "wait": 1 }));
-        (polled["start"][0]["number"] == 1).then_some(())
-    });
+    worker.await_attempt();
     server
         .client(&["outputs", &id])
         .says("its state is running");
-    let result = json!({ "outcome": "succeeded", "output": [7] });
-    ask(
-        Method::POST,
-        "/report",
-        json!({ "attempts": [{ "number": 1, "result": result }] }),
-    );
+    worker.report("result", json!({ "outcome": "succeeded", "output": [7] }));
     assert_eq!(server.client(&["outputs", &id]).exits(0).json(), json!([7]));
 }
